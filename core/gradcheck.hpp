@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <wick/core/tensor.hpp>
+
+namespace wick {
+
+struct GradcheckOptions {
+  double step = 1e-6;  // of the central differences
+  // A derivative passes if |analytic − numeric| ≤ atol + rtol·|numeric|.
+  double rtol = 1e-5;
+  double atol = 1e-7;
+  // Arguments with more elements than this are checked at as many, chosen at random.
+  int64_t max_elements = 1000;
+  uint64_t seed = 0;
+};
+
+struct GradcheckResult {
+  bool passed = true;
+  int64_t checked = 0;       // elements compared
+  double largest_error = 0;  // |analytic − numeric|
+  std::string message;       // on failure: the argument, the index and both values
+
+  explicit operator bool() const { return passed; }
+};
+
+using TensorFunction = std::function<Tensor(const std::vector<Tensor>&)>;
+
+// Compares the gradients that backward gives for `function` with finite differences, in float64.
+// It works on copies of the arguments, and passes integer ones through unchecked.
+GradcheckResult gradcheck(const TensorFunction& function, const std::vector<Tensor>& arguments,
+                          const GradcheckOptions& options = {});
+
+}  // namespace wick

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include <wick/core/dtype.hpp>
+#include <wick/core/formula/program.hpp>
+#include <wick/core/shape.hpp>
+
+// What kernels are given: plain descriptions of memory that someone else owns.
+
+namespace wick::kernels {
+
+// A contiguous array. One without data stands for an optional argument that was left out.
+struct View {
+  void* data = nullptr;
+  DType dtype = DType::float32;
+  Shape shape;
+
+  explicit operator bool() const { return data != nullptr; }
+  int64_t numel() const { return wick::numel(shape); }
+  template <class T>
+  T* as() const {
+    return static_cast<T*>(data);
+  }
+};
+
+using Views = std::vector<View>;
+
+// Element (i, j, …) lies at offset + i·strides[0] + j·strides[1] + … in `array`.
+struct Strided {
+  View array;
+  Shape strides;
+  int64_t offset = 0;
+};
+
+// How a filter or a pooling window moves over an image.
+struct Sliding {
+  int64_t stride = 1;
+  int64_t padding = 0;
+};
+
+struct Convolution {
+  View input;   // (N, H, W, I)
+  View weight;  // (O, I, R, S)
+  Sliding sliding;
+};
+
+// Either may be left out.
+struct ConvolutionGradients {
+  View input;
+  View weight;
+};
+
+struct Pooling {
+  enum class Kind { max, average };
+
+  Kind kind = Kind::max;
+  int64_t size = 2;
+  Sliding sliding;
+};
+
+// Where a batch's statistics go. All are (C), apart from the count.
+struct Moments {
+  View mean;
+  View variance;  // biased
+  // running ← (1 − momentum)·running + momentum·batch, with the unbiased variance
+  View running_mean;
+  View running_variance;
+  View batches_tracked;  // one int64, which goes up by one
+  double momentum = 0;
+};
+
+// z = (x − mean) / √(variance + eps) · weight + bias + shortcut        y = f(z, parameters…)
+struct Norm {
+  View mean, variance, weight, bias;  // (C)
+  double eps = 0;
+  View shortcut;  // x's shape; optional
+  const formula::Function* activation = nullptr;
+  Views parameters;  // each (1) or (C)
+  // The mean and variance are x's own, so that the gradient flows through them too.
+  bool batch_statistics = false;
+};
+
+struct NormGradients {
+  View z;            // x's shape; also the shortcut's gradient
+  View weight;       // Σ dz·x̂, where x̂ = (x − mean) / √(variance + eps)
+  View bias;         // Σ dz
+  Views parameters;  // Σ dy·∂f/∂parameter
+};
+
+// One parameter in an optimizer's step.
+struct Update {
+  View parameter;
+  View gradient;
+  View momentum;  // SGD's velocity, or Adam's running mean of the gradient
+  View squares;   // Adam's running mean of the squared gradient
+  View steps;     // Adam's count of updates so far: one int64, which goes up by one
+  double weight_decay = 0;
+};
+
+struct AdamSettings {
+  double beta1, beta2, eps;
+};
+
+// How to draw a batch from a data set. sampling.hpp turns this into images, crops and mirrors.
+struct Sampling {
+  uint64_t seed = 0;
+  bool shuffle = false;
+  int64_t crop_padding = 0;  // black pixels on each side, before a random crop to the same size
+  bool mirror = false;       // half the images, left to right
+};
+
+struct BatchSource {
+  View images;     // (count, H, W, C) of uint8
+  View labels;     // (count) of int64
+  View mean, std;  // (C), in the batch's dtype, of pixels scaled to [0, 1]
+  View position;   // one int64: the images drawn so far, over all epochs. It goes up by N.
+  Sampling sampling;
+};
+
+}  // namespace wick::kernels

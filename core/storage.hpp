@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include <wick/core/kernels/backend.hpp>
+
+namespace wick {
+
+// Owns one block of a device's memory.
+class Storage {
+ public:
+  Storage(int64_t bytes, Device device)
+      : device_(device), bytes_(bytes), data_(kernels::backend_for(device).allocate(bytes)) {}
+  ~Storage() { kernels::backend_for(device_).release(data_, bytes_); }
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  Device device() const { return device_; }
+  int64_t bytes() const { return bytes_; }
+  void* data() const { return data_; }
+
+  // Counts changes in place, so that backward can tell that what it saved is out of date.
+  uint64_t version() const { return version_; }
+  void count_change() { ++version_; }
+
+ private:
+  Device device_;
+  int64_t bytes_;
+  void* data_;
+  std::atomic<uint64_t> version_ = 0;
+};
+
+}  // namespace wick

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+
+#include <wick/core/kernels/backend.hpp>
+#include <wick/core/storage.hpp>
+#include <wick/core/tensor.hpp>
+
+// What lies behind a Tensor handle, and the bridge from tensors to kernels.
+
+namespace wick {
+
+struct Node;
+
+struct TensorState {
+  std::shared_ptr<Storage> storage;  // shared with detached and reshaped tensors
+  Shape shape;
+  DType dtype = DType::float32;
+
+  bool requires_grad = false;
+  std::shared_ptr<Node> producer;  // the operation that made this tensor; null for a leaf
+  Tensor grad;                     // of a leaf
+};
+
+// The same elements under another shape, outside any graph.
+Tensor alias(const Tensor& x, Shape shape);
+
+// Whether nothing else can see x's elements, so that they may be overwritten.
+bool is_sole_owner(const Tensor& x);
+
+// Converts x where it stands, so that every handle to it sees the result.
+void convert_in_place(const Tensor& x, DType dtype, Device device);
+
+// For a kernel to read, or to fill a new tensor. An undefined tensor gives an empty view.
+kernels::View view(const Tensor& x);
+// For a kernel to change a tensor that a graph may have saved.
+kernels::View mutable_view(const Tensor& x);
+
+inline kernels::Backend& backend(const Tensor& x) { return kernels::backend_for(x.device()); }
+
+}  // namespace wick

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <wick/core/tensor.hpp>
+
+namespace wick {
+
+// Labelled images in memory.
+struct Dataset {
+  Tensor images;  // (N, H, W, C) of uint8
+  Tensor labels;  // (N) of int64
+
+  int64_t size() const { return labels.size(0); }
+  // Images start, …, stop − 1, or as many of them as there are.
+  Dataset slice(int64_t start, int64_t stop) const;
+};
+
+// Per channel, of pixels scaled to [0, 1]. A network sees (pixel − mean) / std.
+struct Normalization {
+  std::vector<double> mean;
+  std::vector<double> std;
+};
+
+struct DataSplits {
+  std::string name;  // "cifar10", "fashion-mnist", or the file or folder's name
+  Dataset train;
+  Dataset test;
+  std::vector<std::string> classes;
+  Normalization normalization;  // of the training images
+};
+
+struct LoadOptions {
+  int64_t image_size = 0;  // for folders of pictures; 0 means 32
+  uint64_t split_seed = 0;  // for a folder that comes without a test split
+};
+
+// `source` is a data set's name, or a path whose format is recognised. Every label is checked.
+DataSplits load_data(const std::string& source, const LoadOptions& options = {});
+
+}  // namespace wick

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include <wick/data/dataset.hpp>
+
+namespace wick {
+
+struct LoaderOptions {
+  int64_t batch_size = 128;
+  bool shuffle = false;  // anew each epoch
+  bool crop = false;     // pad 4 black pixels, then crop at random
+  bool mirror = false;   // half the images, left to right
+  uint64_t seed = 0;
+  Device device = {};
+};
+
+struct Batch {
+  Tensor images;  // (N, H, W, C) of float32, normalised
+  Tensor labels;  // (N) of int64
+};
+
+// Serves a data set in batches, epoch after epoch. An epoch's last batch holds what is left over.
+// A batch depends on the seed and the step alone.
+class DataLoader {
+ public:
+  DataLoader(const Dataset& dataset, const Normalization& normalization,
+             const LoaderOptions& options = {});
+
+  int64_t steps_per_epoch() const;
+  // The number of images in the batch of `step`, counted from 0 over all epochs.
+  int64_t batch_size_at(int64_t step) const;
+
+  Batch next();
+  // Makes the batch of `step` the next one.
+  void seek(int64_t step);
+
+ private:
+  Dataset dataset_;
+  LoaderOptions options_;
+  Tensor mean_, std_;
+  Tensor position_;  // on the device, where a replayed GPU step can advance it
+  int64_t step_ = 0;
+};
+
+}  // namespace wick

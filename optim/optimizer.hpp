@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <wick/core/tensor.hpp>
+
+namespace wick {
+
+// Moves parameters against their gradients. The parameters share a device and a dtype.
+class Optimizer {
+ public:
+  virtual ~Optimizer() = default;
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+
+  // Updates each parameter that has a gradient.
+  virtual void step() = 0;
+  void zero_grad();
+
+  double lr() const { return lr_; }
+  void set_lr(double lr);
+
+  // Gives some of the parameters a weight decay of their own.
+  void set_weight_decay(const std::vector<Tensor>& parameters, double weight_decay);
+
+  // What the optimizer remembers, under names such as "3.exp_avg" for the fourth parameter. The
+  // tensors are its own, not copies.
+  NamedTensors state_dict() const;
+  void load_state_dict(const NamedTensors& state);
+
+ protected:
+  struct Slot {
+    Tensor parameter;
+    double weight_decay = 0;
+    NamedTensors state;
+  };
+
+  Optimizer(const std::vector<Tensor>& parameters, double lr, double weight_decay);
+
+  std::vector<Slot>& slots() { return slots_; }
+  // The rate as one float64 beside the parameters, where a replayed GPU step can read it.
+  const Tensor& lr_tensor() const { return lr_tensor_; }
+
+ private:
+  std::vector<Slot> slots_;
+  double lr_ = 0;
+  Tensor lr_tensor_;
+};
+
+}  // namespace wick

@@ -1,0 +1,28 @@
+add_library(wick_test_main OBJECT main.cpp)
+target_link_libraries(wick_test_main PUBLIC wick wick_doctest wick_fmt wick_json)
+target_compile_definitions(wick_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+                           WICK_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+# Tests spend their time in the library, and compile three times as fast unoptimised.
+target_compile_options(wick_test_main PUBLIC -O0)
+
+# One program, <name>_tests, from the sources in `folder`. Further arguments are linked into it.
+function(wick_add_tests name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(sources)
+    add_executable(${name}_tests ${sources})
+    target_link_libraries(${name}_tests PRIVATE wick_test_main ${ARGN})
+    add_test(NAME ${name} COMMAND ${name}_tests)
+  endif()
+endfunction()
+
+wick_add_tests(formula core/formula)
+
+wick_add_tests(kernels core/kernels)
+
+wick_add_tests(core core)
+wick_add_tests(ops core/ops)
+wick_add_tests(layers layers)
+wick_add_tests(optim optim)
+wick_add_tests(models models)
+
+wick_add_tests(data data)
