@@ -1,1 +1,14 @@
+# The commands are a library, so that tests can link them.
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(examples|lessons)/[^/]*$")
+add_library(wick_apps STATIC ${sources})
+target_link_libraries(wick_apps PUBLIC wick wick_fmt wick_json PRIVATE wick_cli11 wick_eigen)
+set_source_files_properties(common/machine.cpp PROPERTIES
+                            COMPILE_DEFINITIONS WICK_VERSION="${PROJECT_VERSION}")
+# Nothing here is hot, and these two compile several times as fast unoptimised.
+set_source_files_properties(common/command.cpp common/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+add_executable(wick_program main.cpp)
+target_link_libraries(wick_program PRIVATE wick_apps)
+set_target_properties(wick_program PROPERTIES OUTPUT_NAME wick
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

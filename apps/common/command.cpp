@@ -1,0 +1,214 @@
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cmath>
+#include <cstdio>
+#include <limits>
+#include <list>
+#include <system_error>
+
+#include <CLI/CLI.hpp>
+
+#include <wick/apps/common/command.hpp>
+#include <wick/apps/common/machine.hpp>
+#include <wick/core/require.hpp>
+
+namespace wick::apps {
+
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+// Turns a flag's words into values. CLI11's own conversions read 010 as eight and "" as zero.
+struct Reader {
+  std::string name;
+  std::vector<std::string> choices;
+  double least = -infinity;
+  double most = infinity;
+
+  void read(const std::string& word, std::string& value) const {
+    require(choices.empty() || std::ranges::count(choices, word) > 0, "{} is one of {}, not \"{}\"",
+            name, fmt::to_string(fmt::join(choices, ", ")), word);
+    value = word;
+  }
+
+  template <class Number>
+  void read(const std::string& word, Number& value) const {
+    const char* end = word.data() + word.size();
+    const auto [stop, error] =
+        std::from_chars(word.data() + (word.starts_with('+') ? 1 : 0), end, value);
+    require(error != std::errc::result_out_of_range, "{} {} is out of range", name, word);
+    require(error == std::errc() && stop == end, "{} takes a {}, not \"{}\"", name,
+            std::is_integral_v<Number> ? "whole number" : "number", word);
+    if (least == -infinity && most == infinity) return;
+    const auto number = static_cast<double>(value);
+    require(std::isfinite(number), "{} must be finite, not {}", name, word);
+    require(number >= least, "{} must be at least {}, not {}", name, least, word);
+    require(number <= most, "{} must be at most {}, not {}", name, most, word);
+  }
+
+  // Each of these adds the option for one kind of Command::Target.
+  CLI::Option* add(CLI::App& app, bool* target) const { return app.add_flag(name, *target); }
+
+  template <class T>
+  CLI::Option* add(CLI::App& app, T* target) const {
+    CLI::Option* option = app.add_option(name, [this, target](const CLI::results_t& words) {
+      read(words.back(), *target);
+      return true;
+    });
+    if (name.starts_with('-')) option->take_last();
+    if (*target != T()) option->default_str(fmt::to_string(*target));
+    return option->type_name(type_name<T>());
+  }
+
+  template <class T>
+  CLI::Option* add(CLI::App& app, std::vector<T>* target) const {
+    CLI::Option* option = app.add_option(name, [this, target](const CLI::results_t& words) {
+      target->clear();
+      for (const std::string& word : words) read(word, target->emplace_back());
+      return true;
+    });
+    if (std::is_arithmetic_v<T>) option->delimiter(',');
+    option->default_str(fmt::to_string(fmt::join(*target, " ")));
+    return option->type_name(type_name<T>())->expected(1, -1)->allow_extra_args()->take_all();
+  }
+
+  template <class T>
+  static const char* type_name() {
+    if (std::is_integral_v<T>) return "N";
+    return std::is_floating_point_v<T> ? "X" : "TEXT";
+  }
+};
+
+}  // namespace
+
+struct Command::Flag::State {
+  Reader reader;
+  CLI::Option* option = nullptr;
+};
+
+Command::Flag& Command::Flag::required() {
+  state_->option->required();
+  return *this;
+}
+
+Command::Flag& Command::Flag::one_of(std::vector<std::string> choices) {
+  state_->option->type_name(fmt::to_string(fmt::join(choices, "|")));
+  state_->reader.choices = std::move(choices);
+  return *this;
+}
+
+Command::Flag& Command::Flag::at_least(double least) {
+  state_->reader.least = least;
+  return *this;
+}
+
+Command::Flag& Command::Flag::at_most(double most) {
+  state_->reader.most = most;
+  return *this;
+}
+
+struct Command::State {
+  std::shared_ptr<CLI::App> app = std::make_shared<CLI::App>("", "wick");
+  std::list<Command> subcommands;
+  std::list<Flag> flags;
+  std::function<void()> run;
+  std::string command_line;
+
+  std::string device = "auto";
+  int64_t threads = 0;
+  std::string kernels = "fast";
+  bool json = false;
+};
+
+Command::Command() : state_(std::make_unique<State>()) {}
+Command::~Command() = default;
+
+Command& Command::subcommand(const std::string& name) {
+  Command& command = state_->subcommands.emplace_back();
+  command.state_->app->name(name);
+  state_->app->add_subcommand(command.state_->app);
+  state_->app->require_subcommand(0, 1);
+  return command;
+}
+
+void Command::describe(const std::string& summary, const std::string& example) {
+  state_->app->description(summary);
+  state_->app->footer("Example:\n  " + CLI::detail::find_and_replace(example, "\n", "\n  "));
+}
+
+Command::Flag& Command::flag(const std::string& name, Target target, const std::string& help) {
+  Flag& flag = state_->flags.emplace_back();
+  flag.state_ = std::make_shared<Flag::State>();
+  Reader& reader = flag.state_->reader;
+  reader.name = name;
+  flag.state_->option =
+      std::visit([&](auto* value) { return reader.add(*state_->app, value); }, target);
+  flag.state_->option->description(help);
+  return flag;
+}
+
+void Command::on_run(std::function<void()> run) { state_->run = std::move(run); }
+
+void Command::add_compute_flags() {
+  flag("--device", &state_->device, "auto, cpu, cuda or cuda:N");
+  flag("--threads", &state_->threads, "CPU threads (default: every core)")
+      .at_least(1)
+      .at_most(4096);
+  flag("--kernels", &state_->kernels, "The CPU's fast kernels, or the naive ones that define them")
+      .one_of({"fast", "reference"});
+}
+
+void Command::add_json_flag() { flag("--json", &state_->json, "Print the result as JSON"); }
+
+// `auto` stays on the CPU until the CUDA backend has been proven on a GPU.
+Device Command::device() const {
+  return state_->device == "auto" ? Device::cpu() : Device::parse(state_->device);
+}
+
+bool Command::json() const { return state_->json; }
+bool Command::given(const std::string& name) const { return state_->app->count(name) > 0; }
+const std::string& Command::command_line() const { return state_->command_line; }
+
+void Command::parse_and_run(const std::vector<std::string>& arguments) {
+  CLI::App& app = *state_->app;
+  app.set_version_flag("--version", "wick " + version());
+  try {
+    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::Success& help_or_version) {
+    app.exit(help_or_version);
+    return;
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    fail("{}\nSee: wick {}--help", error.what(), chosen.empty() ? "" : chosen[0]->get_name() + " ");
+  }
+
+  std::string line = "wick";
+  for (const std::string& argument : arguments) line += " " + shell_quote(argument);
+  run(line);
+  if (std::fflush(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+  }
+}
+
+void Command::run(const std::string& command_line) {
+  for (Command& command : state_->subcommands) {
+    if (command.state_->app->parsed()) return command.run(command_line);
+  }
+  require(state_->run != nullptr, "a command is missing.\n\n{}", state_->app->help());
+  state_->command_line = command_line;
+  if (state_->threads > 0) set_num_threads(static_cast<int>(state_->threads));
+  set_kernels(state_->kernels == "fast" ? Kernels::fast : Kernels::reference);
+  device();  // refuses a misspelt one before any work
+  state_->run();
+}
+
+std::string shell_quote(const std::string& word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("-_./:+,").find(c) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  return "'" + CLI::detail::find_and_replace(word, "'", "'\\''") + "'";
+}
+
+}  // namespace wick::apps

@@ -1,0 +1,110 @@
+#include <cmath>
+#include <limits>
+
+#include <nlohmann/json.hpp>
+
+#include <wick/apps/common/json.hpp>
+#include <wick/core/require.hpp>
+
+namespace wick::apps {
+
+using Tree = nlohmann::ordered_json;
+
+struct Json::Value {
+  Tree tree;
+};
+
+namespace {
+
+// Copying a value recurses, so nesting is bounded.
+constexpr int max_depth = 64;
+
+Tree from_number(double value) {
+  if (std::isnan(value)) return "nan";
+  if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
+  return value;
+}
+
+void expect(bool holds, std::string_view wanted, const Tree& found) {
+  require(holds, "expected {}, and found a JSON {}", wanted, found.type_name());
+}
+
+}  // namespace
+
+Json::Json(Value value) : value_(std::make_shared<Value>(std::move(value))) {}
+Json::Json() : Json(Value{nullptr}) {}
+Json::Json(bool value) : Json(Value{value}) {}
+Json::Json(int64_t value) : Json(Value{value}) {}
+Json::Json(double value) : Json(Value{from_number(value)}) {}
+Json::Json(const std::string& value) : Json(Value{value}) {}
+
+Json Json::array(const std::vector<Json>& elements) {
+  Tree tree = Tree::array();
+  for (const Json& element : elements) tree.push_back(element.value_->tree);
+  return Json(Value{std::move(tree)});
+}
+
+Json Json::object(const Members& members) {
+  Tree tree = Tree::object();
+  for (const auto& [key, member] : members) tree[key] = member.value_->tree;
+  return Json(Value{std::move(tree)});
+}
+
+Json Json::parse(std::string_view text) {
+  const auto limit_depth = [](int depth, Tree::parse_event_t, Tree&) {
+    require(depth <= max_depth, "JSON is nested more than {} deep", max_depth);
+    return true;
+  };
+  try {
+    return Json(Value{Tree::parse(text, limit_depth)});
+  } catch (const Tree::exception& error) {
+    fail("not valid JSON ({})", error.what());
+  }
+}
+
+bool Json::has(const std::string& key) const { return value_->tree.contains(key); }
+
+Json Json::at(const std::string& key) const {
+  require(has(key), "\"{}\" is missing", key);
+  return Json(Value{value_->tree[key]});
+}
+
+std::vector<Json> Json::elements() const {
+  expect(value_->tree.is_array(), "a list", value_->tree);
+  std::vector<Json> elements;
+  for (const Tree& element : value_->tree) elements.push_back(Json(Value{element}));
+  return elements;
+}
+
+bool Json::boolean() const {
+  expect(value_->tree.is_boolean(), "true or false", value_->tree);
+  return value_->tree.get<bool>();
+}
+
+int64_t Json::integer() const {
+  expect(value_->tree.is_number_integer(), "a whole number", value_->tree);
+  return value_->tree.get<int64_t>();
+}
+
+double Json::number() const {
+  const Tree& tree = value_->tree;
+  if (tree == "nan") return std::numeric_limits<double>::quiet_NaN();
+  if (tree == "inf") return std::numeric_limits<double>::infinity();
+  if (tree == "-inf") return -std::numeric_limits<double>::infinity();
+  expect(tree.is_number(), "a number", tree);
+  return tree.get<double>();
+}
+
+std::string Json::string() const {
+  expect(value_->tree.is_string(), "a string", value_->tree);
+  return value_->tree.get<std::string>();
+}
+
+// A file's name need not be UTF-8, and JSON must be.
+std::string Json::text(bool indented) const {
+  return value_->tree.dump(indented ? 2 : -1, ' ', false, Tree::error_handler_t::replace);
+}
+
+void print_json(const Json& json) { fmt::print("{}\n", json.text()); }
+
+}  // namespace wick::apps

@@ -1,0 +1,30 @@
+#include <fstream>
+
+#include <fmt/format.h>
+
+#include <wick/apps/common/machine.hpp>
+
+namespace wick::apps {
+
+namespace {
+
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "CPU";
+}
+
+}  // namespace
+
+std::string version() { return WICK_VERSION; }
+
+std::string describe_hardware(Device device) {
+  if (!device.is_cpu()) return fmt::format("{} beside {}", to_string(device), processor_name());
+  const int threads = get_num_threads();
+  return fmt::format("{}, {} thread{}", processor_name(), threads, threads == 1 ? "" : "s");
+}
+
+}  // namespace wick::apps

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace wick::apps {
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+// A bar with speed and time left, on standard error if that is a terminal. It erases itself.
+class Progress {
+ public:
+  // Work that resumes starts with some of its `total` units done.
+  Progress(std::string label, int64_t total, std::string unit = "images", int64_t done = 0);
+  ~Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  // Cheap enough to call at every step: it draws ten times a second at most.
+  void update(int64_t done);
+  void set_label(std::string label) { label_ = std::move(label); }
+  // How long the work after this will take, for a second figure of time left.
+  void set_seconds_after(double seconds) { seconds_after_ = seconds; }
+
+  // At the speed so far.
+  double seconds_left() const;
+
+ private:
+  double speed() const;
+
+  std::string label_;
+  int64_t total_;
+  std::string unit_;
+  int64_t first_;
+  int64_t done_;
+  double seconds_after_ = 0;
+  Stopwatch stopwatch_;
+  double drawn_at_ = 0;
+};
+
+// A line on standard error that stays, on a terminal or not. It takes the place of any bar.
+void note(const std::string& line);
+
+// Such as "42s", "3m 05s" and "2h 10m".
+std::string format_duration(double seconds);
+
+}  // namespace wick::apps

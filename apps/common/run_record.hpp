@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <wick/apps/common/run_settings.hpp>
+
+// What a run leaves in its folder, apart from weights: run.json and metrics.csv.
+
+namespace wick::apps {
+
+// A row of metrics.csv. Accuracies are fractions, and losses are means over images.
+struct EpochMetrics {
+  int64_t epoch = 0;  // from 1
+  double train_loss = 0;
+  double train_accuracy = 0;
+  double test_loss = 0;
+  double test_accuracy = 0;
+  double seconds = 0;  // of this epoch's training, without its evaluation
+  // These two mean something only if the run holds images out.
+  double validation_loss = 0;
+  double validation_accuracy = 0;
+};
+
+// A parameter of the activation at one site, as training left it.
+struct LearnedParameter {
+  std::string site;            // such as "layer1.0.act1"
+  std::string name;            // such as "beta"
+  std::vector<double> values;  // one, or one for each channel
+};
+
+enum class RunStatus { unfinished, done, diverged };
+std::string to_string(RunStatus status);
+
+struct RunRecord {
+  std::string folder;  // its name, without the path
+  RunSettings settings;
+  RunStatus status = RunStatus::unfinished;
+  int64_t diverged_step = 0;  // from 1: the first whose loss was not finite
+
+  // The completed epochs, all finite. A run that is done has settings.epochs of them.
+  std::vector<EpochMetrics> metrics;
+  double train_seconds = 0;
+  double evaluation_seconds = 0;
+  std::vector<LearnedParameter> learned;  // in the network's order, once the run is done
+
+  // Empty before a run starts. One that was resumed with others lists them all, joined by " + ".
+  std::string version;
+  std::string hardware;
+};
+
+// Nothing if no run has started there. A damaged file, or one from a later wick, is an Error.
+std::optional<RunRecord> read_run(const std::filesystem::path& folder);
+void write_run(const std::filesystem::path& folder, const RunRecord& run);
+
+}  // namespace wick::apps

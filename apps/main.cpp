@@ -1,0 +1,73 @@
+#include <cstdio>
+#include <exception>
+#include <new>
+#include <string_view>
+
+#include <wick/apps/common/command.hpp>
+#include <wick/core/error.hpp>
+
+namespace wick::apps {
+
+// Each is defined in the folder of the same name, and fills in its command.
+void declare_train(Command& command);
+void declare_study(Command& command);
+void declare_report(Command& command);
+void declare_eval(Command& command);
+void declare_predict(Command& command);
+void declare_data(Command& command);
+void declare_formula(Command& command);
+void declare_gradcheck(Command& command);
+void declare_bench(Command& command);
+
+namespace {
+
+void declare_commands([[maybe_unused]] Command& wick) {
+  // declare_train(wick.subcommand("train"));
+
+  // declare_study(wick.subcommand("study"));
+
+  // declare_report(wick.subcommand("report"));
+
+  // declare_eval(wick.subcommand("eval"));
+  // declare_predict(wick.subcommand("predict"));
+  // declare_data(wick.subcommand("data"));
+
+  // declare_formula(wick.subcommand("formula"));
+  // declare_gradcheck(wick.subcommand("gradcheck"));
+
+  // declare_bench(wick.subcommand("bench"));
+}
+
+// The later lines of a message are indented alike, so a ^ still points at its column.
+void print_error(std::string_view message) {
+  std::fputs("error: ", stderr);
+  for (const char c : message) {
+    std::fputc(c, stderr);
+    if (c == '\n') std::fputs("       ", stderr);
+  }
+  std::fputc('\n', stderr);
+}
+
+}  // namespace
+}  // namespace wick::apps
+
+int main(int argc, char** argv) {
+  using namespace wick::apps;
+  try {
+    Command wick;
+    wick.describe("Trains image classifiers, and compares their activation functions",
+                  "wick study --preset quick");
+    declare_commands(wick);
+    wick.parse_and_run({argv + 1, argv + argc});
+    return 0;
+  } catch (const wick::Error& error) {
+    print_error(error.what());
+    return 2;
+  } catch (const std::bad_alloc&) {
+    print_error("out of memory");
+    return 1;
+  } catch (const std::exception& error) {
+    print_error(error.what());
+    return 1;
+  }
+}
