@@ -3,6 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(examples|lessons)/[^/]*$")
 add_library(wick_apps STATIC ${sources})
 target_link_libraries(wick_apps PUBLIC wick wick_fmt wick_json PRIVATE wick_cli11 wick_eigen)
+target_link_libraries(wick_apps PRIVATE wick_crypto wick_curl wick_stb)
 set_source_files_properties(common/machine.cpp PROPERTIES
                             COMPILE_DEFINITIONS WICK_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and these two compile several times as fast unoptimised.

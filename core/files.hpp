@@ -14,4 +14,23 @@ std::string read_file(const std::filesystem::path& path, int64_t max_bytes);
 // is a std::system_error that names the file.
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
+// The same for contents that come in pieces. They go to a hidden file beside `path`, which takes
+// its place on commit(), and is removed if that never happens.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  ~AtomicFile();
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  void append(std::string_view contents);
+  void commit();
+
+ private:
+  void check(bool succeeded) const;
+
+  std::filesystem::path path_, temporary_;
+  int descriptor_ = -1;
+};
+
 }  // namespace wick

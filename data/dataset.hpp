@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,12 +30,17 @@ struct DataSplits {
   Dataset train;
   Dataset test;
   std::vector<std::string> classes;
-  Normalization normalization;  // of the training images
+  Normalization normalization;         // of the training images, or without any, of the test images
+  std::optional<uint64_t> split_seed;  // set if the test images were drawn from a single tree
+  std::vector<std::string> notes;      // what was decided or passed over, to tell the user
 };
 
 struct LoadOptions {
   int64_t image_size = 0;  // for folders of pictures; 0 means 32
-  uint64_t split_seed = 0;  // for a folder that comes without a test split
+  // For a folder that comes without a test split. Without a seed, every picture is a test image.
+  std::optional<uint64_t> split_seed = 0;
+  int64_t channels = 0;    // 1 for grey or 3 for colour; 0 means as stored, and colour for pictures
+  bool test_only = false;  // saves decoding a folder's training pictures
 };
 
 // `source` is a data set's name, or a path whose format is recognised. Every label is checked.

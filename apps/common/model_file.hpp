@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <wick/core/formula.hpp>
+#include <wick/data/dataset.hpp>
+#include <wick/models/resnet.hpp>
+
+// A ResNet's weights in a safetensors file, with what it takes to use them again.
+
+namespace wick::apps {
+
+// `normalization` is the one that the network was trained with, which after --init is not data's.
+void save_model(const std::filesystem::path& path, const ResNet& network, const Formula& activation,
+                const DataSplits& data, const Normalization& normalization);
+
+// A file that wick or PyTorch saved. To fine-tune it:
+//
+//   const ModelFile file(path, model_flag, activation_flag);
+//   const DataSplits data = load_data(source, file.load_options());
+//   ResNet network(file.options_for(data), file.activation);
+//   if (const auto note = file.initialize(network, data.classes)) tell_user(*note);
+//   DataLoader loader(data.train, file.normalization.value_or(data.normalization));
+struct ModelFile {
+  // The flags are empty unless the user gave them. They stand in for metadata that the file lacks,
+  // and may not contradict what it has.
+  explicit ModelFile(const std::filesystem::path& path, const std::string& model_flag = "",
+                     const std::string& activation_flag = "");
+
+  // Loads data with this network's channels, and pictures at its size.
+  LoadOptions load_options() const;
+  // The same network, with as many outputs as `data` has classes.
+  ResNetOptions options_for(const DataSplits& data) const;
+
+  // Copies the weights into a network that is to learn `new_classes`. If these are not the file's,
+  // the network keeps its own classifier, and the result is a sentence that says so.
+  std::optional<std::string> initialize(ResNet& network,
+                                        const std::vector<std::string>& new_classes) const;
+  // The network as it was saved, on the CPU and in evaluation mode.
+  std::unique_ptr<ResNet> network() const;
+
+  // A folder of pictures that came without a test split, and the seed that split it for training.
+  struct Split {
+    std::string data;
+    uint64_t seed = 0;
+  };
+
+  std::filesystem::path path;
+  NamedTensors tensors;
+  ResNetOptions options;
+  Formula activation{"relu"};
+  std::optional<Normalization> normalization;
+  std::vector<std::string> classes;  // empty if the file does not name them
+  int64_t image_size = 32;
+  std::optional<Split> split;
+  std::vector<std::string> notes;  // what had to be assumed, to tell the user
+};
+
+}  // namespace wick::apps

@@ -1,0 +1,92 @@
+#include <atomic>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+#include <utility>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <wick/core/files.hpp>
+#include <wick/core/memory_limit.hpp>
+#include <wick/core/require.hpp>
+
+namespace wick {
+
+namespace fs = std::filesystem;
+
+std::string read_file(const fs::path& path, int64_t max_bytes) {
+  const std::string name = path.string();
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  require(fs::exists(status), "cannot read {}: {}", name, error.message());
+  require(!fs::is_directory(status), "{} is a folder, not a file", name);
+  require(fs::is_regular_file(status), "{} is not a regular file", name);
+
+  const auto size = static_cast<int64_t>(fs::file_size(path));
+  require(size <= max_bytes, "{} holds {}, and the limit is {}", name,
+          format_bytes(static_cast<double>(size)), format_bytes(static_cast<double>(max_bytes)));
+  require_memory(static_cast<double>(size), "reading " + name);
+
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream) fail("cannot read {}: {}", name, std::generic_category().message(errno));
+  std::string contents(size, '\0');
+  require(stream.read(contents.data(), size).good(), "cannot read all of {}", name);
+  return contents;
+}
+
+void write_file(const fs::path& path, std::string_view contents) {
+  AtomicFile file(path);
+  file.append(contents);
+  file.commit();
+}
+
+AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
+  // Renaming would replace a link or a device such as /dev/stdout, rather than write to it.
+  std::error_code ignored;
+  if (fs::is_other(path_, ignored)) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  } else {
+    if (fs::is_symlink(path_, ignored)) path_ = fs::weakly_canonical(path_);
+    static std::atomic<int64_t> count = 0;
+    temporary_ = path_.parent_path() / fmt::format(".wick-{}-{}.partial", getpid(), count++);
+    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  }
+  check(descriptor_ >= 0);
+}
+
+AtomicFile::~AtomicFile() {
+  close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::append(std::string_view contents) {
+  while (!contents.empty()) {
+    const ssize_t written = write(descriptor_, contents.data(), contents.size());
+    if (written < 0 && errno == EINTR) continue;
+    check(written >= 0);
+    contents.remove_prefix(written);
+  }
+}
+
+void AtomicFile::commit() {
+  if (temporary_.empty()) return;
+  // The contents must reach the disk before the name does, or a power cut leaves an empty file.
+  check(fsync(descriptor_) == 0);
+  check(rename(temporary_.c_str(), path_.c_str()) == 0);
+  temporary_.clear();
+
+  // Some file systems cannot sync a folder. The file is whole either way.
+  const int folder = open(fs::absolute(path_).parent_path().c_str(), O_RDONLY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
+}
+
+void AtomicFile::check(bool succeeded) const {
+  if (succeeded) return;
+  const int cause = errno;
+  throw std::system_error(cause, std::generic_category(), "cannot write " + path_.string());
+}
+
+}  // namespace wick

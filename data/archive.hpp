@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace wick::data {
+
+// Files' contents, by relative path.
+using FileContents = std::map<std::filesystem::path, std::string>;
+
+// The files in a tar archive, plain or gzipped, or in a zip archive. An entry that points outside
+// the archive's folder is an Error, and so is a link.
+FileContents unpack_archive(const std::filesystem::path& path);
+
+// Bytes that are not gzipped come back as they are. `file` is for messages.
+std::string gunzip(std::string bytes, const std::string& file);
+
+}  // namespace wick::data

@@ -1,0 +1,63 @@
+#include <cstdlib>
+
+#include <wick/data/catalog.hpp>
+#include <wick/data/file_tree.hpp>
+
+namespace wick::data {
+namespace {
+
+std::string without_punctuation(std::string_view name) {
+  std::string letters = lower_case(std::string(name));
+  std::erase_if(letters, [](char c) { return c == '-' || c == '_'; });
+  return letters;
+}
+
+std::filesystem::path from_environment(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value ? value : "";
+}
+
+}  // namespace
+
+// The sizes and sums are those that TensorFlow Datasets records for these addresses.
+const std::vector<PublishedData>& catalog() {
+  static const std::vector<PublishedData> published{
+      {"cifar10",
+       "cifar-10-batches-bin",
+       "https://www.cs.toronto.edu/~kriz",
+       {{"cifar-10-binary.tar.gz", 170'052'171,
+         "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"}}},
+      {"cifar100",
+       "cifar-100-binary",
+       "https://www.cs.toronto.edu/~kriz",
+       {{"cifar-100-binary.tar.gz", 168'513'733,
+         "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"}}},
+      {"fashion-mnist",
+       "fashion-mnist",
+       "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com",
+       {{"train-images-idx3-ubyte.gz", 26'421'880,
+         "3aede38d61863908ad78613f6a32ed271626dd12800ba2636569512369268a84"},
+        {"train-labels-idx1-ubyte.gz", 29'515,
+         "a04f17134ac03560a47e3764e11b92fc97de4d1bfaf8ba1a3aa29af54cc90845"},
+        {"t10k-images-idx3-ubyte.gz", 4'422'102,
+         "346e55b948d973a97e58d2351dde16a484bd415d4595297633bb08f03db6a073"},
+        {"t10k-labels-idx1-ubyte.gz", 5'148,
+         "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5"}}},
+  };
+  return published;
+}
+
+const PublishedData* find_published(std::string_view name) {
+  for (const PublishedData& data : catalog()) {
+    if (without_punctuation(data.name) == without_punctuation(name)) return &data;
+  }
+  return nullptr;
+}
+
+std::filesystem::path cache_folder() {
+  if (auto folder = from_environment("WICK_DATA"); !folder.empty()) return folder;
+  if (auto cache = from_environment("XDG_CACHE_HOME"); !cache.empty()) return cache / "wick";
+  return from_environment("HOME") / ".cache" / "wick";
+}
+
+}  // namespace wick::data

@@ -1,0 +1,192 @@
+// Pictures in a folder for each class: root/train/cat/1.png beside root/test/cat/2.png, or a single
+// tree, root/cat/1.png.
+
+#include <algorithm>
+
+#include <wick/core/random.hpp>
+#include <wick/core/require.hpp>
+#include <wick/data/picture.hpp>
+#include <wick/data/readers.hpp>
+
+namespace wick::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Pictures = std::map<std::string, std::vector<fs::path>>;  // by class
+
+// Collects what is passed over, so that none of it goes unmentioned.
+using Skipped = std::vector<fs::path>;
+
+Pictures list_pictures(const FileTree& tree, const fs::path& folder, Skipped& skipped) {
+  const FileTree::Listing listing = tree.list(folder);
+  require(!listing.folders.empty(),
+          "{} holds no data that wick knows: CIFAR binaries, IDX files, or a folder of pictures "
+          "for each class, such as {}",
+          folder.string(), (folder / "cat" / "1.jpg").string());
+  skipped.insert(skipped.end(), listing.files.begin(), listing.files.end());
+  Pictures pictures;
+  for (const fs::path& class_folder : listing.folders) {
+    std::vector<fs::path>& files = pictures[class_folder.filename().string()];
+    for (fs::path& file : tree.files_below(class_folder)) {
+      (is_picture_name(file) ? files : skipped).push_back(std::move(file));
+    }
+    require(!files.empty(), "{} is taken for the class '{}', but holds no pictures",
+            class_folder.string(), class_folder.filename().string());
+  }
+  return pictures;
+}
+
+// The first of `names` that is a folder of folders. One of pictures is a class: a train, say.
+std::optional<fs::path> find_split(const FileTree& tree, const FileTree::Listing& listing,
+                                   std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    for (const fs::path& folder : listing.folders) {
+      if (lower_case(folder.filename().string()) == name && !tree.list(folder).folders.empty()) {
+        return folder;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+void require_classes_of(const Pictures& one, const fs::path& one_folder, const Pictures& other,
+                        const fs::path& other_folder) {
+  for (const auto& [name, files] : one) {
+    require(other.contains(name),
+            "the class '{}' is in {} but not in {}. Both splits need the same classes", name,
+            one_folder.string(), other_folder.string());
+  }
+}
+
+// Moves a fifth of each class, and at least one picture, out of `train`.
+Pictures draw_test_split(Pictures& train, uint64_t seed) {
+  Pictures test;
+  for (auto& [name, files] : train) {
+    require(files.size() >= 2,
+            "the class '{}' has one picture, and needs two to be split into training and test",
+            name);
+    Random random = Random(seed).stream(test.size());
+    std::vector<fs::path>& drawn = test[name];
+    for (size_t left = std::max<size_t>((files.size() + 2) / 5, 1); left > 0; --left) {
+      std::swap(files[random.below(std::ssize(files))], files.back());
+      drawn.push_back(std::move(files.back()));
+      files.pop_back();
+    }
+  }
+  return test;
+}
+
+// Spreads each class evenly through the data set, so that its first N images are a fair sample.
+Dataset decode_split(const FileTree& tree, Pictures pictures, int64_t size, int64_t channels,
+                     std::vector<std::string>& failures) {
+  struct Place {
+    double position;
+    int64_t label;
+    fs::path* file;
+  };
+  std::vector<Place> places;
+  int64_t label = 0;
+  for (auto& [name, files] : pictures) {
+    for (size_t i = 0; i < files.size(); ++i) {
+      const double position = (static_cast<double>(i) + 0.5) / static_cast<double>(files.size());
+      places.push_back({position, label, &files[i]});
+    }
+    ++label;
+  }
+  std::ranges::stable_sort(places, {}, &Place::position);
+
+  Dataset dataset = allocate_dataset({std::ssize(places), size, size, channels});
+  std::ranges::transform(places, dataset.labels.mutable_data<int64_t>().begin(), &Place::label);
+  std::vector<fs::path> files;
+  files.reserve(places.size());
+  for (const Place& place : places) files.push_back(std::move(*place.file));
+  for (std::string& failure :
+       decode_pictures(tree, files, size, channels, dataset.images.mutable_data<uint8_t>())) {
+    if (!failure.empty()) failures.push_back(std::move(failure));
+  }
+  return dataset;
+}
+
+void require_no_failures(std::vector<std::string> failures) {
+  constexpr size_t most_shown = 100;
+  if (failures.empty()) return;
+  if (failures.size() == 1) throw Error(failures[0]);
+  const size_t count = failures.size();
+  std::ranges::sort(failures);
+  if (count > most_shown) {
+    failures.resize(most_shown);
+    failures.push_back(fmt::format("and {} more", count - most_shown));
+  }
+  fail("{} pictures cannot be read. Convert, replace or remove them:\n{}", count,
+       fmt::format("{}", fmt::join(failures, "\n")));
+}
+
+std::string describe_skipped(const Skipped& skipped) {
+  constexpr size_t most_shown = 5;
+  std::vector<std::string> names;
+  for (const fs::path& path : skipped) {
+    if (names.size() == most_shown) {
+      names.push_back(fmt::format("and {} more", skipped.size() - most_shown));
+      break;
+    }
+    names.push_back(path.string());
+  }
+  return fmt::format("Left out, as not pictures in a class folder of the splits in use: {}",
+                     fmt::join(names, ", "));
+}
+
+}  // namespace
+
+DataSplits read_class_folders(const FileTree& tree, fs::path root, const LoadOptions& options) {
+  const int64_t size = options.image_size == 0 ? 32 : options.image_size;
+  const int64_t channels = options.channels == 0 ? 3 : options.channels;
+  check_picture_shape(size, channels);
+
+  // An archive usually wraps everything in one folder.
+  Skipped skipped;
+  FileTree::Listing listing = tree.list(root);
+  if (listing.folders.size() == 1 && !tree.list(*listing.folders.begin()).folders.empty()) {
+    skipped.assign(listing.files.begin(), listing.files.end());
+    root = *listing.folders.begin();
+    listing = tree.list(root);
+  }
+
+  const auto train_folder = find_split(tree, listing, {"train", "training"});
+  const auto test_folder =
+      find_split(tree, listing, {"test", "testing", "val", "valid", "validation"});
+  if (train_folder || test_folder) {
+    skipped.insert(skipped.end(), listing.files.begin(), listing.files.end());
+    std::ranges::copy_if(listing.folders, std::back_inserter(skipped), [&](const fs::path& folder) {
+      return folder != train_folder && folder != test_folder;
+    });
+  }
+
+  DataSplits data;
+  Pictures train = list_pictures(tree, train_folder.value_or(test_folder.value_or(root)), skipped);
+  Pictures test;
+  for (const auto& [name, files] : train) data.classes.push_back(name);
+  if (train_folder && test_folder) {
+    test = list_pictures(tree, *test_folder, skipped);
+    require_classes_of(train, *train_folder, test, *test_folder);
+    require_classes_of(test, *test_folder, train, *train_folder);
+  } else if (options.split_seed) {
+    test = draw_test_split(train, *options.split_seed);
+    data.split_seed = options.split_seed;
+    data.notes.push_back(fmt::format(
+        "{} is a single tree, so a fifth of each class, drawn with seed {}, is the test split.",
+        root.string(), *options.split_seed));
+  } else {
+    std::swap(train, test);
+  }
+  if (options.test_only) train.clear();
+  if (!skipped.empty()) data.notes.push_back(describe_skipped(skipped));
+
+  std::vector<std::string> failures;
+  data.train = decode_split(tree, std::move(train), size, channels, failures);
+  data.test = decode_split(tree, std::move(test), size, channels, failures);
+  require_no_failures(std::move(failures));
+  return data;
+}
+
+}  // namespace wick::data

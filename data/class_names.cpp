@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <set>
+
+#include <wick/core/require.hpp>
+#include <wick/data/readers.hpp>
+
+namespace wick::data {
+namespace {
+
+// With the no-break, zero-width and ideographic spaces, and the byte-order mark.
+constexpr std::array<std::string_view, 6> spaces{" ", "\t", "\u00a0", "\u200b", "\u3000", "\ufeff"};
+
+std::string_view trim(std::string_view text) {
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : spaces) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+// Each character's first byte says, by its leading ones, how many bytes of the form 10xxxxxx
+// follow.
+bool is_utf8_text(std::string_view text) {
+  int awaited = 0;
+  for (const unsigned char byte : text) {
+    const int ones = std::countl_one(byte);
+    if (byte == 0 || ones > 4 || (ones == 1) != (awaited > 0)) return false;
+    awaited = ones == 1 ? awaited - 1 : std::max(ones - 1, 0);
+  }
+  return awaited == 0;
+}
+
+}  // namespace
+
+std::vector<std::string> parse_class_names(std::string_view text, const std::string& file) {
+  require(is_utf8_text(text), "{} is not UTF-8 text. Save it again with that encoding", file);
+  std::vector<std::string> names;
+  std::set<std::string_view> seen;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find_first_of("\r\n", start), text.size());
+    const std::string_view name = trim(text.substr(start, end - start));
+    start = end + 1;
+    if (name.empty()) continue;
+    require(seen.insert(name).second, "{} names the class '{}' twice", file, name);
+    names.emplace_back(name);
+  }
+  require(!names.empty(), "{} is empty. Write one class's name on each line, or remove it", file);
+  return names;
+}
+
+std::vector<std::string> numbered_classes(int64_t count) {
+  std::vector<std::string> names(count);
+  for (int64_t i = 0; i < count; ++i) names[i] = std::to_string(i);
+  return names;
+}
+
+}  // namespace wick::data

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <wick/data/file_tree.hpp>
+
+namespace wick::data {
+
+// Whether the extension is that of a picture, even in a format that wick cannot decode.
+bool is_picture_name(const std::filesystem::path& file);
+
+// Fills `pixels` (size, size, channels) with the picture as a viewer shows it: upright, on white,
+// scaled to cover the square and cropped at the centre. `file` is for messages.
+void decode_picture(std::string_view bytes, const std::string& file, int64_t size, int64_t channels,
+                    std::span<uint8_t> pixels);
+
+// Decodes `files` into `pixels`, one after another, on all threads. The result has a string for
+// each file: empty if it was read, and otherwise a message that names it and the reason.
+std::vector<std::string> decode_pictures(const FileTree& tree,
+                                         std::span<const std::filesystem::path> files, int64_t size,
+                                         int64_t channels, std::span<uint8_t> pixels);
+
+// An Error unless pictures can be decoded to this size and number of channels.
+void check_picture_shape(int64_t size, int64_t channels);
+
+// The grey of three bytes of red, green and blue, by ITU-R BT.601.
+constexpr uint8_t luma(const uint8_t* rgb) {
+  return (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000;
+}
+
+}  // namespace wick::data

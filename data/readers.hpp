@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <wick/data/dataset.hpp>
+#include <wick/data/file_tree.hpp>
+
+// One reader for each format. They leave the normalisation to load_data.
+
+namespace wick::data {
+
+// One file of a format is enough to recognise it, so that its reader can name what is missing.
+bool is_cifar_file(const std::filesystem::path& file);
+DataSplits read_cifar(const FileTree& tree, const std::filesystem::path& folder);
+
+bool is_idx_file(const std::filesystem::path& file);
+DataSplits read_idx(const FileTree& tree, const std::filesystem::path& folder);
+
+DataSplits read_class_folders(const FileTree& tree, std::filesystem::path root,
+                              const LoadOptions& options);
+
+// One name a line, whatever the line ends and the spaces around it. `file` is for messages.
+std::vector<std::string> parse_class_names(std::string_view text, const std::string& file);
+// "0", "1", …
+std::vector<std::string> numbered_classes(int64_t count);
+
+// Uninitialised images (N, H, W, C) and their labels, or an Error if they will not fit in memory.
+Dataset allocate_dataset(const Shape& shape);
+
+}  // namespace wick::data
