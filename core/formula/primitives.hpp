@@ -18,7 +18,9 @@
   ROW(multiply,      2, (a) * (b),               "da*b + a*db")                                    \
   ROW(divide,        2, a / b,                   "(da - y*db) / b")                                \
   ROW(negate,        1, -a,                      "-da")                                            \
-  ROW(power,         2, pow(a, b),               "if(abs(b) <= 0, 0, b*a^(b - 1)*da)"              \
+  /* Below b = 1 the slope at a = 0 is infinite, but relu(x)^0.5 is still flat at x = -1. */       \
+  ROW(power,         2, pow(a, b),               "if(if(b < 1, abs(b*da), 1) <= 0,"                \
+                                                 "   0, b*a^(b - 1)*da)"                           \
                                                  " + if(abs(a) <= 0, 0, y*log(a)*db)")             \
   ROW(if_less,       4, a < b ? c : d,           "if(a < b, dc, dd)")                              \
   ROW(if_less_equal, 4, a <= b ? c : d,          "if(a <= b, dc, dd)")                             \
@@ -26,7 +28,7 @@
   ROW(min,           2, a < b || a != a ? a : b, "if(a < b, da, if(a > b, db, 0.5*(da + db)))")    \
   ROW(max,           2, a > b || a != a ? a : b, "if(a > b, da, if(a < b, db, 0.5*(da + db)))")    \
   ROW(relu,          1, a <= 0 ? 0 : a,          "if(a <= 0, 0, da)")                              \
-  ROW(sqrt,          1, sqrt(a),                 "da / (2*y)")                                     \
+  ROW(sqrt,          1, sqrt(a),                 "if(abs(da) <= 0, 0, da / (2*y))")                \
   ROW(exp,           1, exp(a),                  "y*da")                                           \
   ROW(log,           1, log(a),                  "da / a")                                         \
   ROW(log1p,         1, log1p(a),                "da / (1 + a)")                                   \
@@ -40,7 +42,8 @@
   ROW(erf,           1, erf(a),                  "2/sqrt(pi) * exp(-a*a) * da")                    \
   /* Near 0 the quotient cancels, so the Taylor series takes over. */                              \
   ROW(sinc,          1, a == 0 ? 1 : sin(a) / a, "if(abs(a) < 0.25,"                               \
-                                                 "   -a/3 + a^3/30 - a^5/840 + a^7/45360,"         \
+                                                 "   a*(-1/3 + a^2*(1/30 + a^2*"                   \
+                                                 "     (-1/840 + a^2/45360))),"                    \
                                                  "   (cos(a) - y) / a) * da")                      \
   ROW(sigmoid,       1, 1 / (1 + exp(-a)),       "y*(1 - y)*da")                                   \
   ROW(softplus,      1, (a > 0 ? a : 0) + log1p(exp(-fabs(a))), "sigmoid(a)*da")

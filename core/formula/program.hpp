@@ -16,7 +16,8 @@ namespace wick::formula {
 
 struct Instruction {
   Primitive primitive;
-  std::array<int, max_operands> operands;  // registers; any that the primitive lacks repeat the first
+  std::array<int, max_operands>
+      operands;  // registers; any that the primitive lacks repeat the first
 
   auto operator<=>(const Instruction&) const = default;
 };

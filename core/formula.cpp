@@ -1,0 +1,54 @@
+#include <fmt/format.h>
+
+#include <wick/core/formula.hpp>
+#include <wick/core/formula/program.hpp>
+#include <wick/core/formula/syntax.hpp>
+
+// Text becomes tokens (lexer.cpp), then a tree (parser.cpp), then a graph that is simplified and
+// differentiated (graph.cpp), and last the programs that kernels run (compiler.cpp).
+
+namespace wick {
+
+struct Formula::Parsed {
+  std::string name;
+  std::string text;
+  std::string definition;
+  std::vector<Parameter> parameters;
+  std::shared_ptr<const formula::Function> function;
+};
+
+Formula::Formula(std::string_view text) {
+  const formula::Definition typed = formula::parse_definition(text);
+  auto parsed = std::make_shared<Parsed>();
+
+  // A command line would take a leading minus for an option.
+  const std::string body = print(typed.body);
+  parsed->definition = body.starts_with('-') ? "(" + body + ")" : body;
+  std::vector<std::string> variables = {"x"};
+  for (const auto& [name, initial, per_channel] : typed.parameters) {
+    parsed->definition += fmt::format("{} {}={}{}", variables.size() == 1 ? " where" : ",", name,
+                                      initial, per_channel ? " per channel" : "");
+    parsed->parameters.push_back({name, initial, per_channel});
+    variables.push_back(name);
+  }
+
+  const std::string unnamed = typed.builtin.empty() ? parsed->definition : typed.builtin;
+  parsed->name = typed.name.empty() ? unnamed : typed.name;
+  parsed->text = typed.name.empty() ? unnamed : typed.name + " = " + unnamed;
+  // Files store this spelling, so it too must be within the limits.
+  formula::parse_definition(parsed->text);
+
+  parsed->function = formula::compile(body, variables);
+  parsed_ = std::move(parsed);
+}
+
+const std::string& Formula::name() const { return parsed_->name; }
+const std::string& Formula::text() const { return parsed_->text; }
+const std::string& Formula::definition() const { return parsed_->definition; }
+const std::vector<Formula::Parameter>& Formula::parameters() const { return parsed_->parameters; }
+
+const std::shared_ptr<const formula::Function>& Formula::function() const {
+  return parsed_->function;
+}
+
+}  // namespace wick

@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <iterator>
+#include <limits>
+
+#include <wick/core/formula/builtins.hpp>
+
+namespace wick::formula {
+namespace {
+
+struct Row {
+  const char* name;
+  const char* formula;
+  const char* alias = nullptr;
+};
+
+// To add an activation, add a row.
+constexpr Row builtins[] = {
+    {"relu", "relu(x)"},
+    {"silu", "x*sigmoid(x)", "swish"},
+    {"lsilu", "x*sigmoid(beta*x) where beta=1"},
+    {"cosx", "cos(x) - x"},
+    {"maxsig", "max(x, sigmoid(x))"},
+    {"lrelu", "if(x > 0, x, 0.01*x)", "leaky_relu"},
+    {"prelu", "if(x > 0, x, weight*x) where weight=0.25"},
+    {"softplus", "softplus(x)"},
+    {"gelu", "0.5*x*(1 + erf(sqrt(0.5)*x))"},
+    {"mish", "x*tanh(softplus(x))"},
+    {"elu", "if(x > 0, x, exp(x) - 1)"},
+    {"selu", "1.0507009873554805*if(x > 0, x, 1.6732632423543772*(exp(x) - 1))"},
+    {"hardswish", "if(x <= -3, 0, if(x < 3, x*(x + 3)/6, x))"},
+    {"tanh", "tanh(x)"},
+    {"sigmoid", "sigmoid(x)"},
+};
+
+// The primitives before this one are written as operators.
+constexpr size_t first_function = static_cast<size_t>(Primitive::abs);
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return result;
+}
+
+// silu2 and silu2.00 are both called silu2.0.
+std::optional<Builtin> silu_with_beta(std::string_view digits) {
+  double beta = 0;
+  const char* end = digits.data() + digits.size();
+  const auto [stop, error] = std::from_chars(digits.data(), end, beta, std::chars_format::fixed);
+  const bool in_range = beta >= 0 && beta <= std::numeric_limits<float>::max();
+  if (error != std::errc() || stop != end || !in_range) return std::nullopt;
+
+  std::array<char, 400> buffer{};  // enough for any double without an exponent
+  const auto written =
+      std::to_chars(buffer.data(), buffer.data() + buffer.size(), beta, std::chars_format::fixed);
+  std::string text(buffer.data(), written.ptr);
+  if (text.find('.') == std::string::npos) text += ".0";
+  return Builtin{"silu" + text, "x*sigmoid(" + text + "*x)"};
+}
+
+// The fewest letters to insert, delete, replace or swap with a neighbour to turn a into b.
+size_t edit_distance(const std::string& a, const std::string& b) {
+  std::vector d(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      if (i == 0 || j == 0) {
+        d[i][j] = i + j;
+        continue;
+      }
+      const size_t replace = d[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1);
+      d[i][j] = std::min({d[i - 1][j] + 1, d[i][j - 1] + 1, replace});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        d[i][j] = std::min(d[i][j], d[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return d[a.size()][b.size()];
+}
+
+}  // namespace
+
+std::optional<Builtin> find_builtin(std::string_view name) {
+  const std::string key = lower_case(name);
+  for (const Row& row : builtins) {
+    if (key == row.name || (row.alias && key == row.alias)) return Builtin{row.name, row.formula};
+  }
+  for (const std::string_view prefix : {"silu", "swish"}) {
+    if (key.starts_with(prefix)) return silu_with_beta(name.substr(prefix.size()));
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> builtin_names() {
+  std::vector<std::string> names;
+  for (const Row& row : builtins) names.emplace_back(row.name);
+  return names;
+}
+
+std::optional<Primitive> find_function(std::string_view name) {
+  const std::string key = lower_case(name);
+  for (size_t i = first_function; i < std::size(rules); ++i) {
+    if (key == rules[i].name) return static_cast<Primitive>(i);
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> function_names() {
+  std::vector<std::string> names;
+  for (size_t i = first_function; i < std::size(rules); ++i) names.emplace_back(rules[i].name);
+  return names;
+}
+
+std::optional<std::string> nearest_name(std::string_view name,
+                                        const std::vector<std::string>& candidates) {
+  std::optional<std::string> nearest;
+  size_t best = (name.size() + 1) / 3 + 1;  // about one slip in three letters is allowed
+  const auto consider = [&](const std::string& candidate) {
+    const size_t distance = edit_distance(lower_case(name), lower_case(candidate));
+    if (distance >= best) return;
+    best = distance;
+    nearest = candidate;
+  };
+  for (const std::string& candidate : candidates) {
+    consider(candidate);
+    for (const Row& row : builtins) {
+      if (row.alias && candidate == row.name) consider(row.alias);
+    }
+  }
+  return nearest;
+}
+
+}  // namespace wick::formula

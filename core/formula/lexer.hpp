@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace wick::formula {
+
+constexpr size_t max_length = 2000;  // characters
+
+struct Token {
+  enum class Kind { number, name, sign, end };
+
+  Kind kind = Kind::end;
+  std::string text;  // in ASCII: "·" arrives as "*", and "σ" as "sigmoid"
+  double number = 0;
+  size_t begin = 0;  // counted in characters, not bytes
+  size_t end = 0;
+};
+
+// What the user typed, split into characters so that an error can point at one.
+class Source {
+ public:
+  explicit Source(std::string_view text);
+
+  // The last one is of Kind::end.
+  std::vector<Token> tokens() const;
+
+  // The text with the characters from `begin` up to `end` replaced: how an error shows its cure.
+  std::string with(size_t begin, size_t end, std::string_view replacement) const;
+
+  // Throws an Error that shows the text with a mark under one character.
+  [[noreturn]] void fail_at(size_t position, std::string_view cause, std::string_view cure) const;
+
+ private:
+  std::string slice(size_t begin, size_t end) const;
+  bool is_one_of(size_t position, std::string_view characters) const;
+  size_t skip(size_t position, std::string_view characters) const;
+  Token number_at(size_t begin) const;
+  Token name_at(size_t begin) const;
+  Token sign_at(size_t begin) const;
+
+  std::vector<std::string> characters_;
+};
+
+}  // namespace wick::formula

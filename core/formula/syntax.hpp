@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// A formula as it was written, which is what gets printed. The graph is what gets computed.
+
+namespace wick::formula {
+
+constexpr int max_nesting = 64;
+constexpr size_t max_parameters = 16;
+
+struct Expression {
+  enum class Kind {
+    number,
+    variable,  // or pi
+    negation,
+    binary,  // `name` is + - * / or ^
+    call,    // of a primitive or a built-in
+    choice,  // if(a < b, c, d), where `name` is the comparison
+  };
+
+  Kind kind = Kind::number;
+  std::string name;
+  std::vector<Expression> operands;
+  double number = 0;
+};
+
+struct Declaration {
+  std::string name;
+  double initial = 0;
+  bool per_channel = false;
+};
+
+// [name =] body [where parameters]
+struct Definition {
+  std::string name;
+  std::string builtin;  // set if the body was a built-in's name, which `body` then writes out
+  Expression body;
+  std::vector<Declaration> parameters;
+};
+
+// A mistake throws an Error that points at its column.
+Definition parse_definition(std::string_view text);
+Expression parse_expression(std::string_view text, const std::vector<std::string>& variables);
+
+// With only the parentheses that it needs to parse back to the same tree.
+std::string print(const Expression& expression);
+
+}  // namespace wick::formula

@@ -1,0 +1,199 @@
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+
+#include <wick/core/formula.hpp>
+#include <wick/core/formula/builtins.hpp>
+#include <wick/core/formula/program.hpp>
+#include <wick/tests/support/errors.hpp>
+#include <wick/tests/support/random_formula.hpp>
+
+using namespace wick;
+
+namespace {
+
+using Pairs = std::vector<std::pair<std::string, std::string>>;
+
+bool same(const formula::Program& a, const formula::Program& b) {
+  return a.inputs == b.inputs && a.constants == b.constants && a.instructions == b.instructions &&
+         a.outputs == b.outputs;
+}
+
+bool same_programs(const Formula& a, const Formula& b) {
+  return same(a.function()->value, b.function()->value) &&
+         same(a.function()->gradients, b.function()->gradients);
+}
+
+std::string repeat(const std::string& text, int count) {
+  std::string result;
+  for (int i = 0; i < count; ++i) result += text;
+  return result;
+}
+
+}  // namespace
+
+TEST_CASE("every way to type a formula gets one spelling") {
+  for (const auto& [typed, spelling] : Pairs{
+           {"ReLU", "relu"},
+           {" Swish\n", "silu"},
+           {"LEAKY_RELU", "lrelu"},
+           {"silu2", "silu2.0"},
+           {"swish0.50", "silu0.5"},
+           {"x · σ(β × x) where β = 1", "x*sigmoid(beta*x) where beta=1"},
+           {"cos(x) − x", "cos(x) - x"},
+           {"x ** 2", "x^2"},
+           {"1e−3*x + .5 + 2.", "0.001*x + 0.5 + 2"},
+           {"\ufeffx\u00a0*\u2009tanh(\u200bx)\r\n", "x*tanh(x)"},
+           {"((x)) + (2*x)", "x + 2*x"},
+           {"x - (x - 1)", "x - (x - 1)"},
+           {"x^(2^x)", "x^2^x"},
+           {"(x^2)^x", "(x^2)^x"},
+           {"x*2^(-1)", "x*2^-1"},
+           {"-(x^2)", "(-x^2)"},
+           {"(-x)^2", "(-x)^2"},
+           {"+x", "x"},
+           {"(-a*x where a=-1/4)", "(-a*x) where a=-0.25"},
+           {"if(x≥0,x,Swish(x))", "if(x >= 0, x, silu(x))"},
+           {"silu1.5(π*x)", "silu1.5(pi*x)"},
+           {"a*x+b where a=1 per channel,b=0", "a*x + b where a=1 per channel, b=0"},
+           {"mine=x*tanh(x)", "mine = x*tanh(x)"},
+           {"baseline = RELU", "baseline = relu"},
+       }) {
+    CHECK(Formula(typed).text() == spelling);
+    CHECK(Formula(spelling).text() == spelling);
+  }
+}
+
+TEST_CASE("a formula has a name, a definition and parameters") {
+  const Formula mine("mine = a*x + b where a=2, b=-0.5 per channel");
+  CHECK(mine.name() == "mine");
+  CHECK(mine.definition() == "a*x + b where a=2, b=-0.5 per channel");
+  REQUIRE(mine.parameters().size() == 2);
+  CHECK(mine.parameters()[0].initial == 2);
+  CHECK_FALSE(mine.parameters()[0].per_channel);
+  CHECK(mine.parameters()[1].name == "b");
+  CHECK(mine.parameters()[1].initial == -0.5);
+  CHECK(mine.parameters()[1].per_channel);
+
+  CHECK(Formula("x * x").name() == "x*x");
+  CHECK(Formula("PReLU").name() == "prelu");
+  CHECK(Formula("prelu").definition() == "if(x > 0, x, weight*x) where weight=0.25");
+  CHECK(Formula("silu0.5").definition() == "x*sigmoid(0.5*x)");
+}
+
+TEST_CASE("a typed formula compiles to the same programs as the built-in") {
+  for (const std::string& name : formula::builtin_names()) {
+    CHECK_MESSAGE(same_programs(Formula(name), Formula(Formula(name).definition())), name);
+  }
+  CHECK(same_programs(Formula("silu"), Formula("σ(x)·x")));
+  CHECK(same_programs(Formula("silu"), Formula("silu(x)")));
+  CHECK_FALSE(same_programs(Formula("silu"), Formula("silu1.5")));
+}
+
+TEST_CASE("an error marks its column, counted in characters") {
+  CHECK(test::error_of([] { Formula("σ(x)·2x"); }) ==
+        "a '*' is missing at column 7. Write: σ(x)·2*x\n"
+        "  σ(x)·2x\n"
+        "        ^");
+}
+
+TEST_CASE("an error names the cause and the cure") {
+  for (const auto& pair : Pairs{
+           {"", "empty"},
+           {"2x", "Write: 2*x"},
+           {"x (1 + x)", "Write: x*(1 + x)"},
+           {"x*σ(βx) where β=1", "Write: x*σ(β*x)"},
+           {"cos x - x", "Write: cos(x) - x"},
+           {"cos 2x", "Write: cos(2*x)"},
+           {"x*tanh", "Write: x*tanh(x)"},
+           {"sinx", "Write: sin(x)"},
+           {"rleu", "Did you mean relu?"},
+           {"leakyrelu", "Did you mean leaky_relu?"},
+           {"x*sigmod(x)", "column 3. Did you mean sigmoid?"},
+           {"X^2", "Did you mean x?"},
+           {"bta*x where beta=1", "Did you mean beta?"},
+           {"unheard", "The built-ins are relu, silu"},
+           {"unheard(x)", "The functions are abs, min"},
+           {"a*x", "where a=1"},
+           {"e^x", "exp(x)"},
+           {"(x + 1", "column 1 is still open"},
+           {"x + 1)", "column 6. It closes nothing"},
+           {"x +", "a value is missing at column 4"},
+           {"max(x)", "max(x, 0)"},
+           {"sin(x, 2)", "expected ')' at column 6"},
+           {"if(x, 1, 2)", "< <= > >="},
+           {"x²", "unexpected '²' at column 2"},
+           {"x\xff\x1b", "unexpected '\ufffd' at column 2"},
+           {"0,5*x", "unexpected ',' at column 2"},
+           {"1.2.3", "stray '.'"},
+           {"1e39*x", "out of range"},
+           {"prelu(x)", "where weight=0.25"},
+           {"x where a=1", "unused parameter 'a'"},
+           {"a*x where a=1, a=2", "column 16"},
+           {"x where x=1", "'x' cannot name"},
+           {"a*x where a", "expected '='"},
+           {"a*x where a=1/0", "not finite"},
+           {"a*x where a=1 per pixel", "expected 'channel'"},
+       }) {
+    CHECK_ERROR(pair.second, Formula(pair.first));
+  }
+}
+
+TEST_CASE("length, nesting, parameters and compiled size have limits") {
+  CHECK_NOTHROW(Formula("x" + repeat(" + x", 499)));
+  CHECK_ERROR("2000 characters", Formula("x" + repeat(" + x", 500)));
+  CHECK_ERROR("2000 characters", Formula("x" + repeat("+x", 900)));  // once it is spaced out
+  CHECK_ERROR("2000 characters", Formula(std::string(1'000'000, '(')));
+  CHECK_ERROR("64 levels", Formula(repeat("sin(", 65) + "x" + repeat(")", 65)));
+  CHECK_ERROR("64 levels", Formula(repeat("-", 1000) + "x"));
+  CHECK_ERROR("64 levels", Formula(repeat("x^", 500) + "x"));
+
+  // Written out, this would hold 2⁶⁴ copies of x.
+  const Formula nested(repeat("silu(", 64) + "x" + repeat(")", 64));
+  CHECK(nested.function()->value.instructions.size() == 128);
+
+  std::string sum = "x";
+  std::string where;
+  for (char name = 'A'; name < 'A' + 16; ++name) {
+    sum += fmt::format("*{}", name);
+    where += fmt::format("{} {}=1", where.empty() ? " where" : ",", name);
+  }
+  CHECK_NOTHROW(Formula(sum + where));
+  CHECK_ERROR("The limit is 16", Formula(sum + " + z" + where + ", z=1"));
+  CHECK_ERROR("limit is 4096", Formula(repeat("gelu(", 60) + sum + repeat(")", 60) + where));
+}
+
+TEST_CASE("a random formula prints, parses back and compiles to the same programs") {
+  Random random(1);
+  for (int trial = 0; trial < 300; ++trial) {
+    const std::string typed = test::random_formula(random, 4);
+    CAPTURE(typed);
+    const Formula first(typed);
+    CHECK_FALSE(first.text().starts_with('-'));
+    CHECK(Formula(first.text()).text() == first.text());
+    CHECK(same(formula::compile(typed, {"x"})->value, Formula(first.text()).function()->value));
+  }
+}
+
+TEST_CASE("garbage is refused with an Error, or else round-trips") {
+  const std::vector<std::string> pieces = {
+      "x",       "x",   "a",     "1",       "0",   ".",    "e",    "-",
+      "+",       "*",   "/",     "^",       "(",   "(",    ")",    ")",
+      ",",       "<",   "=",     " ",       "if(", "max(", "silu", "prelu",
+      " where ", "a=1", " per ", "channel", "σ",   "\xe2", "\x80", std::string(1, '\0')};
+  Random random(2);
+  int accepted = 0;
+  for (int trial = 0; trial < 10'000; ++trial) {
+    std::string typed;
+    for (int64_t n = random.below(8); n >= 0; --n)
+      typed += pieces[random.below(std::ssize(pieces))];
+    std::string text;
+    if (test::error_of([&] { text = Formula(typed).text(); }) != "no error") continue;
+    CHECK(Formula(text).text() == text);
+    ++accepted;
+  }
+  CHECK(accepted > 100);
+}
