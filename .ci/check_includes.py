@@ -1,0 +1,52 @@
+"""Checks that includes go one way: a file may include only its own level and those before it."""
+
+import re
+import sys
+from pathlib import Path
+
+# A path belongs to the level that holds its longest prefix.
+LEVELS = [
+    # What everything may use, such as errors, random numbers and shapes.
+    ["core/"],
+    ["core/formula"],
+    ["core/kernels/"],
+    ["core/tensor", "core/autograd"],
+    ["core/ops", "core/gradcheck"],
+    ["layers/", "optim/", "data/"],
+    ["models/"],
+    ["apps/"],
+    ["tests/"],
+]
+SIBLINGS = {"layers", "optim", "data"}  # which know nothing of each other
+
+
+def level(path: str) -> int:
+    matches = [
+        (len(p), i) for i, prefixes in enumerate(LEVELS) for p in prefixes if path.startswith(p)
+    ]
+    return max(matches)[1]
+
+
+def allowed(file: str, header: str) -> bool:
+    folders = {file.split("/")[0], header.split("/")[0]}
+    return level(header) <= level(file) and not (len(folders) == 2 and folders <= SIBLINGS)
+
+
+def main(files: list[str]) -> int:
+    faults = []
+    for file in files:
+        text = Path(file).read_text(encoding="utf-8")
+        for name in re.findall(r"^#include <wick/(.+)>", text, re.MULTILINE):
+            header = "models/wick.hpp" if name == "wick.hpp" else name
+            if not allowed(file, header):
+                faults.append(f"{file} may not include {header}")
+        has_eigen = re.search(r"^#include <(unsupported/)?Eigen/", text, re.MULTILINE)
+        if has_eigen and not file.startswith(("core/kernels/cpu/", "apps/", "tests/")):
+            faults.append(f"{file} may not include Eigen")
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
