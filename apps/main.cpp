@@ -28,9 +28,9 @@ void declare_commands([[maybe_unused]] Command& wick) {
 
   // declare_report(wick.subcommand("report"));
 
-  // declare_eval(wick.subcommand("eval"));
-  // declare_predict(wick.subcommand("predict"));
-  // declare_data(wick.subcommand("data"));
+  declare_eval(wick.subcommand("eval"));
+  declare_predict(wick.subcommand("predict"));
+  declare_data(wick.subcommand("data"));
 
   // declare_formula(wick.subcommand("formula"));
   // declare_gradcheck(wick.subcommand("gradcheck"));

@@ -79,7 +79,7 @@ Pictures draw_test_split(Pictures& train, uint64_t seed) {
 
 // Spreads each class evenly through the data set, so that its first N images are a fair sample.
 Dataset decode_split(const FileTree& tree, Pictures pictures, int64_t size, int64_t channels,
-                     std::vector<std::string>& failures) {
+                     std::vector<Decoded>& results) {
   struct Place {
     double position;
     int64_t label;
@@ -101,15 +101,18 @@ Dataset decode_split(const FileTree& tree, Pictures pictures, int64_t size, int6
   std::vector<fs::path> files;
   files.reserve(places.size());
   for (const Place& place : places) files.push_back(std::move(*place.file));
-  for (std::string& failure :
-       decode_pictures(tree, files, size, channels, dataset.images.mutable_data<uint8_t>())) {
-    if (!failure.empty()) failures.push_back(std::move(failure));
-  }
+  std::ranges::move(
+      decode_pictures(tree, files, size, channels, dataset.images.mutable_data<uint8_t>()),
+      std::back_inserter(results));
   return dataset;
 }
 
-void require_no_failures(std::vector<std::string> failures) {
+void require_no_failures(const std::vector<Decoded>& results) {
   constexpr size_t most_shown = 100;
+  std::vector<std::string> failures;
+  for (const Decoded& result : results) {
+    if (!result.failure.empty()) failures.push_back(result.failure);
+  }
   if (failures.empty()) return;
   if (failures.size() == 1) throw Error(failures[0]);
   const size_t count = failures.size();
@@ -120,6 +123,18 @@ void require_no_failures(std::vector<std::string> failures) {
   }
   fail("{} pictures cannot be read. Convert, replace or remove them:\n{}", count,
        fmt::format("{}", fmt::join(failures, "\n")));
+}
+
+std::optional<std::string> describe_scaling(const std::vector<Decoded>& results, int64_t size) {
+  const auto fits = [&](const Decoded& d) {
+    return d.original.width == size && d.original.height == size;
+  };
+  if (std::ranges::all_of(results, fits)) return std::nullopt;
+  const auto [smallest, largest] = std::ranges::minmax(
+      results, {}, [](const Decoded& d) { return d.original.width * d.original.height; });
+  return fmt::format("The pictures measure from {}×{} to {}×{}, and are scaled to {}×{}.",
+                     smallest.original.width, smallest.original.height, largest.original.width,
+                     largest.original.height, size, size);
 }
 
 std::string describe_skipped(const Skipped& skipped) {
@@ -182,10 +197,11 @@ DataSplits read_class_folders(const FileTree& tree, fs::path root, const LoadOpt
   if (options.test_only) train.clear();
   if (!skipped.empty()) data.notes.push_back(describe_skipped(skipped));
 
-  std::vector<std::string> failures;
-  data.train = decode_split(tree, std::move(train), size, channels, failures);
-  data.test = decode_split(tree, std::move(test), size, channels, failures);
-  require_no_failures(std::move(failures));
+  std::vector<Decoded> results;
+  data.train = decode_split(tree, std::move(train), size, channels, results);
+  data.test = decode_split(tree, std::move(test), size, channels, results);
+  require_no_failures(results);
+  if (const auto note = describe_scaling(results, size)) data.notes.push_back(*note);
   return data;
 }
 

@@ -66,11 +66,11 @@ std::string_view format_of(std::string_view bytes, const std::array<Signature, c
   return {};
 }
 
-[[noreturn]] void fail_to_decode(std::string_view bytes, const std::string& file) {
+[[noreturn]] void fail_to_decode(std::string_view bytes, const std::string& file,
+                                 const char* reason) {
   require(!bytes.empty(), "{} is empty", file);
   if (const std::string_view format = format_of(bytes, readable); !format.empty()) {
-    const char* reason = stbi_failure_reason();
-    fail("{} is a truncated, damaged or oversized {} file ({})", file, format,
+    fail("{} is a truncated, damaged or unusual {} file ({})", file, format,
          reason ? reason : "it cannot be decoded");
   }
   const std::string_view format = format_of(bytes, unreadable);
@@ -149,7 +149,7 @@ Extent picture_extent(std::string_view bytes, const std::string& file) {
   int height = 0;
   int channels = 0;
   if (stbi_info_from_memory(as_unsigned(bytes), size, &width, &height, &channels) == 0) {
-    fail_to_decode(bytes, file);
+    fail_to_decode(bytes, file, "its header cannot be read");
   }
   require(!bytes.starts_with('P') || stbi_is_16_bit_from_memory(as_unsigned(bytes), size) == 0,
           "{} is a 16-bit PGM or PPM picture, which wick cannot read. Convert it to PNG", file);
@@ -165,7 +165,7 @@ Rgba decode_rgba(std::string_view bytes, const std::string& file) {
   Rgba pixels(stbi_load_from_callbacks(&callbacks, &feed, &width, &height, &channels, 4),
               stbi_image_free);
   require(!feed.ran_dry, "{} is truncated: it ends before its last pixel", file);
-  if (!pixels) fail_to_decode(bytes, file);
+  if (!pixels) fail_to_decode(bytes, file, stbi_failure_reason());
   const Extent claimed = picture_extent(bytes, file);
   require(width == claimed.width && height == claimed.height, "{} is damaged: it has two sizes",
           file);

@@ -62,6 +62,13 @@ std::optional<DataSplits> read_binary_formats(const FileTree& tree, const fs::pa
   return std::nullopt;
 }
 
+// The same place, spelled so that it ends in its own name: not as "", "a/", "." or "a/..".
+fs::path with_last_name(fs::path path) {
+  if (!path.has_filename()) path = path.parent_path();
+  const bool named = !path.empty() && path.filename() != "." && path.filename() != "..";
+  return named ? path : fs::canonical(path.empty() ? "." : path);
+}
+
 DataSplits read_path(fs::path path, const LoadOptions& options) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
@@ -71,18 +78,16 @@ DataSplits read_path(fs::path path, const LoadOptions& options) {
           path.string(), error.message());
   require(!fs::is_other(status), "{} is neither a folder nor a regular file", path.string());
 
-  // One file of a set stands for its folder. The result has a name even if `path` is "." or "a/".
-  path = fs::absolute(path);
+  // One file of a set stands for its folder.
+  path = with_last_name(path);
   if (fs::is_regular_file(status) && (is_cifar_file(path) || is_idx_file(path))) {
-    path = path.parent_path();
+    path = with_last_name(path.parent_path());
   }
-  if (!path.has_filename()) path = path.parent_path();
-  if (path.filename() == "." || path.filename() == "..") path = fs::canonical(path);
 
   const FileTree tree = fs::is_directory(path) ? FileTree() : FileTree(path, unpack_archive(path));
   std::optional<DataSplits> data = read_binary_formats(tree, path);
   if (!data) data = read_class_folders(tree, path, options);
-  if (data->name.empty()) data->name = path.filename().string();
+  if (data->name.empty()) data->name = name_of(path);
   return *data;
 }
 
@@ -121,6 +126,12 @@ Normalization measure(const Tensor& images) {
 }
 
 }  // namespace
+
+std::string name_of(const fs::path& path) {
+  std::error_code ignored;
+  return fs::canonical(path, ignored).filename().string();
+}
+
 }  // namespace data
 
 DataSplits load_data(const std::string& source, const LoadOptions& options) {

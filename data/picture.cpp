@@ -110,8 +110,8 @@ void check_picture_shape(int64_t size, int64_t channels) {
   require(channels == 1 || channels == 3, "pictures have 1 or 3 channels, not {}", channels);
 }
 
-void decode_picture(std::string_view bytes, const std::string& file, int64_t size, int64_t channels,
-                    std::span<uint8_t> pixels) {
+Extent decode_picture(std::string_view bytes, const std::string& file, int64_t size,
+                      int64_t channels, std::span<uint8_t> pixels) {
   const Extent extent = picture_extent(bytes, file);
   const double count = static_cast<double>(extent.width) * static_cast<double>(extent.height);
   require(extent.width > 0 && extent.height > 0 && count <= max_picture_pixels,
@@ -133,23 +133,25 @@ void decode_picture(std::string_view bytes, const std::string& file, int64_t siz
   }
   turn_upright(side == size ? decoded.get() : resized.data(), size, orientation, channels,
                pixels.data());
+  return orientation.transposed ? Extent{extent.height, extent.width} : extent;
 }
 
-std::vector<std::string> decode_pictures(const FileTree& tree,
-                                         std::span<const std::filesystem::path> files, int64_t size,
-                                         int64_t channels, std::span<uint8_t> pixels) {
+std::vector<Decoded> decode_pictures(const FileTree& tree,
+                                     std::span<const std::filesystem::path> files, int64_t size,
+                                     int64_t channels, std::span<uint8_t> pixels) {
   const int64_t image_bytes = size * size * channels;
-  std::vector<std::string> failures(files.size());
+  std::vector<Decoded> results(files.size());
   std::exception_ptr machine_failure;
 #ifdef _OPENMP
 #pragma omp parallel for schedule(dynamic) num_threads(get_num_threads())
 #endif
   for (int64_t i = 0; i < std::ssize(files); ++i) {
     try {
-      decode_picture(tree.read(files[i], max_picture_bytes), files[i].string(), size, channels,
-                     pixels.subspan(i * image_bytes, image_bytes));
+      results[i].original =
+          decode_picture(tree.read(files[i], max_picture_bytes), files[i].string(), size, channels,
+                         pixels.subspan(i * image_bytes, image_bytes));
     } catch (const Error& error) {
-      failures[i] = error.what();
+      results[i].failure = error.what();
     } catch (...) {
       static std::mutex mutex;
       const std::scoped_lock lock(mutex);
@@ -157,7 +159,7 @@ std::vector<std::string> decode_pictures(const FileTree& tree,
     }
   }
   if (machine_failure) std::rethrow_exception(machine_failure);
-  return failures;
+  return results;
 }
 
 }  // namespace wick::data

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <wick/data/codecs.hpp>
 #include <wick/data/file_tree.hpp>
 
 namespace wick::data {
@@ -15,15 +16,19 @@ namespace wick::data {
 bool is_picture_name(const std::filesystem::path& file);
 
 // Fills `pixels` (size, size, channels) with the picture as a viewer shows it: upright, on white,
-// scaled to cover the square and cropped at the centre. `file` is for messages.
-void decode_picture(std::string_view bytes, const std::string& file, int64_t size, int64_t channels,
-                    std::span<uint8_t> pixels);
+// scaled to cover the square and cropped at the centre. Returns its original size.
+Extent decode_picture(std::string_view bytes, const std::string& file, int64_t size,
+                      int64_t channels, std::span<uint8_t> pixels);
 
-// Decodes `files` into `pixels`, one after another, on all threads. The result has a string for
-// each file: empty if it was read, and otherwise a message that names it and the reason.
-std::vector<std::string> decode_pictures(const FileTree& tree,
-                                         std::span<const std::filesystem::path> files, int64_t size,
-                                         int64_t channels, std::span<uint8_t> pixels);
+struct Decoded {
+  Extent original;
+  std::string failure;  // empty, or a message that names the file and the reason
+};
+
+// Decodes `files` into `pixels`, one after another, on all threads.
+std::vector<Decoded> decode_pictures(const FileTree& tree,
+                                     std::span<const std::filesystem::path> files, int64_t size,
+                                     int64_t channels, std::span<uint8_t> pixels);
 
 // An Error unless pictures can be decoded to this size and number of channels.
 void check_picture_shape(int64_t size, int64_t channels);

@@ -23,6 +23,9 @@ DataSplits read_idx(const FileTree& tree, const std::filesystem::path& folder);
 DataSplits read_class_folders(const FileTree& tree, std::filesystem::path root,
                               const LoadOptions& options);
 
+// What load_data calls the data in a folder or an archive.
+std::string name_of(const std::filesystem::path& path);
+
 // One name a line, whatever the line ends and the spaces around it. `file` is for messages.
 std::vector<std::string> parse_class_names(std::string_view text, const std::string& file);
 // "0", "1", …

@@ -167,4 +167,16 @@ std::unique_ptr<ResNet> ModelFile::network() const {
   return network;
 }
 
+int64_t ModelFile::evaluation_batch(const Shape& images) const {
+  // Without a graph, only a few feature maps are alive at once, and the first stage's are largest.
+  constexpr double live_maps = 8;
+  constexpr double budget = 256 << 20;
+  const double image_bytes = live_maps * sizeof(float) * static_cast<double>(16 * options.width) *
+                             static_cast<double>(images[1] * images[2]);
+  require_memory(image_bytes, fmt::format("running {} on an image of {}×{}", options.name(),
+                                          images[2], images[1]));
+  const double fitting = std::min(budget, available_memory() / 2) / image_bytes;
+  return static_cast<int64_t>(std::clamp(fitting, 1.0, 128.0));
+}
+
 }  // namespace wick::apps

@@ -43,6 +43,8 @@ struct ModelFile {
                                         const std::vector<std::string>& new_classes) const;
   // The network as it was saved, on the CPU and in evaluation mode.
   std::unique_ptr<ResNet> network() const;
+  // How many of `images` (N, H, W, C) to evaluate at a time. An Error if not even one will fit.
+  int64_t evaluation_batch(const Shape& images) const;
 
   // A folder of pictures that came without a test split, and the seed that split it for training.
   struct Split {
