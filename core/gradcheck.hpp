@@ -35,4 +35,10 @@ using TensorFunction = std::function<Tensor(const std::vector<Tensor>&)>;
 GradcheckResult gradcheck(const TensorFunction& function, const std::vector<Tensor>& arguments,
                           const GradcheckOptions& options = {});
 
+// The same for a result that depends on tensors held elsewhere. `leaves` are float64, require a
+// gradient and have none yet. Each element is nudged where it stands, and then put back.
+GradcheckResult gradcheck_in_place(const std::function<Tensor()>& compute,
+                                   const NamedTensors& leaves,
+                                   const GradcheckOptions& options = {});
+
 }  // namespace wick

@@ -27,6 +27,9 @@ struct ResNetOptions {
   // From "resnet20", "plain56" or "resnet20x4", and back.
   static ResNetOptions parse(std::string_view name);
   std::string name() const;
+
+  // These options, or an Error that says what is wrong with them.
+  const ResNetOptions& checked() const;
 };
 
 // Makes the activation for one place in a network, given the number of channels there.

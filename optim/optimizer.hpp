@@ -39,6 +39,8 @@ class Optimizer {
   Optimizer(const std::vector<Tensor>& parameters, double lr, double weight_decay);
 
   std::vector<Slot>& slots() { return slots_; }
+  // What a step updates. Each slot's state must begin with a tensor like its parameter.
+  std::vector<const Slot*> slots_with_gradients() const;
   // The rate as one float64 beside the parameters, where a replayed GPU step can read it.
   const Tensor& lr_tensor() const { return lr_tensor_; }
 

@@ -91,6 +91,25 @@ class Backend {
   virtual std::function<void()> replayable(std::function<void()> step) { return step; }
 };
 
+// An array that a kernel borrows from its backend's pool.
+class Temporary {
+ public:
+  Temporary(Backend& backend, DType dtype, const Shape& shape)
+      : backend_(backend),
+        bytes_(numel(shape) * element_size(dtype)),
+        view_{backend.allocate(bytes_), dtype, shape} {}
+  ~Temporary() { backend_.release(view_.data, bytes_); }
+  Temporary(const Temporary&) = delete;
+  Temporary& operator=(const Temporary&) = delete;
+
+  const View& view() const { return view_; }
+
+ private:
+  Backend& backend_;
+  int64_t bytes_;
+  View view_;
+};
+
 // For the CPU, the backend that set_kernels chose.
 Backend& backend_for(Device device);
 

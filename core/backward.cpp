@@ -1,0 +1,132 @@
+#include <unordered_map>
+#include <utility>
+
+#include <wick/core/graph.hpp>
+#include <wick/core/require.hpp>
+#include <wick/core/tensor_state.hpp>
+
+// The backward half of autograd: the chain rule, applied node by node from a result to the leaves.
+// A tensor that was used twice gets a gradient from each use, so a node runs only when every node
+// that consumed its output has run.
+
+namespace wick {
+namespace {
+
+// total += part. Either may be visible elsewhere (an addition hands one dy to both its inputs), so
+// the sum overwrites only memory that nothing else can see.
+void accumulate(Tensor& total, Tensor part) {
+  if (!total.defined()) {
+    total = std::move(part);
+    return;
+  }
+  static const auto add = formula::compile("a + b", {"a", "b"});
+  if (!is_sole_owner(total)) std::swap(total, part);
+  Tensor sum = is_sole_owner(total) ? total : empty_like(total);
+  backend(sum).map(add->value, {view(total), view(part)}, {view(sum)});
+  total = std::move(sum);
+}
+
+void accumulate_in_leaf(const Tensor& leaf, Tensor gradient) {
+  Tensor& total = leaf.state().grad;
+  accumulate(total, std::move(gradient));
+  // The user may change a grad() in place, so no two leaves share one.
+  if (!is_sole_owner(total)) total = empty_like(total).copy_(total);
+}
+
+void require_fit(const std::string& operation, const Tensor& gradient, const Edge& edge) {
+  if (gradient.shape() != edge.shape || gradient.dtype() != edge.dtype ||
+      gradient.device() != edge.device) {
+    fail("{}: a gradient is {} {} on {}, but its tensor is {} {} on {}", operation,
+         to_string(gradient.dtype()), gradient.shape(), to_string(gradient.device()),
+         to_string(edge.dtype), edge.shape, to_string(edge.device));
+  }
+}
+
+class BackwardPass {
+ public:
+  void run(const Edge& root, Tensor gradient) {
+    count_consumers(root);
+    deliver(root, std::move(gradient));
+    while (!ready_.empty()) {
+      Node& node = *ready_.back();
+      ready_.pop_back();
+      Gradients gradients = differentiate(node);
+      for (size_t i = 0; i < gradients.size(); ++i) {
+        const Edge& edge = node.inputs[i];
+        if (gradients[i].defined() && edge.wants_gradient()) {
+          require_fit(node.name, gradients[i], edge);
+        }
+        deliver(edge, std::move(gradients[i]));
+      }
+    }
+  }
+
+ private:
+  struct Waiting {
+    int64_t consumers = 0;  // that have yet to run
+    Tensor gradient;        // the sum from those that have
+  };
+
+  void count_consumers(const Edge& root) {
+    std::vector<const Edge*> unvisited = {&root};
+    while (!unvisited.empty()) {
+      const Node* node = unvisited.back()->producer.get();
+      unvisited.pop_back();
+      if (node == nullptr || ++waiting_[node].consumers > 1) continue;
+      require(node->backward != nullptr,
+              "backward: an earlier backward has already freed this graph, at '{}'. Compute the "
+              "result again, or add the losses up and call backward once.",
+              node->name);
+      for (const Edge& edge : node->inputs) unvisited.push_back(&edge);
+    }
+  }
+
+  // Runs the node's backward function, and lets go of it and of the output's gradient.
+  Gradients differentiate(Node& node) {
+    const Backward backward = std::exchange(node.backward, nullptr);
+    const Tensor output_gradient = std::move(waiting_[&node].gradient);
+    if (!output_gradient.defined()) return Gradients(node.inputs.size());
+
+    Gradients gradients;
+    try {
+      gradients = backward(output_gradient);
+    } catch (const Error& error) {
+      fail("backward of {}: {}", node.name, error.what());
+    }
+    require(gradients.size() == node.inputs.size(), "backward of {}: {} gradients for {} inputs",
+            node.name, gradients.size(), node.inputs.size());
+    return gradients;
+  }
+
+  void deliver(const Edge& edge, Tensor gradient) {
+    if (edge.producer) {
+      Waiting& waiting = waiting_[edge.producer.get()];
+      if (gradient.defined()) accumulate(waiting.gradient, std::move(gradient));
+      if (--waiting.consumers == 0) ready_.push_back(edge.producer.get());
+    } else if (edge.leaf.defined() && gradient.defined()) {
+      if (gradient.requires_grad()) gradient = gradient.detach();
+      accumulate_in_leaf(edge.leaf, std::move(gradient));
+    }
+  }
+
+  std::unordered_map<const Node*, Waiting> waiting_;
+  std::vector<Node*> ready_;
+};
+
+}  // namespace
+
+void Tensor::backward(const Tensor& gradient) const {
+  require(requires_grad(),
+          "backward: the tensor depends on nothing that requires a gradient, or was computed "
+          "under NoGrad");
+  require(gradient.defined() || numel() == 1,
+          "backward: the tensor has the shape {}. Reduce it to one element, or pass a gradient.",
+          shape());
+  const NoGrad no_grad;
+  const Edge root(*this);
+  Tensor seed = gradient.defined() ? gradient.detach() : ones(shape(), dtype(), device());
+  require_fit("backward", seed, root);
+  BackwardPass().run(root, std::move(seed));
+}
+
+}  // namespace wick

@@ -1,0 +1,57 @@
+#include <atomic>
+
+#include <wick/core/kernels/backend.hpp>
+#include <wick/core/kernels/cpu/cpu_backend.hpp>
+#include <wick/core/require.hpp>
+
+#ifdef WICK_CUDA
+#include <wick/core/kernels/cuda/cuda_backend.hpp>
+#endif
+
+namespace wick {
+namespace {
+
+std::atomic<Kernels> chosen_kernels = Kernels::fast;
+
+}  // namespace
+
+void set_kernels(Kernels kernels) { chosen_kernels = kernels; }
+Kernels get_kernels() { return chosen_kernels; }
+
+namespace kernels {
+
+Backend& backend_for(Device device) {
+  if (!device.is_cpu()) {
+#ifdef WICK_CUDA
+    return cuda_backend(device.index);
+#else
+    fail("this build of wick has no CUDA backend. Configure it with -DWICK_CUDA=ON.");
+#endif
+  }
+  // Never destroyed, because a global tensor may release its memory after main has returned.
+  static auto* const reference = new ReferenceBackend;
+  static auto* const fast = new CpuBackend;
+  return chosen_kernels == Kernels::fast ? *fast : *reference;
+}
+
+void Backend::convolve_and_moments(const Convolution& conv, const View& y, const Moments& moments) {
+  convolve(conv, y);
+  this->moments(y, moments);
+}
+
+void Backend::convolve_and_normalize(const Convolution& conv, const Norm& norm, const View& y) {
+  const Temporary convolved(*this, y.dtype, y.shape);
+  convolve(conv, convolved.view());
+  normalize(convolved.view(), norm, y);
+}
+
+void Backend::normalize_and_convolve_backward(const Convolution& conv, const View& convolved,
+                                              const Norm& norm, const NormGradients& sums,
+                                              const ConvolutionGradients& gradients) {
+  const Temporary dconvolved(*this, convolved.dtype, convolved.shape);
+  normalize_gradient(convolved, norm, sums, dconvolved.view());
+  convolve_backward(conv, dconvolved.view(), gradients);
+}
+
+}  // namespace kernels
+}  // namespace wick

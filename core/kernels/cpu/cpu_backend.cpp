@@ -1,0 +1,1 @@
+#include <wick/core/kernels/cpu/cpu_backend.hpp>

@@ -1,0 +1,93 @@
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <limits>
+
+#include <wick/core/indexing.hpp>
+#include <wick/core/kernels/host_memory.hpp>
+#include <wick/core/kernels/reference/array.hpp>
+#include <wick/core/kernels/reference/reference_backend.hpp>
+#include <wick/core/require.hpp>
+
+// Kernels that move elements about.
+
+namespace wick::kernels {
+namespace {
+
+// C++ leaves it undefined to turn a float into an integer that cannot hold it. Here the result is
+// the nearest that can, and 0 for NaN.
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    using Limits = std::numeric_limits<To>;
+    if (std::isnan(value)) return 0;
+    if (value <= static_cast<From>(Limits::min())) return Limits::min();
+    if (value >= static_cast<From>(Limits::max())) return Limits::max();
+  }
+  return static_cast<To>(value);
+}
+
+int64_t bytes_of(const View& x) { return x.numel() * element_size(x.dtype); }
+
+int64_t checked_row(const View& rows, int64_t n, const View& table) {
+  const int64_t row = rows.as<int64_t>()[n];
+  require(row >= 0 && row < table.shape[0], "embedding: index {} is outside a table of {} rows",
+          row, table.shape[0]);
+  return row;
+}
+
+}  // namespace
+
+void* ReferenceBackend::allocate(int64_t bytes) { return allocate_on_host(bytes); }
+
+void ReferenceBackend::release(void* block, int64_t bytes) noexcept {
+  release_on_host(block, bytes);
+}
+
+void ReferenceBackend::upload(const void* host, const View& to) {
+  std::copy_n(static_cast<const std::byte*>(host), bytes_of(to), to.as<std::byte>());
+}
+
+void ReferenceBackend::download(const View& from, void* host) {
+  std::copy_n(from.as<std::byte>(), bytes_of(from), static_cast<std::byte*>(host));
+}
+
+void ReferenceBackend::fill(double value, const View& y) {
+  with_type(y.dtype, [&]<class T>() { std::fill_n(y.as<T>(), y.numel(), convert<T>(value)); });
+}
+
+void ReferenceBackend::copy(const Shape& shape, const Strided& from, const Strided& to) {
+  with_type(from.array.dtype, [&]<class From>() {
+    with_type(to.array.dtype, [&]<class To>() {
+      for_each_index(shape, [&](const Shape& index) {
+        const From value = from.array.as<From>()[from.offset + offset_of(index, from.strides)];
+        to.array.as<To>()[to.offset + offset_of(index, to.strides)] = convert<To>(value);
+      });
+    });
+  });
+}
+
+void ReferenceBackend::gather_rows(const View& table, const View& rows, const View& y) {
+  with_type(table.dtype, [&]<class T>() {
+    const Array<T> source(table);
+    const Array<T> result(y);
+    for (int64_t n = 0; n < y.shape[0]; ++n) {
+      const int64_t row = checked_row(rows, n, table);
+      for (int64_t d = 0; d < y.shape[1]; ++d) result(n, d) = source(row, d);
+    }
+  });
+}
+
+void ReferenceBackend::scatter_rows(const View& dy, const View& rows, const View& dtable) {
+  fill(0, dtable);
+  with_floating_type(dy.dtype, [&]<class T>() {
+    const Array<T> source(dy);
+    const Array<T> result(dtable);
+    for (int64_t n = 0; n < dy.shape[0]; ++n) {
+      const int64_t row = checked_row(rows, n, dtable);
+      for (int64_t d = 0; d < dy.shape[1]; ++d) result(row, d) += source(n, d);
+    }
+  });
+}
+
+}  // namespace wick::kernels

@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <cmath>
+
+#include <wick/core/indexing.hpp>
+#include <wick/core/kernels/reference/array.hpp>
+#include <wick/core/kernels/reference/reference_backend.hpp>
+
+// Convolution and pooling, which both slide a window over an image. Position (r, s) of the window
+// for output pixel (p, q) lies on the input pixel
+//
+//   h = p·stride − padding + r        w = q·stride − padding + s
+
+namespace wick::kernels {
+namespace {
+
+// Calls visit(r, s, h, w) for each position of one window that lies inside the image.
+template <class Visit>
+void for_each_in_window(const View& image, int64_t rows, int64_t columns, Sliding sliding,
+                        int64_t p, int64_t q, const Visit& visit) {
+  for (int64_t r = 0; r < rows; ++r) {
+    for (int64_t s = 0; s < columns; ++s) {
+      const int64_t h = p * sliding.stride - sliding.padding + r;
+      const int64_t w = q * sliding.stride - sliding.padding + s;
+      if (h >= 0 && h < image.shape[1] && w >= 0 && w < image.shape[2]) visit(r, s, h, w);
+    }
+  }
+}
+
+// Calls visit(n, p, q, c) for each element of an output.
+template <class Visit>
+void for_each_output(const View& y, const Visit& visit) {
+  for_each_index(y.shape, [&](const Shape& at) { visit(at[0], at[1], at[2], at[3]); });
+}
+
+// Calls visit(h, w, share) for each pixel that output (n, p, q, c) of a pooling is made of: all in
+// the window equally, or the first of the largest alone.
+template <class T, class Visit>
+void for_each_pooled(const Pooling& pooling, const View& input, int64_t n, int64_t p, int64_t q,
+                     int64_t c, const Visit& visit) {
+  const Array<T> x(input);
+  const int64_t size = pooling.size;
+  int64_t best_h = -1;
+  int64_t best_w = -1;
+  for_each_in_window(input, size, size, pooling.sliding, p, q, [&](auto, auto, auto h, auto w) {
+    if (pooling.kind == Pooling::Kind::average) {
+      visit(h, w, 1 / static_cast<double>(size * size));
+    } else if (best_h < 0 || x(n, h, w, c) > x(n, best_h, best_w, c) || std::isnan(x(n, h, w, c))) {
+      best_h = h;
+      best_w = w;
+    }
+  });
+  if (pooling.kind == Pooling::Kind::max) visit(best_h, best_w, 1.0);
+}
+
+}  // namespace
+
+// y[n, p, q, o] = Σ over r, s, i of x[n, h, w, i] · weight[o, i, r, s]
+void ReferenceBackend::convolve(const Convolution& conv, const View& y) {
+  const Shape& filter = conv.weight.shape;
+  with_floating_type(y.dtype, [&]<class T>() {
+    const Array<T> x(conv.input);
+    const Array<T> weight(conv.weight);
+    for_each_output(y, [&](int64_t n, int64_t p, int64_t q, int64_t o) {
+      double total = 0;
+      const auto add_products = [&](int64_t r, int64_t s, int64_t h, int64_t w) {
+        for (int64_t i = 0; i < filter[1]; ++i) total += double{x(n, h, w, i)} * weight(o, i, r, s);
+      };
+      for_each_in_window(conv.input, filter[2], filter[3], conv.sliding, p, q, add_products);
+      Array<T>{y}(n, p, q, o) = static_cast<T>(total);
+    });
+  });
+}
+
+// The same loops. Each product x·weight that went into y sends dy·weight to dx, and dy·x to
+// dweight.
+void ReferenceBackend::convolve_backward(const Convolution& conv, const View& dy,
+                                         const ConvolutionGradients& gradients) {
+  const Shape& filter = conv.weight.shape;
+  std::vector<double> dx_sums(conv.input.numel());
+  std::vector<double> dweight_sums(conv.weight.numel());
+  const View dx_view = {dx_sums.data(), DType::float64, conv.input.shape};
+  const View dweight_view = {dweight_sums.data(), DType::float64, filter};
+
+  with_floating_type(dy.dtype, [&]<class T>() {
+    const Array<T> x(conv.input);
+    const Array<T> weight(conv.weight);
+    const Array<double> dx(dx_view);
+    const Array<double> dweight(dweight_view);
+    for_each_output(dy, [&](int64_t n, int64_t p, int64_t q, int64_t o) {
+      const double gradient = Array<T>{dy}(n, p, q, o);
+      const auto send_back = [&](int64_t r, int64_t s, int64_t h, int64_t w) {
+        for (int64_t i = 0; i < filter[1]; ++i) {
+          dx(n, h, w, i) += gradient * weight(o, i, r, s);
+          dweight(o, i, r, s) += gradient * x(n, h, w, i);
+        }
+      };
+      for_each_in_window(conv.input, filter[2], filter[3], conv.sliding, p, q, send_back);
+    });
+    if (gradients.input) std::ranges::copy(dx_sums, gradients.input.as<T>());
+    if (gradients.weight) std::ranges::copy(dweight_sums, gradients.weight.as<T>());
+  });
+}
+
+void ReferenceBackend::pool(const Pooling& pooling, const View& x, const View& y) {
+  with_floating_type(x.dtype, [&]<class T>() {
+    for_each_output(y, [&](int64_t n, int64_t p, int64_t q, int64_t c) {
+      double total = 0;
+      for_each_pooled<T>(pooling, x, n, p, q, c, [&](int64_t h, int64_t w, double share) {
+        total += share * Array<T>{x}(n, h, w, c);
+      });
+      Array<T>{y}(n, p, q, c) = static_cast<T>(total);
+    });
+  });
+}
+
+void ReferenceBackend::pool_backward(const Pooling& pooling, const View& x, const View& dy,
+                                     const View& dx) {
+  fill(0, dx);
+  with_floating_type(x.dtype, [&]<class T>() {
+    for_each_output(dy, [&](int64_t n, int64_t p, int64_t q, int64_t c) {
+      for_each_pooled<T>(pooling, x, n, p, q, c, [&](int64_t h, int64_t w, double share) {
+        Array<T>{dx}(n, h, w, c) += static_cast<T>(share * Array<T>{dy}(n, p, q, c));
+      });
+    });
+  });
+}
+
+}  // namespace wick::kernels

@@ -1,0 +1,44 @@
+#include <wick/core/ops/conv2d.hpp>
+#include <wick/core/ops/fused.hpp>
+
+namespace wick {
+
+Tensor fused_conv_norm_activate(const Tensor& x, const Tensor& weight, kernels::Sliding sliding,
+                                const BatchNormState& state, bool training, const NormTail& tail) {
+  const ConvolutionInputs conv(x, weight, sliding);
+  Tensor y = conv.new_output();
+  const NormInputs norm(y, state, training, tail);
+  kernels::Backend& kernels = backend(x);
+
+  // With fixed statistics and no backward pass to come, the convolution's result need not be kept.
+  if (!training && !is_grad_enabled()) {
+    kernels.convolve_and_normalize(conv.for_kernel(), norm.for_kernel(), view(y));
+    return y;
+  }
+
+  const Tensor convolved = conv.new_output();
+  if (training) {
+    kernels.convolve_and_moments(conv.for_kernel(), view(convolved),
+                                 norm.moments_for_kernel(state));
+  } else {
+    kernels.convolve(conv.for_kernel(), view(convolved));
+  }
+  kernels.normalize(view(convolved), norm.for_kernel(), view(y));
+
+  const auto backward = [conv, norm, convolved = save(convolved)](const Tensor& dy) {
+    const NormSums sums = norm.gradient_sums(*convolved, dy);
+    const Tensor dx = conv.new_input_gradient();
+    const Tensor dweight = conv.new_weight_gradient();
+    backend(dy).normalize_and_convolve_backward(conv.for_kernel(), view(*convolved),
+                                                norm.for_kernel(), sums.for_kernel(),
+                                                {view(dx), view(dweight)});
+    Gradients gradients = {dx, dweight, sums.dweight, sums.dbias, sums.dz};
+    gradients.insert(gradients.end(), sums.dparameters.begin(), sums.dparameters.end());
+    return gradients;
+  };
+  std::vector<Tensor> inputs = {x, weight, state.weight, state.bias, tail.shortcut};
+  inputs.insert(inputs.end(), tail.parameters.begin(), tail.parameters.end());
+  return record("conv_norm_activate", y, inputs, backward);
+}
+
+}  // namespace wick

@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <utility>
+
+#include <wick/core/ops/support.hpp>
+
+// Operations that move elements without changing them. Each one's gradient moves them back.
+
+namespace wick {
+
+Tensor reshape(const Tensor& x, Shape shape) {
+  const Shape asked = shape;
+  if (const auto free = std::ranges::find(shape, -1); free != shape.end()) {
+    *free = 1;
+    *free = x.numel() / std::max<int64_t>(numel(shape), 1);
+  }
+  require(numel(shape) == x.numel(), "reshape: {} cannot become {}", x.shape(), asked);
+  return record(
+      "reshape", alias(x, std::move(shape)), {x},
+      [original = x.shape()](const Tensor& dy) { return Gradients{alias(dy, original)}; });
+}
+
+Tensor broadcast_to(const Tensor& x, const Shape& shape) {
+  require(broadcast_shapes("broadcast_to", x.shape(), shape) == shape,
+          "broadcast_to: {} cannot be stretched to {}", x.shape(), shape);
+  Window repeated(shape);
+  repeated.strides = broadcast_strides(x.shape(), shape);
+  return record(
+      "broadcast_to", read_window(x, repeated), {x},
+      [original = x.shape()](const Tensor& dy) { return Gradients{sum_to(dy, original)}; });
+}
+
+Tensor transpose(const Tensor& x, int64_t first_axis, int64_t second_axis) {
+  const int64_t a = resolve_axis("transpose", first_axis, x.shape());
+  const int64_t b = resolve_axis("transpose", second_axis, x.shape());
+  Window swapped(x.shape());
+  std::swap(swapped.shape[a], swapped.shape[b]);
+  std::swap(swapped.strides[a], swapped.strides[b]);
+  return record("transpose", read_window(x, swapped), {x},
+                [a, b](const Tensor& dy) { return Gradients{transpose(dy, a, b)}; });
+}
+
+Tensor slice(const Tensor& x, int64_t axis, int64_t start, int64_t stop, int64_t step) {
+  axis = resolve_axis("slice", axis, x.shape());
+  require(step >= 1, "slice: the step is {}, and must be positive", step);
+  const int64_t size = x.size(axis);
+  const auto resolve = [&](int64_t at) {
+    return std::clamp<int64_t>(at < 0 ? at + size : at, 0, size);
+  };
+  const int64_t span = resolve(stop) - resolve(start);
+  const int64_t count = span > 0 ? (span - 1) / step + 1 : 0;
+  const Window part = Window(x.shape()).narrow(axis, resolve(start), count, std::min(step, size));
+
+  return record("slice", read_window(x, part), {x}, [part, shape = x.shape()](const Tensor& dy) {
+    const Tensor dx = empty_like(dy, shape).fill_(0);
+    copy_window(dy, Window(dy.shape()), dx, part);
+    return Gradients{dx};
+  });
+}
+
+Tensor cat(const std::vector<Tensor>& parts, int64_t axis) {
+  require(!parts.empty(), "cat: there are no tensors to join");
+  require_same_device("cat", parts);
+  Shape shape = parts[0].shape();
+  axis = resolve_axis("cat", axis, shape);
+  shape[axis] = 0;
+  for (const Tensor& part : parts) {
+    Shape rest = part.shape();
+    if (rest.size() == shape.size()) rest[axis] = shape[axis];
+    require(rest == shape, "cat: {} and {} differ on an axis other than {}", parts[0].shape(),
+            part.shape(), axis);
+    require(part.dtype() == parts[0].dtype(), "cat: one tensor is {} and another {}",
+            to_string(parts[0].dtype()), to_string(part.dtype()));
+    shape[axis] += part.size(axis);
+  }
+
+  const Tensor y = empty_like(parts[0], shape);
+  std::vector<Window> places;
+  int64_t start = 0;
+  for (const Tensor& part : parts) {
+    places.push_back(Window(shape).narrow(axis, start, part.size(axis)));
+    copy_window(part, Window(part.shape()), y, places.back());
+    start += part.size(axis);
+  }
+  return record("cat", y, parts, [places](const Tensor& dy) {
+    Gradients gradients;
+    for (const Window& place : places) gradients.push_back(read_window(dy, place));
+    return gradients;
+  });
+}
+
+}  // namespace wick

@@ -1,0 +1,80 @@
+#include <numeric>
+
+#include <wick/core/ops/support.hpp>
+
+namespace wick {
+namespace {
+
+std::vector<int64_t> all_axes(const Tensor& x) {
+  std::vector<int64_t> axes(x.dim());
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+}  // namespace
+
+Tensor sum_to(const Tensor& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  Shape target = shape;
+  target.insert(target.begin(), x.dim() - shape.size(), 1);
+
+  // Each run of neighbouring axes to be summed is the middle axis of one (A, N, B) sum.
+  Tensor result = x;
+  int64_t outer = 1;
+  for (int64_t axis = 0; axis < x.dim(); outer *= target[axis++]) {
+    if (x.size(axis) == target[axis]) continue;
+    int64_t terms = x.size(axis);
+    while (axis + 1 < x.dim() && target[axis + 1] == 1) terms *= x.size(++axis);
+    const int64_t inner = numel({x.shape().begin() + axis + 1, x.shape().end()});
+    const Tensor sums = empty_like(x, {outer, inner});
+    backend(x).sum(view(alias(result, {outer, terms, inner})), view(sums));
+    result = sums;
+  }
+  return alias(result, shape);
+}
+
+// y = Σ x along the axes        dx = dy, repeated along them
+Tensor sum(const Tensor& x, const std::vector<int64_t>& axes, bool keepdim) {
+  require_operands("sum", {x});
+  std::vector<bool> summed(x.dim());
+  for (const int64_t axis : axes) {
+    const int64_t resolved = resolve_axis("sum", axis, x.shape());
+    require(!summed[resolved], "sum: axis {} is given twice", axis);
+    summed[resolved] = true;
+  }
+  Shape with_ones;
+  Shape without;
+  for (int64_t axis = 0; axis < x.dim(); ++axis) {
+    with_ones.push_back(summed[axis] ? 1 : x.size(axis));
+    if (!summed[axis]) without.push_back(x.size(axis));
+  }
+
+  // With nothing to add up, sum_to would hand back x's own elements.
+  const Tensor sums = with_ones == x.shape() ? x.detach().clone() : sum_to(x.detach(), with_ones);
+  const Tensor y = alias(sums, keepdim ? with_ones : without);
+  return record("sum", y, {x}, [with_ones, shape = x.shape()](const Tensor& dy) {
+    return Gradients{broadcast_to(alias(dy, with_ones), shape)};
+  });
+}
+
+Tensor mean(const Tensor& x, const std::vector<int64_t>& axes, bool keepdim) {
+  const Tensor total = sum(x, axes, keepdim);
+  int64_t terms = 1;
+  for (const int64_t axis : axes) terms *= x.size(axis);
+  return total / static_cast<double>(terms);
+}
+
+Tensor sum(const Tensor& x) { return sum(x, all_axes(x)); }
+Tensor mean(const Tensor& x) { return mean(x, all_axes(x)); }
+
+Tensor argmax(const Tensor& x) {
+  require_operands("argmax", {x});
+  require(x.dim() > 0 && x.size(-1) > 0, "argmax: the shape {} has nothing to choose from",
+          x.shape());
+  const Shape rest(x.shape().begin(), x.shape().end() - 1);
+  const Tensor indices = Tensor::empty({numel(rest)}, DType::int64, x.device());
+  backend(x).argmax(view(alias(x, {numel(rest), x.size(-1)})), view(indices));
+  return alias(indices, rest);
+}
+
+}  // namespace wick

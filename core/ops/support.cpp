@@ -1,0 +1,55 @@
+#include <wick/core/ops/support.hpp>
+
+namespace wick {
+
+void require_same_device(std::string_view operation, const std::vector<Tensor>& tensors) {
+  require(tensors[0].defined(), "{}: the tensor is undefined", operation);
+  for (const Tensor& x : tensors) {
+    if (x.defined() && x.device() != tensors[0].device()) {
+      fail("{}: one tensor is on {} and another on {}. Move one with to().", operation,
+           to_string(tensors[0].device()), to_string(x.device()));
+    }
+  }
+}
+
+void require_operands(std::string_view operation, const std::vector<Tensor>& tensors) {
+  require_same_device(operation, tensors);
+  const DType dtype = tensors[0].dtype();
+  require(is_floating(dtype), "{}: needs float32 or float64, not {}. Convert it with to().",
+          operation, to_string(dtype));
+  for (const Tensor& x : tensors) {
+    if (x.defined() && x.dtype() != dtype) {
+      fail("{}: one tensor is {} and another {}. Convert one with to().", operation,
+           to_string(dtype), to_string(x.dtype()));
+    }
+  }
+}
+
+void copy_window(const Tensor& source, const Window& from, const Tensor& target, const Window& to) {
+  backend(source).copy(from.shape, {view(source), from.strides, from.offset},
+                       {view(target), to.strides, to.offset});
+}
+
+Tensor read_window(const Tensor& x, const Window& window) {
+  Tensor values = empty_like(x, window.shape);
+  copy_window(x, window, values, Window(window.shape));
+  return values;
+}
+
+Shape slid_shape(std::string_view operation, const Tensor& x, int64_t rows, int64_t columns,
+                 kernels::Sliding sliding, int64_t channels) {
+  constexpr int64_t limit = 1 << 20;
+  const auto [stride, padding] = sliding;
+  require(x.dim() == 4 && x.numel() > 0, "{}: the input is {}, not images (N, H, W, C)", operation,
+          x.shape());
+  require(stride >= 1 && stride <= limit && padding >= 0 && padding <= limit,
+          "{}: stride {} with padding {} is not possible", operation, stride, padding);
+  const int64_t height = x.size(1) + 2 * padding;
+  const int64_t width = x.size(2) + 2 * padding;
+  require(rows >= 1 && columns >= 1 && rows <= height && columns <= width,
+          "{}: a {}×{} window does not fit images of {}×{} with padding {}", operation, rows,
+          columns, x.size(1), x.size(2), padding);
+  return {x.size(0), (height - rows) / stride + 1, (width - columns) / stride + 1, channels};
+}
+
+}  // namespace wick

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <wick/core/autograd.hpp>
+#include <wick/core/indexing.hpp>
+#include <wick/core/ops.hpp>
+#include <wick/core/require.hpp>
+#include <wick/core/tensor_state.hpp>
+
+// What the operations in this folder share.
+
+namespace wick {
+
+// These skip undefined tensors after the first, which stand for optional arguments.
+void require_same_device(std::string_view operation, const std::vector<Tensor>& tensors);
+// The tensors also share a floating dtype.
+void require_operands(std::string_view operation, const std::vector<Tensor>& tensors);
+
+// Uninitialised, with x's dtype and device.
+inline Tensor empty_like(const Tensor& x, Shape shape) {
+  return Tensor::empty(std::move(shape), x.dtype(), x.device());
+}
+
+// The gradient of broadcasting: sums x over the axes that were stretched from `shape`.
+Tensor sum_to(const Tensor& x, const Shape& shape);
+
+// A rectangular part of a tensor, or any other regular pattern of its elements.
+struct Window {
+  Shape shape;
+  Shape strides;
+  int64_t offset = 0;
+
+  // All of a contiguous tensor.
+  explicit Window(const Shape& whole) : shape(whole), strides(strides_of(whole)) {}
+
+  // Keeps `count` positions along `axis`: start, start + step, …
+  Window& narrow(int64_t axis, int64_t start, int64_t count, int64_t step = 1) {
+    offset += start * strides[axis];
+    shape[axis] = count;
+    strides[axis] *= step;
+    return *this;
+  }
+};
+
+// Copies between windows of the same shape, into a tensor that is still being built.
+void copy_window(const Tensor& source, const Window& from, const Tensor& target, const Window& to);
+// A new tensor of what the window shows of x.
+Tensor read_window(const Tensor& x, const Window& window);
+
+// The shape (N, P, Q, channels) of the result of sliding a rows × columns window over x.
+Shape slid_shape(std::string_view operation, const Tensor& x, int64_t rows, int64_t columns,
+                 kernels::Sliding sliding, int64_t channels);
+
+}  // namespace wick

@@ -1,0 +1,170 @@
+#include <utility>
+
+#include <wick/core/autograd.hpp>
+#include <wick/core/indexing.hpp>
+#include <wick/core/random.hpp>
+#include <wick/core/require.hpp>
+#include <wick/core/tensor_state.hpp>
+
+namespace wick {
+namespace {
+
+Tensor make_tensor(std::shared_ptr<Storage> storage, Shape shape, DType dtype) {
+  auto state = std::make_shared<TensorState>();
+  state->storage = std::move(storage);
+  state->shape = std::move(shape);
+  state->dtype = dtype;
+  return Tensor(std::move(state));
+}
+
+// Numbers are drawn on the host in float64, so a seed gives the same ones on every device.
+Tensor draw(Shape shape, DType dtype, Device device, double (Random::*next)()) {
+  require(is_floating(dtype), "random tensors are float32 or float64, not {}", to_string(dtype));
+  Tensor values = Tensor::empty(shape, DType::float64);
+  for (double& value : values.mutable_data<double>()) value = (default_random().*next)();
+  return Tensor::empty(std::move(shape), dtype, device).copy_(values);
+}
+
+}  // namespace
+
+Tensor Tensor::empty(Shape shape, DType dtype, Device device) {
+  auto storage = std::make_shared<Storage>(wick::numel(shape) * element_size(dtype), device);
+  return make_tensor(std::move(storage), std::move(shape), dtype);
+}
+
+Tensor Tensor::full(Shape shape, double value, DType dtype, Device device) {
+  return empty(std::move(shape), dtype, device).fill_(value);
+}
+
+Tensor Tensor::zeros(Shape shape, DType dtype, Device device) {
+  return full(std::move(shape), 0, dtype, device);
+}
+
+Tensor Tensor::ones(Shape shape, DType dtype, Device device) {
+  return full(std::move(shape), 1, dtype, device);
+}
+
+Tensor Tensor::rand(Shape shape, DType dtype, Device device) {
+  return draw(std::move(shape), dtype, device, &Random::uniform);
+}
+
+Tensor Tensor::randn(Shape shape, DType dtype, Device device) {
+  return draw(std::move(shape), dtype, device, &Random::normal);
+}
+
+Tensor Tensor::from(std::initializer_list<double> values, const std::optional<Shape>& shape,
+                    DType dtype) {
+  const Tensor exact = from_memory(values.begin(), std::ssize(values), DType::float64, shape);
+  return empty(exact.shape(), dtype).copy_(exact);
+}
+
+Tensor Tensor::from_memory(const void* values, int64_t count, DType dtype,
+                           const std::optional<Shape>& shape) {
+  const Shape sizes = shape.value_or(Shape{count});
+  require(wick::numel(sizes) == count, "from: {} values do not fill the shape {}", count, sizes);
+  Tensor result = empty(sizes, dtype);
+  backend(result).upload(values, view(result));
+  return result;
+}
+
+Tensor empty_like(const Tensor& x) { return Tensor::empty(x.shape(), x.dtype(), x.device()); }
+Tensor zeros_like(const Tensor& x) { return Tensor::zeros(x.shape(), x.dtype(), x.device()); }
+
+TensorState& Tensor::state() const {
+  require(defined(), "the tensor is undefined");
+  return *state_;
+}
+
+const Shape& Tensor::shape() const { return state().shape; }
+int64_t Tensor::dim() const { return std::ssize(shape()); }
+int64_t Tensor::size(int64_t axis) const { return shape()[resolve_axis("size", axis, shape())]; }
+int64_t Tensor::numel() const { return wick::numel(shape()); }
+DType Tensor::dtype() const { return state().dtype; }
+Device Tensor::device() const { return state().storage->device(); }
+
+void* Tensor::host_memory(DType expected) const {
+  require(device().is_cpu(), "data: the tensor is on {}. Use to_vector, or move it to the CPU.",
+          to_string(device()));
+  require(dtype() == expected, "data: the tensor holds {}, not {}", to_string(dtype()),
+          to_string(expected));
+  return state().storage->data();
+}
+
+double Tensor::item() const {
+  require(numel() == 1, "item: the tensor has the shape {}, not one element", shape());
+  return empty(shape(), DType::float64).copy_(*this).data<double>()[0];
+}
+
+Tensor Tensor::detach() const { return alias(*this, shape()); }
+
+void Tensor::count_change() {
+  require(!requires_grad() || !is_grad_enabled(),
+          "a tensor that requires a gradient can be changed in place only under NoGrad");
+  state().storage->count_change();
+}
+
+Tensor& Tensor::fill_(double value) {
+  count_change();
+  backend(*this).fill(value, view(*this));
+  return *this;
+}
+
+Tensor& Tensor::copy_(const Tensor& source) {
+  require(source.shape() == shape(), "copy_: the source has the shape {}, not {}", source.shape(),
+          shape());
+  count_change();
+  if (source.device() == device()) {
+    backend(*this).copy({numel()}, {view(source), {1}}, {view(*this), {1}});
+  } else if (source.dtype() != dtype()) {
+    copy_(empty(shape(), dtype(), source.device()).copy_(source));
+  } else if (source.device().is_cpu()) {
+    backend(*this).upload(view(source).data, view(*this));
+  } else if (device().is_cpu()) {
+    backend(source).download(view(source), view(*this).data);
+  } else {
+    copy_(empty(shape(), dtype()).copy_(source));  // between two GPUs, by way of the host
+  }
+  return *this;
+}
+
+bool Tensor::requires_grad() const { return state().requires_grad; }
+
+Tensor& Tensor::set_requires_grad(bool required) {
+  require(!required || is_floating(dtype()), "a tensor of {} cannot have a gradient",
+          to_string(dtype()));
+  require(required || !state().producer,
+          "set_requires_grad: the tensor is the result of an operation. Use detach().");
+  state().requires_grad = required;
+  return *this;
+}
+
+Tensor Tensor::grad() const { return state().grad; }
+void Tensor::zero_grad() { state().grad = {}; }
+
+Tensor alias(const Tensor& x, Shape shape) {
+  return make_tensor(x.state().storage, std::move(shape), x.dtype());
+}
+
+bool is_sole_owner(const Tensor& x) {
+  return x.is_only_handle() && x.state().storage.use_count() == 1;
+}
+
+void convert_in_place(const Tensor& x, DType dtype, Device device) {
+  if (x.dtype() == dtype && x.device() == device) return;
+  TensorState& state = x.state();
+  state.storage = Tensor::empty(x.shape(), dtype, device).copy_(x).state().storage;
+  state.dtype = dtype;
+  if (state.grad.defined()) state.grad = empty_like(x).copy_(state.grad);
+}
+
+kernels::View view(const Tensor& x) {
+  if (!x.defined()) return {};
+  return {x.state().storage->data(), x.dtype(), x.shape()};
+}
+
+kernels::View mutable_view(const Tensor& x) {
+  if (x.defined()) x.state().storage->count_change();
+  return view(x);
+}
+
+}  // namespace wick

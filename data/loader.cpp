@@ -1,0 +1,69 @@
+#include <algorithm>
+
+#include <wick/core/require.hpp>
+#include <wick/core/tensor_state.hpp>
+#include <wick/data/loader.hpp>
+
+namespace wick {
+
+DataLoader::DataLoader(const Dataset& dataset, const Normalization& normalization,
+                       const LoaderOptions& options)
+    : options_(options) {
+  const Tensor& images = dataset.images;
+  const Tensor& labels = dataset.labels;
+  require(images.dim() == 4 && images.dtype() == DType::uint8 && images.numel() > 0,
+          "DataLoader: the images are {} of {}, and must be (N, H, W, C) of uint8, not empty",
+          images.shape(), to_string(images.dtype()));
+  require(labels.shape() == Shape{images.size(0)} && labels.dtype() == DType::int64,
+          "DataLoader: the labels are {} of {}, and must be [{}] of int64", labels.shape(),
+          to_string(labels.dtype()), images.size(0));
+  require(std::ssize(normalization.mean) == images.size(3) &&
+              std::ssize(normalization.std) == images.size(3) &&
+              std::ranges::all_of(normalization.std, [](double each) { return each > 0; }),
+          "DataLoader: mean {} and std {} do not fit images of {} channels", normalization.mean,
+          normalization.std, images.size(3));
+  require(options.batch_size > 0, "the batch size must be positive, not {}", options.batch_size);
+
+  options_.batch_size = std::min(options.batch_size, dataset.size());
+  dataset_ = {images.to(options.device), labels.to(options.device)};
+  mean_ = Tensor::from(normalization.mean).to(DType::float32).to(options.device);
+  std_ = Tensor::from(normalization.std).to(DType::float32).to(options.device);
+  position_ = Tensor::zeros({}, DType::int64, options.device);
+}
+
+int64_t DataLoader::steps_per_epoch() const {
+  return (dataset_.size() + options_.batch_size - 1) / options_.batch_size;
+}
+
+int64_t DataLoader::batch_size_at(int64_t step) const {
+  const int64_t drawn = step % steps_per_epoch() * options_.batch_size;
+  return std::min(options_.batch_size, dataset_.size() - drawn);
+}
+
+void DataLoader::seek(int64_t step) {
+  require(step >= 0, "DataLoader: there is no step {}", step);
+  const int64_t position =
+      step / steps_per_epoch() * dataset_.size() + step % steps_per_epoch() * options_.batch_size;
+  position_.fill_(static_cast<double>(position));
+  step_ = step;
+}
+
+Batch DataLoader::next() {
+  constexpr int64_t crop_padding = 4;
+  Shape shape = dataset_.images.shape();
+  shape[0] = batch_size_at(step_++);
+  Batch batch = {Tensor::empty(shape, DType::float32, options_.device),
+                 Tensor::empty({shape[0]}, DType::int64, options_.device)};
+  const kernels::BatchSource source = {
+      .images = view(dataset_.images),
+      .labels = view(dataset_.labels),
+      .mean = view(mean_),
+      .std = view(std_),
+      .position = mutable_view(position_),
+      .sampling = {options_.seed, options_.shuffle, options_.crop ? crop_padding : 0,
+                   options_.mirror}};
+  backend(position_).draw_batch(source, view(batch.images), view(batch.labels));
+  return batch;
+}
+
+}  // namespace wick

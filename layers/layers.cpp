@@ -1,0 +1,77 @@
+#include <algorithm>
+
+#include <wick/core/require.hpp>
+#include <wick/layers/init.hpp>
+#include <wick/layers/layers.hpp>
+
+namespace wick {
+
+Linear::Linear(int64_t in_features, int64_t out_features, bool with_bias) {
+  require(in_features > 0 && out_features > 0, "Linear: the sizes {} and {} must be positive",
+          in_features, out_features);
+  weight = register_parameter("weight", default_initial({out_features, in_features}, in_features));
+  if (with_bias) bias = register_parameter("bias", default_initial({out_features}, in_features));
+}
+
+Tensor Linear::forward(const Tensor& x) { return linear(x, weight, bias); }
+
+Conv2d::Conv2d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
+               const Conv2dOptions& options)
+    : options_(options) {
+  require(in_channels > 0 && out_channels > 0 && kernel_size > 0,
+          "Conv2d: the sizes {}, {} and {} must be positive", in_channels, out_channels,
+          kernel_size);
+  const Shape shape = {out_channels, in_channels, kernel_size, kernel_size};
+  const int64_t fan_in = numel(shape) / out_channels;
+  weight = register_parameter("weight", default_initial(shape, fan_in));
+  if (options.bias) bias = register_parameter("bias", default_initial({out_channels}, fan_in));
+}
+
+Tensor Conv2d::forward(const Tensor& x) {
+  return conv2d(x, weight, bias, options_.stride, options_.padding);
+}
+
+BatchNorm2d::BatchNorm2d(int64_t channels, double epsilon, double running_momentum) {
+  require(channels > 0, "BatchNorm2d: the number of channels, {}, must be positive", channels);
+  require(epsilon >= 0 && running_momentum >= 0 && running_momentum <= 1,
+          "BatchNorm2d: eps {} must not be negative, and momentum {} must be from 0 to 1", epsilon,
+          running_momentum);
+  weight = register_parameter("weight", Tensor::ones({channels}));
+  bias = register_parameter("bias", Tensor::zeros({channels}));
+  running_mean = register_buffer("running_mean", Tensor::zeros({channels}));
+  running_var = register_buffer("running_var", Tensor::ones({channels}));
+  num_batches_tracked = register_buffer("num_batches_tracked", Tensor::zeros({}, DType::int64));
+  eps = epsilon;
+  momentum = running_momentum;
+}
+
+Tensor BatchNorm2d::forward(const Tensor& x) { return batch_norm(x, *this, is_training()); }
+
+Activation::Activation(Formula formula, int64_t channels) : formula_(std::move(formula)) {
+  for (const auto& [name, initial, per_channel] : formula_.parameters()) {
+    require(!per_channel || channels > 0,
+            "Activation: {} is per channel, so the number of channels must be given", name);
+    register_parameter(name, Tensor::full({per_channel ? channels : 1}, initial));
+  }
+}
+
+Tensor Activation::forward(const Tensor& x) { return activation(x, formula_, parameters()); }
+
+Module& Sequential::append(std::unique_ptr<Module> module) {
+  modules_.push_back(&register_module(std::to_string(size()), std::move(module)));
+  return *modules_.back();
+}
+
+Tensor Sequential::forward(const Tensor& x) {
+  Tensor y = x;
+  for (Module* module : modules_) y = module->forward(y);
+  return y;
+}
+
+Module& Sequential::operator[](int64_t index) const {
+  require(index >= 0 && index < size(), "Sequential: there is no module {} among {}", index,
+          size());
+  return *modules_[index];
+}
+
+}  // namespace wick

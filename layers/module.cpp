@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include <wick/core/require.hpp>
+#include <wick/core/state_dict.hpp>
+#include <wick/core/tensor_state.hpp>
+#include <wick/layers/module.hpp>
+
+namespace wick {
+
+Tensor Module::forward(const Tensor& /*x*/) { fail("this module does not override forward(x)"); }
+
+void Module::collect(const std::string& prefix, bool with_buffers, NamedTensors& found) const {
+  for (const auto& [name, tensor] : parameters_) found.push_back({prefix + name, tensor});
+  if (with_buffers) {
+    for (const auto& [name, tensor] : buffers_) found.push_back({prefix + name, tensor});
+  }
+  for (const auto& [name, module] : children_) {
+    module->collect(prefix + name + ".", with_buffers, found);
+  }
+}
+
+NamedTensors Module::state_dict() const {
+  NamedTensors found;
+  collect("", true, found);
+  return found;
+}
+
+NamedTensors Module::named_parameters() const {
+  NamedTensors found;
+  collect("", false, found);
+  // A parameter that two layers share is listed once, so that it is updated once.
+  std::unordered_set<const TensorState*> seen;
+  NamedTensors distinct;
+  for (const NamedTensor& each : found) {
+    if (seen.insert(&each.tensor.state()).second) distinct.push_back(each);
+  }
+  return distinct;
+}
+
+std::vector<Tensor> Module::parameters() const {
+  std::vector<Tensor> found;
+  for (const auto& [name, tensor] : named_parameters()) found.push_back(tensor);
+  return found;
+}
+
+void Module::load_state_dict(const NamedTensors& state) {
+  copy_by_name(state, state_dict(), "model");
+}
+
+void Module::train(bool training) {
+  training_ = training;
+  for (const Child& child : children_) child.module->train(training);
+}
+
+void Module::to(DType dtype) {
+  require(is_floating(dtype), "a module is float32 or float64, not {}", to_string(dtype));
+  for (const auto& [name, tensor] : state_dict()) {
+    if (is_floating(tensor.dtype())) convert_in_place(tensor, dtype, tensor.device());
+  }
+}
+
+void Module::to(Device device) {
+  for (const auto& [name, tensor] : state_dict()) convert_in_place(tensor, tensor.dtype(), device);
+}
+
+void Module::zero_grad() {
+  for (Tensor& parameter : parameters()) parameter.zero_grad();
+}
+
+Tensor Module::register_parameter(std::string name, Tensor tensor) {
+  require_unused(name);
+  // An initial value such as 0.1 * w is the result of an operation, and only leaves get gradients.
+  if (tensor.state().producer) tensor = tensor.detach();
+  parameters_.push_back({std::move(name), tensor.set_requires_grad()});
+  return tensor;
+}
+
+Tensor Module::register_buffer(std::string name, Tensor tensor) {
+  require_unused(name);
+  require(tensor.defined(), "the buffer {} is undefined", name);
+  buffers_.push_back({std::move(name), tensor});
+  return tensor;
+}
+
+Module& Module::register_module(std::string name, std::unique_ptr<Module> module) {
+  require_unused(name);
+  require(module != nullptr, "the module {} is null", name);
+  children_.push_back({std::move(name), std::move(module)});
+  return *children_.back().module;
+}
+
+void Module::require_unused(const std::string& name) const {
+  require(!name.empty() && name.find('.') == std::string::npos,
+          "'{}' cannot name a part of a module: it is empty or has a dot", name);
+  const auto is_taken = [&](const auto& parts) {
+    return std::ranges::any_of(parts, [&](const auto& part) { return part.name == name; });
+  };
+  require(!is_taken(parameters_) && !is_taken(buffers_) && !is_taken(children_),
+          "the module already has a part named '{}'", name);
+}
+
+}  // namespace wick

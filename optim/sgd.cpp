@@ -1,0 +1,26 @@
+#include <wick/core/require.hpp>
+#include <wick/core/tensor_state.hpp>
+#include <wick/optim/sgd.hpp>
+
+namespace wick {
+
+SGD::SGD(const std::vector<Tensor>& parameters, const SGDOptions& options)
+    : Optimizer(parameters, options.lr, options.weight_decay), momentum_(options.momentum) {
+  require(momentum_ >= 0, "SGD: momentum {} must not be negative", momentum_);
+  for (Slot& slot : slots()) slot.state = {{"momentum_buffer", zeros_like(slot.parameter)}};
+}
+
+void SGD::step() {
+  std::vector<kernels::Update> updates;
+  for (const Slot* slot : slots_with_gradients()) {
+    updates.push_back({.parameter = mutable_view(slot->parameter),
+                       .gradient = view(slot->parameter.grad()),
+                       .momentum = mutable_view(slot->state[0].tensor),
+                       .squares = {},
+                       .steps = {},
+                       .weight_decay = slot->weight_decay});
+  }
+  backend(lr_tensor()).sgd(updates, view(lr_tensor()), momentum_);
+}
+
+}  // namespace wick
