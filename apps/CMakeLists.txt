@@ -1,3 +1,6 @@
+# The commands spend their time in the library, and compile twice as fast unoptimised.
+add_compile_options(-O0)
+
 # The commands are a library, so that tests can link them.
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(examples|lessons)/[^/]*$")
@@ -6,8 +9,10 @@ target_link_libraries(wick_apps PUBLIC wick wick_fmt wick_json PRIVATE wick_cli1
 target_link_libraries(wick_apps PRIVATE wick_crypto wick_curl wick_stb)
 set_source_files_properties(common/machine.cpp PROPERTIES
                             COMPILE_DEFINITIONS WICK_VERSION="${PROJECT_VERSION}")
-# Nothing here is hot, and these two compile several times as fast unoptimised.
-set_source_files_properties(common/command.cpp common/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+wick_compile_by_folder(wick_apps)
+# These two are the slowest to compile, and seldom change.
+set_source_files_properties(common/command.cpp common/json.cpp PROPERTIES
+                            SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(wick_program main.cpp)
 target_link_libraries(wick_program PRIVATE wick_apps)

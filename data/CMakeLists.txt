@@ -1,3 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 target_sources(wick PRIVATE ${sources})
+# stb's implementation is full of short file-local names, so it is compiled alone.
+set_source_files_properties(codecs.cpp TARGET_DIRECTORY wick PROPERTIES
+                            SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(wick PRIVATE wick_archive wick_exif wick_stb)

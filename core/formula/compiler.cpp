@@ -8,8 +8,6 @@
 namespace wick::formula {
 namespace {
 
-using Kind = Graph::Node::Kind;
-
 constexpr size_t max_instructions = 4096;
 constexpr int max_whole_power = 16;
 
@@ -31,7 +29,7 @@ std::vector<int> expand_powers(Graph& graph, std::vector<int> outputs) {
   for (const int id : graph.needed_for(outputs)) {
     Graph::Node node = graph.node(id);
     rebuilt[id] = id;
-    if (node.kind != Kind::operation) continue;
+    if (node.kind != Graph::Node::Kind::operation) continue;
     for (int& operand : node.operands) operand = rebuilt.at(operand);
     const double n = graph.constant_value(node.operands[1]).value_or(0);
     const bool small_and_whole = n != 0 && n == std::round(n) && std::abs(n) <= max_whole_power;
@@ -59,7 +57,7 @@ Program emit(Graph& graph, int inputs, const std::vector<int>& wanted) {
   }
   for (const int id : needed) {
     Graph::Node node = graph.node(id);
-    if (node.kind != Kind::operation) continue;
+    if (node.kind != Graph::Node::Kind::operation) continue;
     for (int& operand : node.operands) operand = registers.at(operand);
     registers[id] = program.registers();
     program.instructions.push_back({node.primitive, node.operands});
