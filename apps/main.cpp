@@ -1,9 +1,12 @@
+#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <new>
 #include <string_view>
 
 #include <wick/apps/common/command.hpp>
+#include <wick/apps/common/progress.hpp>
+#include <wick/apps/common/stop.hpp>
 #include <wick/core/error.hpp>
 
 namespace wick::apps {
@@ -22,7 +25,7 @@ void declare_bench(Command& command);
 namespace {
 
 void declare_commands([[maybe_unused]] Command& wick) {
-  // declare_train(wick.subcommand("train"));
+  declare_train(wick.subcommand("train"));
 
   // declare_study(wick.subcommand("study"));
 
@@ -53,6 +56,8 @@ void print_error(std::string_view message) {
 
 int main(int argc, char** argv) {
   using namespace wick::apps;
+  // A write past a limit on file size then fails with a message, as one to a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     Command wick;
     wick.describe("Trains image classifiers, and compares their activation functions",
@@ -60,6 +65,11 @@ int main(int argc, char** argv) {
     declare_commands(wick);
     wick.parse_and_run({argv + 1, argv + argc});
     return 0;
+  } catch (const Stopped& stopped) {
+    note(stopped.what());
+    // A script that runs wick in a loop stops only if it sees that the signal ended it.
+    std::raise(stopped.signal);
+    return 1;
   } catch (const wick::Error& error) {
     print_error(error.what());
     return 2;

@@ -21,7 +21,8 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // Turns a flag's words into values. CLI11's own conversions read 010 as eight and "" as zero.
 struct Reader {
-  std::string name;
+  std::string names;
+  std::string name;  // the first of them
   std::vector<std::string> choices;
   double least = -infinity;
   double most = infinity;
@@ -48,11 +49,11 @@ struct Reader {
   }
 
   // Each of these adds the option for one kind of Command::Target.
-  CLI::Option* add(CLI::App& app, bool* target) const { return app.add_flag(name, *target); }
+  CLI::Option* add(CLI::App& app, bool* target) const { return app.add_flag(names, *target); }
 
   template <class T>
   CLI::Option* add(CLI::App& app, T* target) const {
-    CLI::Option* option = app.add_option(name, [this, target](const CLI::results_t& words) {
+    CLI::Option* option = app.add_option(names, [this, target](const CLI::results_t& words) {
       read(words.back(), *target);
       return true;
     });
@@ -63,7 +64,7 @@ struct Reader {
 
   template <class T>
   CLI::Option* add(CLI::App& app, std::vector<T>* target) const {
-    CLI::Option* option = app.add_option(name, [this, target](const CLI::results_t& words) {
+    CLI::Option* option = app.add_option(names, [this, target](const CLI::results_t& words) {
       target->clear();
       for (const std::string& word : words) read(word, target->emplace_back());
       return true;
@@ -113,7 +114,7 @@ struct Command::State {
   std::list<Command> subcommands;
   std::list<Flag> flags;
   std::function<void()> run;
-  std::string command_line;
+  std::vector<std::string> arguments;
 
   std::string device = "auto";
   int64_t threads = 0;
@@ -141,7 +142,8 @@ Command::Flag& Command::flag(const std::string& name, Target target, const std::
   Flag& flag = state_->flags.emplace_back();
   flag.state_ = std::make_shared<Flag::State>();
   Reader& reader = flag.state_->reader;
-  reader.name = name;
+  reader.names = name;
+  reader.name = name.substr(0, name.find(','));
   flag.state_->option =
       std::visit([&](auto* value) { return reader.add(*state_->app, value); }, target);
   flag.state_->option->description(help);
@@ -168,7 +170,7 @@ Device Command::device() const {
 
 bool Command::json() const { return state_->json; }
 bool Command::given(const std::string& name) const { return state_->app->count(name) > 0; }
-const std::string& Command::command_line() const { return state_->command_line; }
+const std::vector<std::string>& Command::arguments() const { return state_->arguments; }
 
 void Command::parse_and_run(const std::vector<std::string>& arguments) {
   CLI::App& app = *state_->app;
@@ -183,20 +185,18 @@ void Command::parse_and_run(const std::vector<std::string>& arguments) {
     fail("{}\nSee: wick {}--help", error.what(), chosen.empty() ? "" : chosen[0]->get_name() + " ");
   }
 
-  std::string line = "wick";
-  for (const std::string& argument : arguments) line += " " + shell_quote(argument);
-  run(line);
+  run(arguments);
   if (std::fflush(stdout) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
   }
 }
 
-void Command::run(const std::string& command_line) {
+void Command::run(const std::vector<std::string>& arguments) {
   for (Command& command : state_->subcommands) {
-    if (command.state_->app->parsed()) return command.run(command_line);
+    if (command.state_->app->parsed()) return command.run(arguments);
   }
   require(state_->run != nullptr, "a command is missing.\n\n{}", state_->app->help());
-  state_->command_line = command_line;
+  state_->arguments = arguments;
   if (state_->threads > 0) set_num_threads(static_cast<int>(state_->threads));
   set_kernels(state_->kernels == "fast" ? Kernels::fast : Kernels::reference);
   device();  // refuses a misspelt one before any work

@@ -51,7 +51,7 @@ class Command {
   Command& subcommand(const std::string& name);
   // `example` is one or more lines to type, with which --help ends.
   void describe(const std::string& summary, const std::string& example);
-  // A name without dashes is a positional argument.
+  // A name without dashes is a positional argument, and "--a,--b" gives a flag two names.
   Flag& flag(const std::string& name, Target target, const std::string& help);
   void on_run(std::function<void()> run);
 
@@ -71,15 +71,15 @@ class Command {
   Device device() const;
   bool json() const;
   bool given(const std::string& name) const;
-  // What was typed, quoted for a shell, with "wick" in place of the program's path.
-  const std::string& command_line() const;
+  // What was typed after the program's name.
+  const std::vector<std::string>& arguments() const;
 
   // A mistake in the arguments is an Error.
   void parse_and_run(const std::vector<std::string>& arguments);
 
  private:
   struct State;
-  void run(const std::string& command_line);
+  void run(const std::vector<std::string>& arguments);
 
   std::unique_ptr<State> state_;
   std::vector<std::shared_ptr<void>> kept_;

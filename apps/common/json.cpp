@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <wick/apps/common/json.hpp>
+#include <wick/core/files.hpp>
 #include <wick/core/require.hpp>
 
 namespace wick::apps {
@@ -18,6 +19,7 @@ namespace {
 
 // Copying a value recurses, so nesting is bounded.
 constexpr int max_depth = 64;
+constexpr int64_t max_file_bytes = 256 << 20;
 
 Tree from_number(double value) {
   if (std::isnan(value)) return "nan";
@@ -103,6 +105,24 @@ std::string Json::string() const {
 // A file's name need not be UTF-8, and JSON must be.
 std::string Json::text(bool indented) const {
   return value_->tree.dump(indented ? 2 : -1, ' ', false, Tree::error_handler_t::replace);
+}
+
+void write_json_file(const std::filesystem::path& path, int format_version, Json::Members members) {
+  members.insert(members.begin(), {"format_version", format_version});
+  write_file(path, Json::object(members).text(true) + "\n");
+}
+
+void read_json_file(const std::filesystem::path& path, int format_version,
+                    const std::function<void(const Json&)>& read) {
+  const std::string text = read_file(path, max_file_bytes);
+  try {
+    const Json json = Json::parse(text);
+    const int64_t found = json.at("format_version").integer();
+    require(found <= format_version, "it has format version {}, which needs a later wick", found);
+    read(json);
+  } catch (const Error& error) {
+    fail("cannot use {}: {}", path.string(), error.what());
+  }
 }
 
 void print_json(const Json& json) { fmt::print("{}\n", json.text()); }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -51,6 +53,12 @@ class Json {
 
   std::shared_ptr<const Value> value_;
 };
+
+// wick's JSON files start with a "format_version". Reading refuses a later one, and any Error, also
+// from `read`, names the file.
+void write_json_file(const std::filesystem::path& path, int format_version, Json::Members members);
+void read_json_file(const std::filesystem::path& path, int format_version,
+                    const std::function<void(const Json&)>& read);
 
 // One line on standard output.
 void print_json(const Json& json);

@@ -47,11 +47,8 @@ void Progress::update(int64_t done) {
   drawn_at_ = now;
 
   const double fraction = std::min(1.0, static_cast<double>(done_) / static_cast<double>(total_));
-  std::string figures = fmt::format("{:3.0f}%  {:.0f} {}/s  {} left", 100 * fraction, speed(),
-                                    unit_, format_duration(seconds_left()));
-  if (seconds_after_ > 0) {
-    figures += fmt::format(", {} in all", format_duration(seconds_left() + seconds_after_));
-  }
+  const std::string figures =
+      fmt::format("{:3.0f}%  {:.0f} {}/s  {}", 100 * fraction, speed(), unit_, time_left());
   // A line that wrapped could not be erased, so the bar takes what room there is.
   const int width = terminal_width() - 1;
   const int room = width - static_cast<int>(label_.size() + figures.size()) - 4;
@@ -65,8 +62,12 @@ double Progress::speed() const {
   return static_cast<double>(done_ - first_) / stopwatch_.seconds();
 }
 
-double Progress::seconds_left() const {
-  return done_ > first_ ? std::max(0.0, static_cast<double>(total_ - done_) / speed()) : 0;
+std::string Progress::time_left() const {
+  if (done_ <= first_) return "";
+  const double left = std::max(0.0, static_cast<double>(total_ - done_));
+  std::string text = format_duration(left / speed()) + " left";
+  if (work_after_ > 0) text += ", " + format_duration((left + work_after_) / speed()) + " in all";
+  return text;
 }
 
 void note(const std::string& line) { replace_line(line + "\n"); }

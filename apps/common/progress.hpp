@@ -27,11 +27,11 @@ class Progress {
   // Cheap enough to call at every step: it draws ten times a second at most.
   void update(int64_t done);
   void set_label(std::string label) { label_ = std::move(label); }
-  // How long the work after this will take, for a second figure of time left.
-  void set_seconds_after(double seconds) { seconds_after_ = seconds; }
+  // How much work follows this, in the same unit, for a second figure of time left.
+  void set_work_after(double units) { work_after_ = units; }
 
-  // At the speed so far.
-  double seconds_left() const;
+  // At the speed so far: "3m 05s left", or "3m 05s left, 2h 10m in all".
+  std::string time_left() const;
 
  private:
   double speed() const;
@@ -41,7 +41,7 @@ class Progress {
   std::string unit_;
   int64_t first_;
   int64_t done_;
-  double seconds_after_ = 0;
+  double work_after_ = 0;
   Stopwatch stopwatch_;
   double drawn_at_ = 0;
 };

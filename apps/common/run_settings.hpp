@@ -37,20 +37,23 @@ struct RunSettings {
   int64_t test_limit = 0;
   int64_t validation = 0;
   int64_t image_size = 0;
+  int64_t split_seed = 0;
 
   // What the data turned out to be.
   int64_t train_images = 0;  // without those held out
   int64_t test_images = 0;
   std::vector<int64_t> image_shape;  // height, width, channels
   int64_t classes = 0;
+
+  int64_t images_per_step() const { return batch_size < train_images ? batch_size : train_images; }
 };
 
 Json to_json(const RunSettings& settings);
 RunSettings settings_from_json(const Json& json);
 
-// Refuses, by name, whatever `wanted` changes in the settings that `folder` was started with. Only
-// more epochs at a constant rate pass.
+// Refuses, by name, whatever `wanted` changes in the settings that `folder` was started with. At a
+// constant rate the epochs may change, to no fewer than are done.
 void require_same_settings(const RunSettings& stored, const RunSettings& wanted,
-                           const std::string& folder);
+                           int64_t epochs_done, const std::string& folder);
 
 }  // namespace wick::apps

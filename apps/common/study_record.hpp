@@ -16,7 +16,7 @@ namespace wick::apps {
 struct ModelTiming {
   struct Activation {
     std::string activation;                // as in RunSettings
-    std::vector<double> seconds_per_step;  // one for each round, of recipe.batch_size images
+    std::vector<double> seconds_per_step;  // one for each round, of recipe.images_per_step()
   };
 
   std::string model;
@@ -35,6 +35,7 @@ struct StudyRecord {
   // As in RunSettings::activation, and each among the runs: those that --baseline last named, or
   // else ReLU, or else the first activation.
   std::vector<std::string> baselines;
+  bool default_baseline = false;      // --baseline has named none
   std::vector<std::string> commands;  // as typed, oldest first, each once
   std::string preset;                 // "quick", "paper", "converged" or empty
   std::vector<ModelTiming> timings;   // at most one for each model

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <span>
+#include <string>
+
+#include <wick/apps/common/run_settings.hpp>
+
+// Naming and locking the folders of runs and studies.
+
+namespace wick::apps {
+
+// 64 bits that tell contents apart, the same in every version of wick. It is no defence against
+// someone who wants two to match.
+class Checksum {
+ public:
+  Checksum& add(std::span<const std::byte> bytes);
+  Checksum& add(const std::string& text) { return add(std::as_bytes(std::span(text))); }
+  std::string hex() const;
+
+ private:
+  uint64_t state_ = 0;
+};
+
+// Such as "resnet20-silu-lr0.001-seed0". Whatever the formula, the name is short, safe in a shell
+// and on any file system, and its own.
+std::string run_folder_name(const RunSettings& settings);
+
+// "runs/<data>-<name>-<digits>", where the digits stand for what resuming may not change.
+std::filesystem::path default_folder(const std::string& name, RunSettings settings);
+
+// Creates a folder, and keeps other processes from writing to it. The system lets go of the lock of
+// a process that is killed, and the next holder removes the half-written files that it left.
+class FolderLock {
+ public:
+  // Waits its turn. Before it does, it calls `when_busy`, which may throw instead.
+  explicit FolderLock(const std::filesystem::path& folder,
+                      const std::function<void()>& when_busy = {});
+  ~FolderLock();
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+
+ private:
+  std::filesystem::path path_;
+  int file_ = -1;
+};
+
+}  // namespace wick::apps

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+
+#include <wick/apps/common/run_record.hpp>
+#include <wick/apps/train/inputs.hpp>
+
+namespace wick::apps {
+
+struct RunOptions {
+  // For another process that is training the same run. Otherwise that is an Error.
+  bool wait = false;
+  // The training that follows this run, in images of this model, for the time left.
+  double images_after = 0;
+};
+
+// Trains the run in `folder` until it is done or has diverged, from the last epoch that was saved.
+// One that is finished already is returned as it is.
+RunRecord train_run(const std::filesystem::path& folder, const RunSettings& settings,
+                    const Inputs& inputs, const RunOptions& options = {});
+
+}  // namespace wick::apps
