@@ -55,7 +55,16 @@ Activation::Activation(Formula formula, int64_t channels) : formula_(std::move(f
   }
 }
 
-Tensor Activation::forward(const Tensor& x) { return activation(x, formula_, parameters()); }
+Tensor Activation::forward(const Tensor& x) {
+  const std::vector<Tensor> learned = parameters();
+  for (const Tensor& each : learned) {
+    // Broadcasting would stretch an input of one channel to all of them.
+    require(each.numel() == 1 || (x.dim() > 0 && x.size(-1) == each.numel()),
+            "Activation: input {} does not fit {} channels. Channels are the last axis.", x.shape(),
+            each.numel());
+  }
+  return activation(x, formula_, learned);
+}
 
 Module& Sequential::append(std::unique_ptr<Module> module) {
   modules_.push_back(&register_module(std::to_string(size()), std::move(module)));

@@ -9,6 +9,7 @@ namespace wick {
 
 Tensor reshape(const Tensor& x, Shape shape) {
   const Shape asked = shape;
+  require(std::ranges::count(shape, -1) <= 1, "reshape: only one size of {} may be -1", asked);
   if (const auto free = std::ranges::find(shape, -1); free != shape.end()) {
     *free = 1;
     *free = x.numel() / std::max<int64_t>(numel(shape), 1);
