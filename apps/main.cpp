@@ -35,8 +35,8 @@ void declare_commands([[maybe_unused]] Command& wick) {
   declare_predict(wick.subcommand("predict"));
   declare_data(wick.subcommand("data"));
 
-  // declare_formula(wick.subcommand("formula"));
-  // declare_gradcheck(wick.subcommand("gradcheck"));
+  declare_formula(wick.subcommand("formula"));
+  declare_gradcheck(wick.subcommand("gradcheck"));
 
   // declare_bench(wick.subcommand("bench"));
 }
