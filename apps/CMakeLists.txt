@@ -18,3 +18,6 @@ add_executable(wick_program main.cpp)
 target_link_libraries(wick_program PRIVATE wick_apps)
 set_target_properties(wick_program PROPERTIES OUTPUT_NAME wick
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(own_module examples/own_module.cpp)
+target_link_libraries(own_module PRIVATE wick::wick)

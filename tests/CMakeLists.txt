@@ -16,14 +16,25 @@ function(wick_add_tests name folder)
   endif()
 endfunction()
 
+# The same, and run a second time on the naive kernels.
+function(wick_add_tests_on_both_kernels name folder)
+  wick_add_tests(${name} ${folder} ${ARGN})
+  add_test(NAME ${name}_reference COMMAND ${name}_tests --kernels=reference)
+endfunction()
+
 wick_add_tests(formula core/formula)
 
 wick_add_tests(kernels core/kernels)
 
-wick_add_tests(core core)
-wick_add_tests(ops core/ops)
-wick_add_tests(layers layers)
-wick_add_tests(optim optim)
-wick_add_tests(models models)
+wick_add_tests_on_both_kernels(core core)
+wick_add_tests_on_both_kernels(ops core/ops)
+wick_add_tests_on_both_kernels(layers layers)
+wick_add_tests_on_both_kernels(optim optim)
+wick_add_tests_on_both_kernels(models models)
+wick_add_tests_on_both_kernels(loader data/loader)
+if(WICK_APPS)
+  wick_add_tests_on_both_kernels(gradcheck apps/gradcheck wick_apps)
+  add_test(NAME example_own_module COMMAND own_module)
+endif()
 
 wick_add_tests(data data)

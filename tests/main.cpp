@@ -1,2 +1,19 @@
-#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#define DOCTEST_CONFIG_IMPLEMENT
+#include <string_view>
+
 #include <doctest/doctest.h>
+
+#include <wick/tests/support/device.hpp>
+
+// Beside doctest's options, every test program takes --kernels=reference and --device=NAME.
+int main(int argc, char** argv) {
+  constexpr std::string_view device_option = "--device=";
+  for (int i = 1; i < argc; ++i) {
+    const std::string_view option = argv[i];
+    if (option == "--kernels=reference") wick::set_kernels(wick::Kernels::reference);
+    if (option.starts_with(device_option)) {
+      wick::test::device = wick::Device::parse(option.substr(device_option.size()));
+    }
+  }
+  return doctest::Context(argc, argv).run();
+}
