@@ -29,7 +29,7 @@ void declare_commands([[maybe_unused]] Command& wick) {
 
   // declare_study(wick.subcommand("study"));
 
-  // declare_report(wick.subcommand("report"));
+  declare_report(wick.subcommand("report"));
 
   declare_eval(wick.subcommand("eval"));
   declare_predict(wick.subcommand("predict"));

@@ -24,6 +24,10 @@ endfunction()
 
 wick_add_tests(formula core/formula)
 
+if(WICK_APPS)
+  wick_add_tests(report apps/report wick_apps)
+endif()
+
 wick_add_tests(kernels core/kernels)
 
 wick_add_tests_on_both_kernels(core core)

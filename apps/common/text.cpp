@@ -102,6 +102,7 @@ std::string escape_html(std::string_view text) {
 }
 
 std::string escape_markdown(std::string_view text) {
+  const bool signed_number = text.size() > 1 && text[1] >= '0' && text[1] <= '9';
   std::string escaped;
   for (const auto& [code, bytes] : characters_of(text)) {
     // Some viewers ignore a backslash before a tag, but all of them know entities.
@@ -109,8 +110,12 @@ std::string escape_markdown(std::string_view text) {
       escaped += "&lt;";
       continue;
     }
-    const bool starts_a_block = escaped.empty() && is_one_of(code, U"+-=");
-    if (starts_a_block || is_one_of(code, U"\\`*_[]>|&#~$")) escaped += '\\';
+    const bool starts_a_block = escaped.empty() && is_one_of(code, U"+-=") && !signed_number;
+    const bool makes_a_link =
+        (code == ':' &&
+         (escaped.ends_with("http") || escaped.ends_with("https") || escaped.ends_with("ftp"))) ||
+        (code == '.' && escaped.ends_with("www"));
+    if (starts_a_block || makes_a_link || is_one_of(code, U"\\`*_[]>|&#~$")) escaped += '\\';
     escaped += bytes;
   }
   return escaped;

@@ -1,0 +1,326 @@
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <map>
+#include <set>
+
+#include <fmt/format.h>
+
+#include <wick/apps/common/text.hpp>
+#include <wick/apps/report/sections.hpp>
+#include <wick/core/formula/program.hpp>
+
+namespace wick::apps::report {
+namespace {
+
+using Group = std::vector<const Entry*>;
+
+Point point(double x, const Estimate& y, double scale = 1) {
+  return {x, y.mean * scale, y.margin() * scale};
+}
+
+std::string marked_name(const Analysis& analysis, const Entry& entry) {
+  const std::string& name = analysis.name(entry.activation);
+  if (entry.runs().diverged.empty()) return name;
+  return fmt::format("{} († {})", shorten(name, 18), diverged_share(entry.runs()));
+}
+
+// The rows of Figure 1, of few enough curves to tell apart. Those of the published study come
+// first, as far as the model has them, and the other activations go in threes beside the baseline.
+std::vector<Group> curve_groups(const Analysis& analysis, const Model& model) {
+  Group left = model.with_results();
+  // When there are many, SiLU's variants are left to Figure 3.
+  if (left.size() > 4) {
+    std::erase_if(left, [&](const Entry* entry) {
+      return entry->activation >= analysis.baselines &&
+             analysis.activations[entry->activation].is_silu_variant();
+    });
+  }
+  if (left.size() <= 4) return {left};
+
+  const Entry* baseline = left.front();
+  const auto take = [&](const std::set<std::string>& texts) {
+    const auto wanted = [&](const Entry* entry) {
+      return texts.contains(analysis.activations[entry->activation].text);
+    };
+    Group taken;
+    std::ranges::copy_if(left, std::back_inserter(taken), wanted);
+    std::erase_if(left, wanted);
+    return taken;
+  };
+  std::vector<Group> groups;
+  if (const Group silu = take({"silu"}); !silu.empty()) {
+    for (Group rivals :
+         {take({"relu"}), take({"cosx", "maxsig"}), take({"prelu", "lrelu", "softplus"})}) {
+      rivals.insert(rivals.begin(), silu.front());
+      if (rivals.size() > 1) groups.push_back(rivals);
+    }
+    if (groups.empty()) left.push_back(silu.front());
+  }
+  std::erase(left, baseline);
+  for (size_t i = 0; i < left.size(); ++i) {
+    if (i % 3 == 0) groups.push_back({baseline});
+    groups.back().push_back(left[i]);
+  }
+  return groups;
+}
+
+// A legend, and below it test accuracy, train loss and test loss by epoch.
+void add_curves(Picture& picture, const Analysis& analysis, const Group& group) {
+  std::vector<Tile> plots;
+  LinePlot plot;
+  for (const auto& [title, metric, scale] :
+       {std::tuple("Test accuracy (%)", &EpochMetrics::test_accuracy, 100),
+        std::tuple("Train loss", &EpochMetrics::train_loss, 1),
+        std::tuple("Test loss", &EpochMetrics::test_loss, 1)}) {
+    plot = {.title = title, .x_label = "epoch", .whole_x = true};
+    for (const Entry* entry : group) {
+      const Runs& runs = entry->runs();
+      Series series{marked_name(analysis, *entry), entry->activation};
+      const size_t epochs = runs.done.empty() ? 0 : runs.done.front()->metrics.size();
+      for (size_t epoch = 1; epoch <= epochs; ++epoch) {
+        series.points.push_back(
+            point(static_cast<double>(epoch), runs.at_epoch(metric, epoch), scale));
+      }
+      plot.series.push_back(series);
+    }
+    plots.push_back(draw(plot));
+  }
+  if (plot.series.empty()) return;
+  picture.push_back(legend(plot.series));
+  picture.push_back(plots);
+}
+
+constexpr const char* bands_caption =
+    "Means over seeds, with 95% bands where there are several. A wide band is cut at the plot’s "
+    "edge.";
+
+// "resnet20x4" has depth 20 in the family "resnetNx4".
+std::pair<std::string, double> family_and_depth(std::string model) {
+  const size_t start = std::min(model.find_first_of("0123456789"), model.size());
+  const std::string digits =
+      model.substr(start, model.find_first_not_of("0123456789", start) - start);
+  return {model.replace(start, digits.size(), "N"), std::strtod(digits.c_str(), nullptr)};
+}
+
+// f(x) and f′(x), with the parameters at their initial values.
+std::pair<double, double> value_and_slope(const Formula& formula, double x) {
+  const auto run = [&](const formula::Program& program) {
+    std::vector<double> registers(program.registers(), 1.0);  // which leaves dy = 1
+    size_t next = 0;
+    registers[next++] = x;
+    for (const Formula::Parameter& parameter : formula.parameters())
+      registers[next++] = parameter.initial;
+    program.run<double>(registers);
+    return registers[program.outputs.front()];
+  };
+  return {run(formula.function()->value), run(formula.function()->gradients)};
+}
+
+// By site, the mean over channels in each seed's run.
+Series learned_series(const Entry& entry, const std::string& parameter) {
+  std::map<int, std::vector<double>> by_site;
+  for (const RunRecord* run : entry.runs().done) {
+    int site = 0;
+    for (const LearnedParameter& learned : run->learned) {
+      if (learned.name == parameter) by_site[++site].push_back(estimate(learned.values).mean);
+    }
+  }
+  Series series{parameter, entry.activation};
+  for (const auto& [site, values] : by_site) series.points.push_back(point(site, estimate(values)));
+  return series;
+}
+
+}  // namespace
+
+void add_difference_figure(Document& document, const Analysis& analysis) {
+  std::vector<BarPlot> plots;
+  for (const Model& model : analysis.models) {
+    for (int baseline = 0; baseline < analysis.baselines; ++baseline) {
+      BarPlot plot{.title = fmt::format("{}, against {}", model.name, analysis.name(baseline)),
+                   .x_label = "points of test accuracy",
+                   .filled = false};
+      for (const Entry* entry : model.ranked()) {
+        const Comparison* comparison = entry->against(baseline);
+        if (comparison == nullptr || comparison->difference.count == 0) continue;
+        const Point difference = point(0, comparison->difference, 100);
+        const char* mark = comparison->verdict == Verdict::diverged ? "† " : "";
+        plot.bars.push_back({mark + analysis.name(entry->activation), entry->activation,
+                             difference.y, difference.margin});
+      }
+      if (!plot.bars.empty()) plots.push_back(plot);
+    }
+  }
+  if (plots.empty()) return;
+  document.add(Figure{"differences", "Differences from the baseline",
+                      "Paired by seed, with 95% intervals where there are several seeds. The "
+                      "intervals lack Holm’s correction, so one can miss zero without a verdict.",
+                      draw(plots)});
+}
+
+void add_learning_curves(Document& document, const Analysis& analysis) {
+  for (const Model& model : analysis.models) {
+    if (!model.any_done()) continue;
+    Figure figure{file_name("figure1", model),
+                  fmt::format("{}. Training {}", label("Figure 1", analysis, model), model.name),
+                  bands_caption};
+    for (const Group& group : curve_groups(analysis, model))
+      add_curves(figure.picture, analysis, group);
+    if (!figure.picture.empty()) document.add(figure);
+  }
+}
+
+void add_beta_curves(Document& document, const Analysis& analysis) {
+  for (const Model& model : analysis.models) {
+    Figure figure{file_name("figure3", model),
+                  fmt::format("{}. x·σ(βx) in {}", label("Figure 3", analysis, model), model.name),
+                  std::string("β is the number in the name: 1 in silu, and learned in lsilu. ") +
+                      bands_caption};
+    add_curves(figure.picture, analysis, silu_family(analysis, model));
+    if (!figure.picture.empty()) document.add(figure);
+  }
+}
+
+void add_time_figures(Document& document, const Analysis& analysis) {
+  const RunSettings& recipe = analysis.study.recipe;
+  const double steps = static_cast<double>(recipe.epochs) *
+                       static_cast<double>(recipe.train_images) /
+                       static_cast<double>(recipe.images_per_step());
+  // Only times from one source, and so from the same hardware, share a figure and its scale.
+  std::map<std::string, std::vector<BarPlot>> by_source;
+  const auto add_bar = [&](const std::string& source, const Model& model, int activation,
+                           Point time) {
+    std::vector<BarPlot>& plots = by_source[source];
+    if (plots.empty() || plots.back().title != model.name) plots.push_back({model.name, "seconds"});
+    plots.back().bars.push_back({analysis.name(activation), activation, time.y, time.margin});
+  };
+
+  for (const Model& model : analysis.models) {
+    for (const Entry& entry : model.entries) {
+      if (model.timing != nullptr) {
+        if (entry.seconds_per_step.count == 0) continue;
+        add_bar(
+            fmt::format("From interleaved timings with wick {} on {}: the time of a step times the "
+                        "steps of a run, with 95% intervals over the rounds.",
+                        model.timing->version, model.timing->hardware),
+            model, entry.activation, point(0, entry.seconds_per_step, steps));
+        continue;
+      }
+      std::map<std::string, std::vector<double>> by_hardware;
+      for (const RunRecord* run : entry.runs().done)
+        by_hardware[run->hardware].push_back(run->train_seconds);
+      for (const auto& [hardware, seconds] : by_hardware) {
+        add_bar(fmt::format("Recorded by the runs that reached their last epoch on {}. A machine’s "
+                            "speed drifts between runs, so these support no claim about speed.",
+                            hardware),
+                model, entry.activation, point(0, estimate(seconds)));
+      }
+    }
+  }
+  int count = 0;
+  for (const auto& [source, plots] : by_source) {
+    const std::string part = ++count == 1 ? "" : fmt::format("-{}", count);
+    document.add(Figure{"figure2" + part, fmt::format("Figure 2{}. Total training time", part),
+                        source, draw(plots)});
+  }
+}
+
+void add_depth_figure(Document& document, const Analysis& analysis) {
+  std::map<std::string, std::map<double, const Model*>> families;
+  for (const Model& model : analysis.models) {
+    const auto [family, depth] = family_and_depth(model.name);
+    if (model.any_done()) families[family][depth] = &model;
+  }
+
+  Figure figure{"depth", "Accuracy against depth",
+                "Means over seeds, with 95% intervals where there are several. Points at one depth "
+                "are set slightly apart."};
+  for (const auto& [family, models] : families) {
+    if (models.size() < 2) continue;
+    LinePlot accuracy{.title = family + ": test accuracy (%)",
+                      .x_label = "depth",
+                      .marks = LinePlot::Marks::whiskers,
+                      .whole_x = true,
+                      .tall = true};
+    for (const auto& [depth, model] : models) accuracy.x_ticks.push_back(depth);
+    LinePlot lead = accuracy;
+    lead.title = "Points above " + analysis.name(0);
+
+    const auto count = static_cast<int>(analysis.activations.size());
+    const double spacing =
+        (accuracy.x_ticks.back() - accuracy.x_ticks.front()) * std::min(0.015, 0.12 / count);
+    for (int i = 0; i < count; ++i) {
+      Series own{analysis.name(i), i};
+      Series difference = own;
+      for (const auto& [depth, model] : models) {
+        const Entry* entry = model->find(i);
+        if (entry == nullptr || entry->runs().finished() == 0) continue;
+        const double x = depth + (i - (count - 1) / 2.0) * spacing;
+        const Comparison* comparison = entry->against(0);
+        if (!entry->runs().diverged.empty()) own.name = "† " + analysis.name(i);
+        own.points.push_back(point(x, entry->runs().at_end(&EpochMetrics::test_accuracy), 100));
+        if (comparison != nullptr)
+          difference.points.push_back(point(x, comparison->difference, 100));
+        if (i == 0) difference.points.push_back({x, 0, unknown});
+      }
+      if (own.points.size() < 2) continue;
+      accuracy.series.push_back(own);
+      lead.series.push_back(difference);
+    }
+    if (accuracy.series.empty()) continue;
+    figure.picture.push_back(legend(accuracy.series));
+    figure.picture.push_back({draw(accuracy), draw(lead)});
+  }
+  if (!figure.picture.empty()) document.add(figure);
+}
+
+void add_function_figure(Document& document, const Analysis& analysis) {
+  std::vector<Tile> tiles;
+  for (int i = 0; i < std::ssize(analysis.activations); ++i) {
+    Series value{"f", i};
+    Series slope{.name = "f′", .style = i, .dashed = true};
+    for (int step = -100; step <= 100; ++step) {
+      const double x = step / 25.0;
+      const auto [y, dy] = value_and_slope(analysis.activations[i].formula, x);
+      value.points.push_back({x, y});
+      slope.points.push_back({x, dy});
+    }
+    tiles.push_back(draw(LinePlot{analysis.name(i), "x", {value, slope}, LinePlot::Marks::lines}));
+  }
+  document.add(Figure{"functions",
+                      "Each function and its derivative",
+                      "The derivative is dashed. Learned parameters are at their initial values.",
+                      {tiles}});
+}
+
+void add_parameter_figure(Document& document, const Analysis& analysis) {
+  std::vector<Tile> tiles;
+  for (const Model& model : analysis.models) {
+    for (const Entry& entry : model.entries) {
+      for (const auto& parameter : analysis.activations[entry.activation].formula.parameters()) {
+        const Series learned = learned_series(entry, parameter.name);
+        if (learned.points.empty()) continue;
+        const Series initial{"initial",
+                             entry.activation,
+                             {{1, parameter.initial, unknown},
+                              {learned.points.back().x, parameter.initial, unknown}},
+                             true};
+        const std::string title =
+            fmt::format("{}{}: {} in {}", entry.runs().diverged.empty() ? "" : "† ",
+                        shorten(analysis.name(entry.activation), 14), parameter.name, model.name);
+        tiles.push_back(draw(LinePlot{
+            .title = title, .x_label = "layer", .series = {initial, learned}, .whole_x = true}));
+      }
+    }
+  }
+  if (tiles.empty()) return;
+  document.add(Figure{
+      "parameters",
+      "Learned parameters by layer",
+      std::string("Layers count from the input, and the initial value is dashed. A parameter for "
+                  "each channel is shown by its mean. ") +
+          bands_caption,
+      {tiles}});
+}
+
+}  // namespace wick::apps::report

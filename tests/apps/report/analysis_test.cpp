@@ -1,0 +1,221 @@
+#include <cmath>
+
+#include <doctest/doctest.h>
+
+#include <wick/apps/report/analysis.hpp>
+#include <wick/core/files.hpp>
+#include <wick/core/random.hpp>
+#include <wick/tests/apps/report/synthetic.hpp>
+
+namespace wick::apps::report {
+namespace {
+
+std::vector<Json> scipy(const std::string& table) {
+  return Json::parse(read_file(WICK_FIXTURES "/statistics.json", 1 << 20)).at(table).elements();
+}
+
+std::vector<double> numbers(const Json& list) {
+  std::vector<double> values;
+  for (const Json& value : list.elements()) values.push_back(value.number());
+  return values;
+}
+
+doctest::Approx close_to(double value) { return doctest::Approx(value).epsilon(1e-9).scale(0); }
+
+const Entry& entry(const Analysis& analysis, int activation) {
+  return analysis.models.at(0).entries.at(activation);
+}
+
+// Activations that share each seed's luck, and of which only silu may truly differ from the rest.
+StudyRecord simulate(Random& random, const std::vector<std::string>& activations, int models,
+                     int seeds, int64_t test_images, double silu_gain) {
+  StudyRecord study = empty_study();
+  study.recipe.test_images = test_images;
+  const auto images = static_cast<double>(test_images);
+  for (int model = 0; model < models; ++model) {
+    study.recipe.model = "resnet" + std::to_string(8 + 6 * model);
+    for (int seed = 0; seed < seeds; ++seed) {
+      const double luck = 0.8 + 0.01 * random.normal();
+      for (const std::string& activation : activations) {
+        const double accuracy =
+            luck + 0.01 * random.normal() + (activation == "silu" ? silu_gain : 0);
+        add_run(study, activation, seed, std::round(accuracy * images) / images);
+      }
+    }
+  }
+  return study;
+}
+
+bool reports_a_difference(const StudyRecord& study) {
+  for (const Model& model : analyse(study).models) {
+    for (const Entry& entry : model.entries) {
+      for (const Comparison& comparison : entry.accuracy) {
+        if (comparison.verdict != Verdict::cannot_tell) return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+TEST_CASE("Student's t matches SciPy, in both directions") {
+  for (const Json& row : scipy("tails")) {
+    const auto degrees = static_cast<int>(row.at("degrees").integer());
+    CHECK(t_tails(row.at("t").number(), degrees) == close_to(row.at("tails").number()));
+    CHECK(t_critical(row.at("tails").number(), degrees) ==
+          doctest::Approx(row.at("t").number()).epsilon(1e-8));
+  }
+}
+
+TEST_CASE("a study's intervals and paired tests match SciPy") {
+  for (const Json& row : scipy("paired")) {
+    StudyRecord study = empty_study();
+    add_runs(study, "relu", numbers(row.at("baseline")));
+    add_runs(study, "silu", numbers(row.at("other")));
+    std::swap(study.runs[0], study.runs[1]);  // pairs go by seed, whatever the order
+    const Analysis analysis = analyse(study);
+
+    const Estimate own = entry(analysis, 1).runs().at_end(&EpochMetrics::test_accuracy);
+    const Comparison& comparison = entry(analysis, 1).accuracy.at(0);
+    for (const auto& [key, found] :
+         {std::pair("interval", own), std::pair("difference_interval", comparison.difference)}) {
+      CHECK(found.mean - found.margin() == close_to(numbers(row.at(key))[0]));
+      CHECK(found.mean + found.margin() == close_to(numbers(row.at(key))[1]));
+    }
+    CHECK(comparison.p_value == close_to(row.at("p").number()));
+  }
+}
+
+TEST_CASE("Holm's correction matches its definition") {
+  for (const Json& row : scipy("holm")) {
+    CHECK(holm(numbers(row.at("p"))) == numbers(row.at("adjusted")));
+  }
+}
+
+TEST_CASE("the seeds that would tell are within one of SciPy's exact power") {
+  for (const Json& row : scipy("seeds")) {
+    const int seeds = seeds_to_tell({2, row.at("effect").number(), 1}, row.at("level").number());
+    CHECK(std::abs(seeds - row.at("seeds").integer()) <= 1);
+  }
+  CHECK(seeds_to_tell({3, 0, 0}, 0.05) == most_seeds);
+}
+
+TEST_CASE("about 5% at most of studies with no true difference report one") {
+  struct Design {
+    std::vector<std::string> activations;
+    int baselines, models, seeds, test_images;
+  };
+  constexpr int studies = 2000;  // so the share has a standard error of 0.5%
+  Random random(5);
+  for (const Design& design :
+       {Design{{"relu", "silu"}, 1, 1, 5, 10000}, Design{{"relu", "silu"}, 1, 1, 2, 100},
+        Design{{"relu", "silu", "gelu", "mish"}, 2, 3, 3, 10000}}) {
+    int reported = 0;
+    for (int i = 0; i < studies; ++i) {
+      StudyRecord study =
+          simulate(random, design.activations, design.models, design.seeds, design.test_images, 0);
+      study.baselines.assign(design.activations.begin(),
+                             design.activations.begin() + design.baselines);
+      reported += reports_a_difference(study) ? 1 : 0;
+    }
+    INFO(reported, " of ", studies, " with ", design.seeds, " seeds");
+    CHECK(reported <= 0.06 * studies);
+  }
+}
+
+TEST_CASE("with the seeds that would tell, about four studies in five do") {
+  const int seeds = seeds_to_tell({2, 0.01, 0.01 * std::sqrt(2)}, significance);
+  Random random(6);
+  int reported = 0;
+  for (int i = 0; i < 500; ++i) {
+    reported +=
+        reports_a_difference(simulate(random, {"relu", "silu"}, 1, seeds, 10000, 0.01)) ? 1 : 0;
+  }
+  CHECK(reported / 500.0 == doctest::Approx(0.8).epsilon(0.07).scale(0));
+}
+
+TEST_CASE("verdicts") {
+  StudyRecord study = empty_study();
+  add_runs(study, "relu", {0.800, 0.820, 0.780});
+  add_runs(study, "silu", {0.820, 0.841, 0.799});
+  add_runs(study, "tanh", {0.700, 0.721, 0.679});
+  add_runs(study, "gelu", {0.810, 0.812, 0.785});
+  add_runs(study, "mish", {0.990});
+  add_runs(study, "cosx", {0.991, 0.992, 0.993});
+  diverge(study.runs.back());
+  study.baselines = {"relu", "silu"};
+  const Analysis analysis = analyse(study);
+
+  CHECK(entry(analysis, 1).against(0)->verdict == Verdict::better);
+  CHECK(entry(analysis, 0).against(1)->verdict == Verdict::worse);
+  CHECK(entry(analysis, 2).against(0)->verdict == Verdict::worse);
+  CHECK(entry(analysis, 3).against(0)->verdict == Verdict::cannot_tell);
+  CHECK(entry(analysis, 3).against(0)->seeds_needed > 3);
+  CHECK(entry(analysis, 4).against(0)->verdict == Verdict::too_few_pairs);
+  CHECK(entry(analysis, 5).against(0)->verdict == Verdict::diverged);
+  CHECK(analysis.accuracy_tests == 5);  // the two baselines meet once
+  CHECK(analysis.models[0].ranked().back() == &entry(analysis, 5));
+}
+
+TEST_CASE("two seeds that happen to differ by the same one image prove nothing") {
+  StudyRecord study = empty_study();
+  study.recipe.test_images = 8;
+  add_runs(study, "relu", {0.5, 0.25});
+  add_runs(study, "silu", {0.625, 0.375});
+  CHECK_FALSE(reports_a_difference(study));
+}
+
+TEST_CASE("a rate is chosen on held-out images, and never on the test set") {
+  StudyRecord study = empty_study();
+  study.recipe.validation = 100;
+  const auto add = [&](double lr, int64_t seed, double held_out, double test) {
+    add_run(study, "relu", seed, test, lr).metrics.back().validation_accuracy = held_out;
+  };
+  add(0.1, 0, 0.6, 0.9);
+  add(0.01, 0, 0.7, 0.5);
+  add(0.001, 0, 0.5, 0.8);
+  double expected = 0.01;
+  bool at_edge = false;
+
+  SUBCASE("inside the list") {}
+  SUBCASE("a seed that only one rate has reached does not count") { add(0.001, 1, 1, 0.8); }
+  SUBCASE("at the edge") {
+    add(1, 0, 0.8, 0.1);
+    expected = 1;
+    at_edge = true;
+  }
+  SUBCASE("a rate that diverges loses to one that does not") {
+    add(1, 0, 0.8, 0.1);
+    diverge(add_run(study, "relu", 1, 0, 1));
+  }
+  SUBCASE("with nothing held out, the first stands") {
+    study.recipe.validation = 0;
+    study.runs[0].metrics.back().test_accuracy = 0.1;
+    expected = 0.1;
+  }
+  const Analysis analysis = analyse(study);
+  CHECK(entry(analysis, 0).runs().lr == expected);
+  CHECK(entry(analysis, 0).rate_at_edge() == at_edge);
+}
+
+TEST_CASE("speed is judged by interleaved rounds alone, in which drift cancels") {
+  StudyRecord study = empty_study();
+  for (const char* activation : {"relu", "silu", "gelu"}) add_runs(study, activation, {0.8, 0.8});
+  study.runs.back().train_seconds = 1000;
+  const Analysis untimed = analyse(study);
+  CHECK(entry(untimed, 2).log_step_time.verdict == Verdict::too_few_pairs);
+
+  study.timings = {
+      {"resnet20",
+       "1.0",
+       "abacus",
+       3,
+       {{"relu", {1, 2, 4}}, {"silu", {1.1, 2.21, 4.38}}, {"gelu", {1.02, 1.9, 4.1}}}}};
+  const Analysis timed = analyse(study);
+  CHECK(entry(timed, 1).log_step_time.verdict == Verdict::worse);
+  CHECK(std::exp(entry(timed, 1).log_step_time.difference.mean) == doctest::Approx(1.1));
+  CHECK(entry(timed, 2).log_step_time.verdict == Verdict::cannot_tell);
+}
+
+}  // namespace wick::apps::report

@@ -1,0 +1,359 @@
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <limits>
+#include <set>
+#include <sstream>
+
+#include <doctest/doctest.h>
+
+#include <wick/apps/common/text.hpp>
+#include <wick/apps/report/report.hpp>
+#include <wick/apps/report/sections.hpp>
+#include <wick/core/files.hpp>
+#include <wick/tests/apps/report/synthetic.hpp>
+#include <wick/tests/support/errors.hpp>
+
+namespace wick::apps::report {
+namespace {
+
+namespace fs = std::filesystem;
+using test::contains;
+
+// A study's report in every format.
+struct Rendered {
+  explicit Rendered(const StudyRecord& study)
+      : document(study_report(analyse(study))),
+        html(to_html(document)),
+        markdown(to_markdown(document)),
+        latex(to_latex(document)) {
+    for (const Block& block : document.blocks) {
+      if (const auto* figure = std::get_if<Figure>(&block)) figures.push_back(*figure);
+    }
+  }
+
+  bool says(std::string_view words) const { return contains(markdown, words); }
+  std::set<std::string> figure_names() const {
+    std::set<std::string> names;
+    for (const Figure& figure : figures) names.insert(figure.name);
+    return names;
+  }
+
+  Document document;
+  std::string html, markdown, latex;
+  std::vector<Figure> figures;
+};
+
+// The first fault in the markup, or nothing: a tag that wick does not write or that closes out of
+// turn, a stray quote or &, or a number that is not finite.
+std::string markup_fault(std::string_view page) {
+  static const std::set<std::string, std::less<>> unclosed{"!DOCTYPE", "meta"};
+  static const std::set<std::string, std::less<>> known{
+      "html", "head", "title", "style",  "body",       "h1",    "h2",      "p",   "pre",
+      "b",    "div",  "table", "figure", "figcaption", "thead", "tbody",   "tr",  "th",
+      "td",   "svg",  "g",     "rect",   "path",       "text",  "polygon", "span"};
+  std::vector<std::string_view> open;
+  for (size_t at = page.find_first_of("<&"); at != std::string_view::npos;
+       at = page.find_first_of("<&", at + 1)) {
+    const std::string_view piece =
+        page.substr(at, page.find(page[at] == '&' ? ';' : '>', at) + 1 - at);
+    if (piece[0] == '&') {
+      if (!contains("&amp; &lt; &gt; &quot; &#39;", piece)) return std::string(piece);
+      continue;
+    }
+    const size_t start = piece[1] == '/' ? 2 : 1;
+    const std::string_view name = piece.substr(start, piece.find_first_of(" >") - start);
+    if (unclosed.contains(name)) continue;
+    if (!known.contains(name) || std::ranges::count(piece, '"') % 2 != 0) return std::string(piece);
+    if (name != "svg" && (contains(piece, "nan") || contains(piece, "inf"))) {
+      return std::string(piece);
+    }
+    if (start == 2) {
+      if (open.empty() || open.back() != name) return std::string(piece);
+      open.pop_back();
+    } else if (!piece.ends_with("/>")) {
+      open.push_back(name);
+    }
+  }
+  return open.empty() ? "" : "unclosed " + std::string(open.back());
+}
+
+int count_unescaped(std::string_view line, char wanted) {
+  int count = 0;
+  for (size_t i = 0; i < line.size(); i += line[i] == '\\' ? 2 : 1) count += line[i] == wanted;
+  return count;
+}
+
+// The first row of a table that has another number of separators than the row above, or nothing.
+std::string ragged_row(const std::string& page, char separator, std::string_view table_starts) {
+  std::istringstream lines(page);
+  int expected = 0;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.empty() || contains(line, table_starts)) expected = 0;
+    const int count = line.starts_with("    ") ? 0 : count_unescaped(line, separator);
+    if (count > 0 && expected > 0 && count != expected) return line;
+    if (count > 0) expected = count;
+  }
+  return "";
+}
+
+void check_well_formed(const Rendered& report) {
+  CHECK(markup_fault(report.html) == "");
+  for (const Figure& figure : report.figures) CHECK(markup_fault(svg(figure.picture)) == "");
+  CHECK(report.figure_names().size() == report.figures.size());
+  CHECK(ragged_row(report.markdown, '|', "**Table") == "");
+  CHECK(ragged_row(report.latex, '&', "\\begin{tabular}") == "");
+  CHECK(count_unescaped(report.latex, '{') == count_unescaped(report.latex, '}'));
+  CHECK(count_unescaped(report.latex, '%') == 1);  // the comment at the top
+  CHECK(count_unescaped(report.latex, '_') == 0);
+  for (const char* not_finite : {" nan ", " -nan ", " inf "}) CHECK_FALSE(report.says(not_finite));
+}
+
+StudyRecord relu_and_silu() {
+  StudyRecord study = empty_study();
+  add_runs(study, "relu", {0.800, 0.820, 0.780});
+  add_runs(study, "silu", {0.820, 0.841, 0.799});
+  return study;
+}
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    std::string pattern = (fs::temp_directory_path() / "wick-XXXXXX").string();
+    REQUIRE(mkdtemp(pattern.data()) != nullptr);
+    path = pattern;
+  }
+  ~TemporaryFolder() { fs::remove_all(path); }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  void save(const StudyRecord& study) const {
+    write_study(path, study);
+    for (const RunRecord& run : study.runs) {
+      fs::create_directories(path / run.folder);
+      write_run(path / run.folder, run);
+    }
+  }
+
+  fs::path path;
+};
+
+}  // namespace
+
+TEST_CASE("the report leads with the answer, which names its recipe") {
+  const Rendered report(relu_and_silu());
+  check_well_formed(report);
+  const auto& answer = std::get<Paragraph>(report.document.blocks.at(0));
+  CHECK(answer.lead == "resnet20, after 2 epochs of Adam at rate 0.001 on cifar10.");
+  CHECK(answer.text.starts_with("Better than relu: silu (+2.00 ± 0.25 points)."));
+  CHECK(report.says("| silu | 3 | 82.00 ± 5.22 |"));
+  CHECK(report.says("wick study --out somewhere"));
+  CHECK(report.says("wick 1.0"));
+  CHECK(report.says("abacus"));
+  CHECK_FALSE(report.says("\n> "));  // nothing to warn of
+}
+
+TEST_CASE("where it cannot tell, the answer says how many seeds would") {
+  StudyRecord study = relu_and_silu();
+  study.runs.back().metrics.back().test_accuracy = 0.78;
+  const int seeds = analyse(study).models[0].entries[1].accuracy[0].seeds_needed;
+  CHECK(Rendered(study).says("points); about " + std::to_string(seeds) + " seeds would tell."));
+  add_runs(study, "gelu", {0.801, 0.819, 0.780});
+  CHECK(Rendered(study).says(" to over 1000 seeds would tell."));
+}
+
+TEST_CASE("the page needs no other file") {
+  const Rendered report(relu_and_silu());
+  for (const char* reference : {"src=", "href=", "url(", "@import"}) {
+    CHECK_FALSE(contains(report.html, reference));
+  }
+}
+
+TEST_CASE("one seed gets no verdict and no interval") {
+  StudyRecord study = empty_study();
+  add_runs(study, "relu", {0.1});
+  add_runs(study, "silu", {0.9});
+  const Rendered report(study);
+  check_well_formed(report);
+  CHECK(report.says("none: one seed"));
+  for (const char* claim : {"etter", "orse", "t tell", "0 ± "}) CHECK_FALSE(report.says(claim));
+}
+
+TEST_CASE("a study that is unfinished says so, and leaves out the runs that are") {
+  StudyRecord study = relu_and_silu();
+  const auto cut_short = [](RunRecord& run) {
+    run.status = RunStatus::unfinished;
+    run.metrics.resize(1);
+  };
+  SUBCASE("in its last run") {
+    cut_short(study.runs.back());
+    const Rendered report(study);
+    CHECK(report.says("unfinished: this covers 5 of its 6 runs"));
+    CHECK(report.says("| silu | 2 | 83.05 ± "));
+  }
+  SUBCASE("before any run of the baseline") {
+    std::for_each_n(study.runs.begin(), 3, cut_short);
+    CHECK(Rendered(study).says("there is nothing yet for relu."));
+  }
+  SUBCASE("before any run at all") {
+    std::ranges::for_each(study.runs, cut_short);
+    CHECK(Rendered(study).says("No run of resnet20 has finished yet."));
+  }
+  check_well_formed(Rendered(study));
+}
+
+TEST_CASE("diverged runs are counted, and a mean of survivors is marked") {
+  StudyRecord study = relu_and_silu();
+  SUBCASE("some") {
+    diverge(study.runs.back(), 123);
+    const Rendered report(study);
+    CHECK(report.says("1 of 6 runs diverged"));
+    CHECK(report.says("| silu | 3 | 1/3 | 83.05 ± 13.34† |"));
+    CHECK(report.says("123 (seed 2)"));
+    CHECK(contains(report.html, "silu († 1/3 diverged)</text>"));
+    CHECK_FALSE(report.says("etter"));
+  }
+  SUBCASE("all") {
+    for (RunRecord& run : study.runs) diverge(run);
+    CHECK(Rendered(study).says("6 of 6 runs diverged"));
+  }
+  check_well_formed(Rendered(study));
+}
+
+TEST_CASE("different versions and hardware are flagged, even within one resumed run") {
+  StudyRecord study = relu_and_silu();
+  study.runs[0].version = "1.0 + 1.1";
+  study.runs[1].hardware = "slide rule";
+  const Rendered report(study);
+  check_well_formed(report);
+  CHECK(report.says("different versions of wick"));
+  CHECK(report.says("1.0 (6 runs) and 1.1 (1 run)"));
+  CHECK(report.says("abacus (5 runs) and slide rule (1 run)"));
+  CHECK(report.figure_names().contains("figure2-2"));  // their times share no scale
+}
+
+TEST_CASE("a best rate at the edge of the list is flagged") {
+  StudyRecord study = empty_study();
+  study.recipe.validation = 100;
+  for (const double lr : {0.001, 0.01, 0.1}) {
+    add_run(study, "relu", 0, 0.8, lr).metrics.back().validation_accuracy = lr;
+    add_run(study, "silu", 0, 0.8, lr).metrics.back().validation_accuracy = lr == 0.01 ? 0.7 : 0.6;
+  }
+  const Rendered report(study);
+  check_well_formed(report);
+  CHECK(report.says("edge of the list for relu (0.1, the highest)."));
+  CHECK(report.says("| silu | 60.00 | **70.00** | 60.00 |"));
+}
+
+TEST_CASE("the published study gets each of its tables and figures") {
+  StudyRecord study = empty_study();
+  for (const char* model : {"resnet20", "resnet44"}) {
+    study.recipe.model = model;
+    for (const char* name : {"relu", "silu", "cosx", "maxsig", "prelu", "lrelu", "softplus"}) {
+      add_runs(study, name, {0.8, 0.81});
+    }
+  }
+  study.recipe.model = "resnet20";
+  for (const char* name : {"silu0.5", "silu1.5", "silu2.0", "lsilu"}) add_runs(study, name, {0.8});
+  study.runs.back().learned = {{"act", "beta", {1.5}}, {"layer1.0.act1", "beta", {0.5}}};
+
+  const Rendered report(study);
+  check_well_formed(report);
+  CHECK(report.figure_names() ==
+        std::set<std::string>{"differences", "figure1-resnet20", "figure1-resnet44", "figure2",
+                              "figure3-resnet20", "depth", "functions", "parameters"});
+  for (const char* title : {"Table 1a", "Table 1b", "Table 2a"}) CHECK(report.says(title));
+  const Figure& curves = *std::ranges::find(report.figures, "figure1-resnet44", &Figure::name);
+  std::vector<size_t> tiles;  // in each row: a legend, and then three plots
+  for (const std::vector<Tile>& row : curves.picture) tiles.push_back(row.size());
+  CHECK(tiles == std::vector<size_t>{2, 3, 3, 3, 4, 3});
+}
+
+TEST_CASE("values at the ends of the range still give a well-formed report") {
+  StudyRecord study = empty_study();
+  study.recipe.epochs = 1;
+  add_runs(study, "relu", {0.1, 0.1});
+  for (const char* formula : {"1/x", "log(x)", "exp(exp(exp(x)))", "1e30*x", "0*x"}) {
+    add_runs(study, Formula(formula).text(), {0.1, 0.1});
+  }
+  study.runs[2].metrics[0].test_loss = std::numeric_limits<float>::max();
+  study.runs[4].metrics[0].train_loss = 1e-300;
+  study.timings = {{"resnet20", "1.0", "abacus", 1, {{"relu", {0, 0}}, {"0*x", {1, 1}}}}};
+  check_well_formed(Rendered(study));
+}
+
+TEST_CASE("users' text stays text in every format") {
+  const std::string hostile = "=<script>\"a\"&'b'_%,|$#{\\x}</svg>```\n[c](d)\xFF";
+  StudyRecord study = empty_study();
+  study.recipe.data = study.recipe.init = hostile;
+  study.commands = {hostile};
+  const std::string formula = Formula("if(x<0, a_1*x^2, x) where a_1=1").text();
+  for (const std::string& text : {formula, Formula("_my_f_ = x*x").text()}) {
+    add_runs(study, text, {0.8, 0.81});
+  }
+  for (RunRecord& run : study.runs) run.version = run.hardware = hostile;
+  study.runs[0].learned = {{hostile, "a_1", {1}}};
+  study.baselines = {formula};
+  study.timings = {{"resnet20", hostile, hostile, 1, {{formula, {1, 2}}}}};
+
+  const Rendered report(study);
+  check_well_formed(report);
+  CHECK(contains(report.html, escape_html(hostile)));
+  CHECK(contains(report.html, escape_html(formula)));
+  CHECK(contains(report.latex, escape_latex(hostile)));
+  CHECK(contains(report.latex, "\\_my\\_f\\_"));
+  CHECK(report.says(escape_markdown("on " + hostile)));
+  CHECK(report.says("| \\_my\\_f\\_ |"));
+  // Only the command is verbatim, in an indented block.
+  CHECK(report.markdown.find("<script>") == report.markdown.find("\n    =<script>") + 6);
+}
+
+TEST_CASE("each format's escapes") {
+  CHECK(escape_html("<a href=\"b\">&'") == "&lt;a href=&quot;b&quot;&gt;&amp;&#39;");
+  CHECK(escape_markdown("-*a*_|<b>[c]$&") == "\\-\\*a\\*\\_\\|&lt;b\\>\\[c\\]\\$\\&");
+  CHECK(escape_markdown("+1.5") == "+1.5");
+  CHECK(escape_markdown("https://a.example www.b.example") ==
+        "https\\://a.example www\\.b.example");
+  CHECK(escape_latex("a_b&5%\\<β中") ==
+        "a\\_b\\&5\\%\\textbackslash{}\\textless{}$\\beta${[}U+4E2D{]}");
+  CHECK(escape_csv("plain") == "plain");
+  CHECK(escape_csv("=max(x, \"0\")") == "\"'=max(x, \"\"0\"\")\"");
+  CHECK(escape_csv("\t-x") == "' -x");
+  CHECK(printable("a\x1B[0m\n\xC3") == "a [0m \uFFFD");
+  CHECK(printable("\xC0\xAF\xED\xA0\x80") == "\uFFFD\uFFFD\uFFFD\uFFFD\uFFFD");
+  CHECK(shorten("αβγδ", 3) == "αβ…");
+  CHECK(shorten("αβγ", 3) == "αβγ");
+}
+
+TEST_CASE("a study's folder gets its report") {
+  const TemporaryFolder folder;
+  CHECK_ERROR("holds no study", write_report(folder.path));
+  CHECK(fs::is_empty(folder.path));
+
+  StudyRecord study = relu_and_silu();
+  study.runs[0].hardware = "slide rule";
+  folder.save(study);
+  write_report(folder.path);
+  const Rendered report(study);
+  CHECK(read_file(folder.path / "report.html", 1 << 24) == report.html);
+  CHECK(read_file(folder.path / "report.md", 1 << 24) == report.markdown);
+  CHECK(read_file(folder.path / "tables.tex", 1 << 24) == report.latex);
+  for (const std::string& name : report.figure_names()) {
+    CHECK(report.says("(figures/" + name + ".svg)"));
+    CHECK(fs::exists(folder.path / "figures" / (name + ".svg")));
+  }
+
+  const std::string ranking = ranking_text(folder.path);
+  CHECK(contains(ranking, "better"));
+  CHECK(ranking.find("  silu") < ranking.find("  relu"));
+
+  // A figure that the report no longer has goes, and a file of the user's stays.
+  write_file(folder.path / "figures" / "figure2-mine.svg", "");
+  REQUIRE(fs::exists(folder.path / "figures" / "figure2-2.svg"));
+  folder.save(relu_and_silu());
+  write_report(folder.path);
+  CHECK_FALSE(fs::exists(folder.path / "figures" / "figure2-2.svg"));
+  CHECK(fs::exists(folder.path / "figures" / "figure2-mine.svg"));
+}
+
+}  // namespace wick::apps::report

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <wick/apps/common/study_record.hpp>
+
+// Made-up studies, whose right answers are known.
+namespace wick::apps::report {
+
+inline StudyRecord empty_study() {
+  StudyRecord study;
+  study.recipe.epochs = 2;
+  study.recipe.train_images = 1280;
+  study.recipe.test_images = 10000;
+  study.recipe.image_shape = {32, 32, 3};
+  study.recipe.classes = 10;
+  study.baselines = {"relu"};
+  study.commands = {"wick study --out somewhere"};
+  return study;
+}
+
+// A run that is done, and ends at this test accuracy.
+inline RunRecord& add_run(StudyRecord& study, const std::string& activation, int64_t seed,
+                          double accuracy, double lr = 1e-3) {
+  RunRecord& run = study.runs.emplace_back();
+  run.settings = study.recipe;
+  run.settings.activation = activation;
+  run.settings.seed = seed;
+  run.settings.lr = lr;
+  run.folder = "run" + std::to_string(study.runs.size());
+  run.status = RunStatus::done;
+  for (int64_t epoch = 1; epoch <= study.recipe.epochs; ++epoch) {
+    const double so_far = accuracy - 0.01 * static_cast<double>(study.recipe.epochs - epoch);
+    run.metrics.push_back({epoch, 1 - so_far, so_far, 1.1 - so_far, so_far, 1});
+  }
+  run.train_seconds = static_cast<double>(study.recipe.epochs);
+  run.version = "1.0";
+  run.hardware = "abacus";
+  return run;
+}
+
+// One for each accuracy, from seed 0.
+inline void add_runs(StudyRecord& study, const std::string& activation,
+                     const std::vector<double>& accuracies) {
+  int64_t seed = 0;
+  for (const double accuracy : accuracies) add_run(study, activation, seed++, accuracy);
+}
+
+inline void diverge(RunRecord& run, int64_t step = 7) {
+  run.status = RunStatus::diverged;
+  run.diverged_step = step;
+  run.metrics.clear();
+}
+
+}  // namespace wick::apps::report
