@@ -6,6 +6,7 @@
 #include <wick/core/device.hpp>
 #include <wick/core/error.hpp>
 #include <wick/core/formula.hpp>
+#include <wick/core/gpu.hpp>
 #include <wick/core/gradcheck.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/random.hpp>

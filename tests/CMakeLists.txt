@@ -42,3 +42,7 @@ if(WICK_APPS)
 endif()
 
 wick_add_tests(data data)
+
+if(WICK_CUDA)
+  add_subdirectory(cuda)
+endif()

@@ -11,6 +11,7 @@
 
 #include <wick/apps/common/command.hpp>
 #include <wick/apps/common/machine.hpp>
+#include <wick/core/gpu.hpp>
 #include <wick/core/require.hpp>
 
 namespace wick::apps {
@@ -119,6 +120,7 @@ struct Command::State {
   std::string device = "auto";
   int64_t threads = 0;
   std::string kernels = "fast";
+  bool tf32 = false;
   bool json = false;
 };
 
@@ -154,6 +156,7 @@ void Command::on_run(std::function<void()> run) { state_->run = std::move(run); 
 
 void Command::add_compute_flags() {
   flag("--device", &state_->device, "auto, cpu, cuda or cuda:N");
+  flag("--tf32", &state_->tf32, "Let a GPU multiply faster, with 10 bits of precision");
   flag("--threads", &state_->threads, "CPU threads (default: every core)")
       .at_least(1)
       .at_most(4096);
@@ -199,7 +202,8 @@ void Command::run(const std::vector<std::string>& arguments) {
   state_->arguments = arguments;
   if (state_->threads > 0) set_num_threads(static_cast<int>(state_->threads));
   set_kernels(state_->kernels == "fast" ? Kernels::fast : Kernels::reference);
-  device();  // refuses a misspelt one before any work
+  set_tf32(state_->tf32);
+  if (!device().is_cpu()) gpu_name(device());  // refuses a misspelt or missing one before any work
   state_->run();
 }
 

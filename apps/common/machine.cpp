@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <wick/apps/common/machine.hpp>
+#include <wick/core/gpu.hpp>
 
 namespace wick::apps {
 
@@ -22,7 +23,7 @@ std::string processor_name() {
 std::string version() { return WICK_VERSION; }
 
 std::string describe_hardware(Device device) {
-  if (!device.is_cpu()) return fmt::format("{} beside {}", to_string(device), processor_name());
+  if (!device.is_cpu()) return gpu_name(device) + (get_tf32() ? ", TF32" : "");
   const int threads = get_num_threads();
   return fmt::format("{}, {} thread{}", processor_name(), threads, threads == 1 ? "" : "s");
 }

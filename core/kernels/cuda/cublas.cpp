@@ -1,0 +1,40 @@
+#include <wick/core/gpu.hpp>
+#include <wick/core/kernels/cuda/libraries.hpp>
+
+namespace wick::kernels::cuda {
+
+// Without a workspace of its own, cuBLAS would allocate one inside a recorded step. NVIDIA
+// recommends this size for Hopper, and less for older cards.
+constexpr int64_t workspace_bytes = int64_t{32} << 20;
+
+Cublas::Cublas(Card& card) : card_(card), workspace_(card, DType::uint8, {workspace_bytes}) {
+  const auto lock = card.enter();
+  handle_.reset(create("start", cublasCreate));
+  // In this order, because setting the stream discards the workspace.
+  check(cublasSetStream(handle_.get(), card.stream()), "take the stream");
+  check(cublasSetWorkspace(handle_.get(), workspace_.view().data, workspace_bytes),
+        "take its workspace");
+}
+
+// cuBLAS reads by columns, so it sees each matrix transposed. It is asked for yᵀ = bᵀ aᵀ.
+void Cublas::matmul(const View& a, bool transpose_a, const View& b, bool transpose_b,
+                    const View& y) {
+  const auto lock = card_.enter();
+  const bool tf32 = get_tf32() && y.dtype == DType::float32;
+  check(cublasSetMathMode(handle_.get(), tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
+        "set its precision");
+
+  const int64_t m = y.shape[0];
+  const int64_t n = y.shape[1];
+  const int64_t k = a.shape[transpose_a ? 0 : 1];
+  const auto multiply = [&]<class T>(auto gemm, T one) {
+    const T zero = 0;
+    return gemm(handle_.get(), transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
+                transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, n, m, k, &one, b.as<T>(), b.shape[1],
+                a.as<T>(), a.shape[1], &zero, y.as<T>(), n);
+  };
+  check(y.dtype == DType::float32 ? multiply(cublasSgemm_64, 1.0F) : multiply(cublasDgemm_64, 1.0),
+        "multiply matrices");
+}
+
+}  // namespace wick::kernels::cuda

@@ -1,0 +1,95 @@
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include <wick/core/gpu.hpp>
+#include <wick/core/ops.hpp>
+#include <wick/tests/cuda/emulator/emulator.hpp>
+#include <wick/tests/cuda/small_training.hpp>
+#include <wick/tests/support/errors.hpp>
+
+// What only an emulated machine can be made to do, or to show.
+
+namespace wick::test {
+namespace {
+
+using emulator::machine;
+
+// Gives a part of the machine another value for a while.
+template <class T>
+class Changed {
+ public:
+  Changed(T& part, T value) : part_(part), before_(std::exchange(part, value)) {}
+  ~Changed() { part_ = before_; }
+
+ private:
+  T& part_;
+  T before_;
+};
+
+// This takes the second card, since the first may have started already.
+TEST_CASE("emulated: what is missing is named, and a card can start once it is there") {
+  const Device card = Device::cuda(1);
+  {
+    const Changed driver(machine().driver_version, 0);
+    CHECK_ERROR("needs NVIDIA's driver, and none is installed", gpu_name(card));
+    machine().driver_version = 12040;
+    CHECK_ERROR("supports CUDA 12.4, and wick was built with CUDA 13", gpu_name(card));
+  }
+  const Changed cards(machine().cards, 0);
+  CHECK_ERROR("finds no GPU", gpu_name(card));
+  machine().cards = 1;
+  CHECK_ERROR("there is no cuda:1. The last GPU here is cuda:0", gpu_name(card));
+  machine().cards = 2;
+  CHECK(gpu_name(card) == "Emulated GPU");
+
+  const Tensor first = Tensor::from({1, 2}).to(Device::cuda(0));
+  CHECK(first.to(card).to_vector<float>() == std::vector<float>{1, 2});
+  CHECK_ERROR("cuda:1", first + first.to(card));
+}
+
+TEST_CASE("emulated: a full card gives up its idle memory, and then says that it is full") {
+  constexpr int64_t mib = 1 << 20;
+  const auto block = [](int64_t size) {
+    return Tensor::empty({size * mib}, DType::uint8, Device::cuda());
+  };
+  const Tensor kept = Tensor::from({1, 2}).to(Device::cuda());
+  size_t free = 0;
+  size_t total = 0;
+  REQUIRE(cudaMemGetInfo(&free, &total) == cudaSuccess);
+  const Changed memory(machine().memory, static_cast<int64_t>(total - free) + 10 * mib);
+
+  CHECK_NOTHROW(block(8));
+  CHECK_NOTHROW(block(9));
+  CHECK_THROWS_WITH_AS(block(500), doctest::Contains("out of memory: 500 MiB more are needed"),
+                       std::runtime_error);
+  CHECK((kept + kept).to_vector<float>() == std::vector<float>{2, 4});
+}
+
+TEST_CASE("emulated: a steady training step is one graph, and asks for no memory") {
+  apps::Trainer trainer = small_trainer("adam", Device::cuda());
+  trainer.advance(6);
+  const emulator::Machine before = machine();
+  trainer.advance(3);
+  CHECK(machine().replays - before.replays == 3);
+  CHECK(machine().launches - before.launches == 5);  // for three rates and two batch positions
+  CHECK(machine().allocations == before.allocations);
+  CHECK(trainer.tally().read().finite_steps == 9);
+}
+
+TEST_CASE("emulated: the TF32 switch reaches cuDNN and cuBLAS, and leaves float64 alone") {
+  constexpr double fine = 1 + 0x1p-15;  // which TF32 rounds to 1
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    const Tensor x = Tensor::full({1, 1, 1, 1}, fine, dtype, Device::cuda());
+    const Tensor one = Tensor::ones({1, 1, 1, 1}, dtype, Device::cuda());
+    for (const bool tf32 : {false, true, false}) {
+      set_tf32(tf32);
+      const double expected = tf32 && dtype == DType::float32 ? 1 : fine;
+      CHECK(conv2d(x, one).item() == expected);
+      CHECK(matmul(reshape(x, {1, 1}), reshape(one, {1, 1})).item() == expected);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace wick::test

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+
+#include <cuda_runtime_api.h>
+
+// A GPU played by the CPU. This library defines the functions of CUDA, cuDNN and cuBLAS that need a
+// card, and takes their place when it is linked first or named in LD_PRELOAD. Descriptors and NVRTC
+// stay NVIDIA's own. Wherever CUDA leaves room, it takes the course that exposes a mistake:
+//
+//   - work runs only when the host waits for it, and the default stream is refused;
+//   - the host cannot touch the card's memory, which starts as NaN and lies between guard zones;
+//   - a recorded step keeps its arguments and runs none of them, and waiting inside one is an
+//   error;
+//   - threads and blocks run forwards in one launch and backwards in the next.
+
+namespace emulator {
+
+// What tests may set and see.
+struct Machine {
+  int driver_version = CUDART_VERSION;
+  int cards = 1;
+  int64_t memory = int64_t{4} << 30;
+
+  int64_t allocations = 0;
+  int64_t launches = 0;  // of wick's own kernels by the host, recorded or not
+  int64_t replays = 0;
+};
+Machine& machine();
+
+// The rest is shared between the emulator's files.
+
+std::unique_lock<std::recursive_mutex> lock();
+
+// Queues or records `work`.
+cudaError_t submit(cudaStream_t stream, std::function<void()> work);
+bool is_recording(cudaStream_t stream);
+
+// Whether these bytes lie inside one live allocation.
+bool on_card(const void* start, size_t bytes);
+
+// From now on every wait for the card fails, as after a fault in a real kernel.
+void fault(const char* cause);
+
+// Calls `thread` once for each thread of the grid, with threadIdx and its kin set.
+void run_grid(dim3 grid, dim3 block, const std::function<void()>& thread);
+
+// TF32 keeps 10 of a float's 23 bits.
+inline float operand(float x, bool tf32) {
+  return tf32 ? std::bit_cast<float>((std::bit_cast<uint32_t>(x) + 0x1000) & 0xffffe000) : x;
+}
+inline double operand(double x, bool /*tf32*/) { return x; }
+
+// cuDNN and cuBLAS leave the old result unread if beta is 0.
+template <class T>
+void blend(T alpha, double value, T beta, T& result) {
+  result = static_cast<T>(alpha * value + (beta == 0 ? 0 : beta * result));
+}
+
+}  // namespace emulator

@@ -1,0 +1,165 @@
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <memory>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include <dlfcn.h>
+#include <nvrtc.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <wick/tests/cuda/emulator/emulator.hpp>
+
+// Stand-ins for loading and launching kernels. The real NVRTC compiles each one. When its code is
+// loaded, the host's compiler builds the same source and headers into a library that runs here.
+
+struct CUkern_st {
+  void (*thread)(void** arguments);
+  std::vector<size_t> parameter_sizes;
+};
+
+struct Source {
+  std::string text;
+  std::map<std::string, std::string> headers;
+};
+
+namespace {
+
+namespace fs = std::filesystem;
+
+// By the address of a program, and later of its code.
+std::map<const void*, Source>& sources() {
+  static auto* const instance = new std::map<const void*, Source>;
+  return *instance;
+}
+
+template <class Function>
+Function* real(Function* /*stand_in*/, const char* name) {
+  static void* const nvrtc = dlopen(WICK_NVRTC_LIBRARY, RTLD_NOW);
+  return reinterpret_cast<Function*>(dlsym(nvrtc, name));
+}
+
+bool run_command(std::vector<std::string> command) {
+  std::vector<char*> words;
+  words.reserve(command.size() + 1);
+  for (std::string& word : command) words.push_back(word.data());
+  words.push_back(nullptr);
+  // Without LD_PRELOAD, which would load the emulator into the compiler too.
+  std::vector<char*> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with("LD_PRELOAD=")) environment.push_back(*entry);
+  }
+  environment.push_back(nullptr);
+  pid_t child = 0;
+  int status = 1;
+  return posix_spawn(&child, words[0], nullptr, nullptr, words.data(), environment.data()) == 0 &&
+         waitpid(child, &status, 0) == child && status == 0;
+}
+
+// Null if it does not compile.
+void* build(const Source& source, const std::string& entry) {
+  std::string name = fs::temp_directory_path() / "wick-emulator-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) return nullptr;
+  const fs::path folder = name;
+  for (const auto& [header, text] : source.headers) {
+    fs::create_directories((folder / header).parent_path());
+    std::ofstream(folder / header) << text;
+  }
+  std::ofstream(folder / "entry.cpp") << source.text << "EXPORT_KERNEL(" << entry << ")\n";
+  // The name is unique for the life of the process, since dlopen knows a library by it.
+  static int count = 0;
+  const fs::path library = folder / (std::to_string(++count) + ".so");
+  const bool built =
+      run_command({WICK_HOST_COMPILER, "-std=c++20", "-w", "-pipe", "-shared", "-fPIC", "-nostdinc",
+                   "-nostdlib", "-ffp-contract=off", "-include", WICK_PRELUDE, "-I", folder,
+                   folder / "entry.cpp", "-o", library});
+  void* const handle = built ? dlopen(library.c_str(), RTLD_NOW) : nullptr;
+  fs::remove_all(folder);
+  return handle;
+}
+
+bool within_limits(dim3 grid, dim3 block) {
+  const auto between = [](uint64_t size, uint64_t most) { return size >= 1 && size <= most; };
+  return between(grid.x, INT32_MAX) && between(grid.y, 65535) && between(grid.z, 65535) &&
+         between(block.z, 64) && between(uint64_t{block.x} * block.y * block.z, 1024);
+}
+
+}  // namespace
+
+struct CUlib_st {
+  Source source;
+  std::unique_ptr<CUkern_st> kernel;
+};
+
+nvrtcResult nvrtcCreateProgram(nvrtcProgram* prog, const char* src, const char* name,
+                               int numHeaders, const char* const* headers,
+                               const char* const* includeNames) {
+  const auto held = emulator::lock();
+  const nvrtcResult status = real(nvrtcCreateProgram, "nvrtcCreateProgram")(
+      prog, src, name, numHeaders, headers, includeNames);
+  Source& source = sources()[*prog] = {src, {}};
+  for (int i = 0; i < numHeaders; ++i) source.headers[includeNames[i]] = headers[i];
+  return status;
+}
+
+nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char* cubin) {
+  const auto held = emulator::lock();
+  sources()[cubin] = sources().at(prog);
+  return real(nvrtcGetCUBIN, "nvrtcGetCUBIN")(prog, cubin);
+}
+
+cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code,
+                                cudaJitOption* /*jitOptions*/, void** /*jitOptionsValues*/,
+                                unsigned /*numJitOptions*/, cudaLibraryOption* /*libraryOptions*/,
+                                void** /*libraryOptionValues*/, unsigned /*numLibraryOptions*/) {
+  const auto held = emulator::lock();
+  auto source = sources().extract(code);
+  if (!source) return cudaErrorInvalidKernelImage;
+  *library = new CUlib_st{std::move(source.mapped()), nullptr};
+  return cudaSuccess;
+}
+
+cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
+  delete library;
+  return cudaSuccess;
+}
+
+cudaError_t cudaLibraryGetKernel(cudaKernel_t* pKernel, cudaLibrary_t library, const char* name) {
+  const auto held = emulator::lock();
+  void* const handle = build(library->source, name);
+  if (handle == nullptr) return cudaErrorSymbolNotFound;
+  library->kernel = std::make_unique<CUkern_st>();
+  *pKernel = library->kernel.get();
+  (*pKernel)->thread = reinterpret_cast<void (*)(void**)>(dlsym(handle, "emulated_thread"));
+  const auto sizes = reinterpret_cast<const size_t* (*)()>(dlsym(handle, "emulated_sizes"));
+  for (const size_t* size = sizes(); *size != 0; ++size) {
+    (*pKernel)->parameter_sizes.push_back(*size);
+  }
+  return cudaSuccess;
+}
+
+cudaError_t cudaLaunchKernel(const void* func, dim3 gridDim, dim3 blockDim, void** args,
+                             size_t sharedMem, cudaStream_t stream) {
+  const auto held = emulator::lock();
+  const auto& [thread, sizes] = *static_cast<const CUkern_st*>(func);
+  if (!within_limits(gridDim, blockDim) || sharedMem != 0) return cudaErrorInvalidConfiguration;
+  if (std::reduce(sizes.begin(), sizes.end()) > 4096) return cudaErrorInvalidValue;
+
+  std::vector<std::vector<char>> frozen;
+  for (const size_t size : sizes) {
+    const auto* const value = static_cast<const char*>(*args++);
+    frozen.emplace_back(value, value + size);
+  }
+  ++emulator::machine().launches;
+  return emulator::submit(stream, [gridDim, blockDim, frozen, body = thread]() mutable {
+    std::vector<void*> arguments;
+    arguments.reserve(frozen.size());
+    for (auto& value : frozen) arguments.push_back(value.data());
+    emulator::run_grid(gridDim, blockDim, [&] { body(arguments.data()); });
+  });
+}

@@ -1,0 +1,69 @@
+#include <array>
+#include <cstring>
+#include <stdexcept>
+#include <string>
+
+#include <elf.h>
+
+#include <wick/core/formula.hpp>
+#include <wick/core/formula/builtins.hpp>
+#include <wick/core/kernels/cuda/source.hpp>
+#include <wick/tests/support/errors.hpp>
+#include <wick/tests/support/random_formula.hpp>
+
+// NVIDIA's own compiler turns formulas into machine code for an H100. That takes no card.
+
+namespace wick::kernels::cuda {
+namespace {
+
+void check_compiles(std::string_view kernel, std::initializer_list<Argument> arguments) {
+  const std::string code = compile(entry_source(kernel, arguments), 90);
+  Elf64_Ehdr header{};
+  REQUIRE(code.size() > sizeof(header));
+  std::memcpy(&header, code.data(), sizeof(header));
+  CHECK(header.e_machine == EM_CUDA);
+  CHECK(test::contains(code, "sm_90"));
+  CHECK(test::contains(code, ".text." + entry_name(kernel)));
+}
+
+// The two kernels of a training step that hold the activation. Only the arguments' types count.
+void check_activation(const Formula& formula, DType dtype) {
+  CAPTURE(formula.text());
+  double anywhere = 0;
+  const View x = {&anywhere, dtype, {}};
+  const View partials = {&anywhere, DType::float64, {}};
+  const int64_t size = 1;
+  check_compiles("normalize", {formula.function()->value, x, size, size, Views{x}, 1e-5, x,
+                               Views{x}, Shape{}, x});
+  check_compiles("start_gradient_sums", {formula.function()->gradients, x, size, size, Views{x},
+                                         1e-5, x, Views{x}, Shape{}, x, x, partials});
+}
+
+TEST_CASE("every built-in compiles to sm_90") {
+  for (const std::string& name : formula::builtin_names()) {
+    check_activation(Formula(name), DType::float32);
+  }
+}
+
+TEST_CASE("random formulas compile to sm_90") {
+  Random random(0);
+  for (int i = 0; i < 12; ++i) {
+    const std::string text = test::random_formula(random, 3, {"x", "a", "b"});
+    check_activation(Formula("x + a*b*(" + text + ") where a=1, b=2 per channel"),
+                     i % 3 == 0 ? DType::float64 : DType::float32);
+  }
+}
+
+TEST_CASE("the names that a user typed stay out of the source") {
+  const Formula formula("my_own = x*sigmoid(my_slope*x) where my_slope=1");
+  const std::array<Argument, 1> arguments = {formula.function()->gradients};
+  CHECK_FALSE(test::contains(entry_source("map", arguments), "my_"));
+}
+
+TEST_CASE("a kernel that does not compile is reported with the compiler's words") {
+  CHECK_THROWS_WITH_AS(compile(entry_source("no_such_kernel", {}), 90),
+                       doctest::Contains("no member \"no_such_kernel\""), std::runtime_error);
+}
+
+}  // namespace
+}  // namespace wick::kernels::cuda
