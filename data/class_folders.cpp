@@ -77,6 +77,12 @@ Pictures draw_test_split(Pictures& train, uint64_t seed) {
   return test;
 }
 
+int64_t count_pictures(const Pictures& pictures) {
+  int64_t count = 0;
+  for (const auto& [name, files] : pictures) count += std::ssize(files);
+  return count;
+}
+
 // Spreads each class evenly through the data set, so that its first N images are a fair sample.
 Dataset decode_split(const FileTree& tree, Pictures pictures, int64_t size, int64_t channels,
                      std::vector<Decoded>& results) {
@@ -193,10 +199,13 @@ DataSplits read_class_folders(const FileTree& tree, fs::path root, const LoadOpt
         root.string(), *options.split_seed));
   } else {
     std::swap(train, test);
+    data.notes.push_back(fmt::format(
+        "{} is a single tree, and every picture in it is a test image.", root.string()));
   }
   if (options.test_only) train.clear();
   if (!skipped.empty()) data.notes.push_back(describe_skipped(skipped));
 
+  require_memory_for_images({count_pictures(train) + count_pictures(test), size, size, channels});
   std::vector<Decoded> results;
   data.train = decode_split(tree, std::move(train), size, channels, results);
   data.test = decode_split(tree, std::move(test), size, channels, results);

@@ -24,11 +24,15 @@ Dataset Dataset::slice(int64_t start, int64_t stop) const {
   return part;
 }
 
-Dataset data::allocate_dataset(const Shape& shape) {
+void data::require_memory_for_images(const Shape& shape) {
   require(shape.size() == 4, "a data set's images are (N, H, W, C), not {}", shape);
   const auto image_bytes = static_cast<double>(shape[1] * shape[2] * shape[3]);
   require_memory(static_cast<double>(shape[0]) * (image_bytes + sizeof(int64_t)),
                  fmt::format("holding {} images of {}×{}", shape[0], shape[2], shape[1]));
+}
+
+Dataset data::allocate_dataset(const Shape& shape) {
+  require_memory_for_images(shape);
   return {Tensor::empty(shape, DType::uint8), Tensor::empty({shape[0]}, DType::int64)};
 }
 

@@ -31,7 +31,9 @@ std::vector<std::string> parse_class_names(std::string_view text, const std::str
 // "0", "1", …
 std::vector<std::string> numbered_classes(int64_t count);
 
-// Uninitialised images (N, H, W, C) and their labels, or an Error if they will not fit in memory.
+// An Error unless images (N, H, W, C) and their labels will fit in memory.
+void require_memory_for_images(const Shape& shape);
+// The same check, and then the uninitialised tensors.
 Dataset allocate_dataset(const Shape& shape);
 
 }  // namespace wick::data

@@ -41,7 +41,12 @@ if(WICK_APPS)
   add_test(NAME example_own_module COMMAND own_module)
 endif()
 
-wick_add_tests(data data)
+wick_add_tests(data data wick_archive)
+if(WICK_APPS)
+  wick_add_tests(data_commands data/commands wick_apps wick_archive wick_crypto)
+  target_compile_definitions(data_commands_tests PRIVATE WICK_PROGRAM="$<TARGET_FILE:wick_program>")
+  add_dependencies(data_commands_tests wick_program)
+endif()
 
 if(WICK_CUDA)
   add_subdirectory(cuda)

@@ -96,6 +96,14 @@ void read_description(const Metadata& metadata, const std::string& model_flag,
   if (seed && metadata.contains("data")) file.split = {metadata.at("data"), *seed};
 }
 
+// A few bytes of metadata can name a network of terabytes, which is built before it is compared.
+void require_memory_for(const ResNetOptions& options) {
+  const double filters_per_stage = static_cast<double>(options.depth - 2) / 3;
+  const auto widening = static_cast<double>(options.width * options.width);
+  require_memory(sizeof(float) * filters_per_stage * 9 * (16 * 16 + 32 * 32 + 64 * 64) * widening,
+                 options.name());
+}
+
 void load_state(const ModelFile& file, const NamedTensors& state, ResNet& network) {
   try {
     network.load_state_dict(state);
@@ -128,6 +136,7 @@ ModelFile::ModelFile(const std::filesystem::path& path, const std::string& model
   remove_wrapper_prefixes(tensors);
   try {
     read_description(file.metadata, model_flag, activation_flag, *this);
+    require_memory_for(options);
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());
   }

@@ -1,0 +1,143 @@
+#include <wick/apps/data/download.hpp>
+#include <wick/tests/data/samples.hpp>
+
+#ifndef WICK_HEADER_ONLY_DEPENDENCIES
+
+#include <array>
+#include <thread>
+
+#include <arpa/inet.h>
+#include <openssl/sha.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace wick::test {
+namespace {
+
+// Gives each connection on loopback the next of `responses`.
+class Server {
+ public:
+  explicit Server(std::vector<std::string> responses) {
+    // A proxy that the machine has set must not see these requests.
+    for (const char* name : {"http_proxy", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"}) {
+      unsetenv(name);
+    }
+    sockaddr_in address{};
+    address.sin_family = AF_INET;
+    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    socklen_t size = sizeof address;
+    auto* generic = reinterpret_cast<sockaddr*>(&address);
+    REQUIRE(bind(socket_, generic, size) == 0);
+    REQUIRE(listen(socket_, 4) == 0);
+    REQUIRE(getsockname(socket_, generic, &size) == 0);
+    url_ = fmt::format("http://127.0.0.1:{}", ntohs(address.sin_port));
+    thread_ = std::thread([this, responses = std::move(responses)] {
+      for (const std::string& response : responses) answer(response);
+    });
+  }
+  ~Server() {
+    finish();
+    close(socket_);
+  }
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+
+  const std::string& url() const { return url_; }
+
+  // Stops, and gives the first line of each request.
+  const std::vector<std::string>& finish() {
+    shutdown(socket_, SHUT_RDWR);
+    if (thread_.joinable()) thread_.join();
+    return requests_;
+  }
+
+ private:
+  void answer(const std::string& response) {
+    const int client = accept(socket_, nullptr, nullptr);
+    if (client < 0) return;
+    std::string request;
+    for (char c = 0; !request.ends_with("\r\n\r\n") && read(client, &c, 1) == 1;) request += c;
+    requests_.push_back(request.substr(0, request.find(" HTTP")));
+    send(client, response.data(), response.size(), MSG_NOSIGNAL);
+    close(client);
+  }
+
+  int socket_ = socket(AF_INET, SOCK_STREAM, 0);
+  std::string url_;
+  std::vector<std::string> requests_;
+  std::thread thread_;
+};
+
+std::string ok(const std::string& body) {
+  return fmt::format("HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n{}", body.size(), body);
+}
+
+// The sum of "abc" is the first example in the SHA-256 standard.
+data::PublishedData two_files(const Server& server) {
+  const std::string sum = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+  return {"set", "set", server.url(), {{"one", 3, sum}, {"two", 3, sum}}};
+}
+
+TEST_CASE("a download is unpacked into place, or repairs what is there") {
+  const std::string archive = pack(cifar10_files("inner/"));
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
+  SHA256(reinterpret_cast<const unsigned char*>(archive.data()), archive.size(), sum.data());
+  const Server server({ok(archive), ok(archive)});
+  const data::PublishedData published{
+      "set",
+      "set",
+      server.url(),
+      {{"set.tar.gz", std::ssize(archive), fmt::format("{:02x}", fmt::join(sum, ""))}}};
+
+  const Scratch scratch;
+  apps::download(published, scratch / "cache/set");
+  CHECK(std::ranges::distance(fs::recursive_directory_iterator(scratch / "cache")) == 1 + 6);
+  scratch.write_all("cache/set", {{"data_batch_2.bin", "cut"}, {"mine.txt", "kept"}});
+  apps::download(published, scratch / "cache/set");
+  CHECK(contents_of(scratch / "cache/set/data_batch_2.bin") == cifar_record(2));
+  CHECK(contents_of(scratch / "cache/set/mine.txt") == "kept");
+}
+
+TEST_CASE("a download follows a redirect") {
+  Server server({"HTTP/1.0 302 Found\r\nLocation: /moved\r\n\r\n", ok("abc"), ok("abc")});
+  const Scratch scratch;
+  apps::download(two_files(server), scratch / "set");
+  CHECK(contents_of(scratch / "set/one") == "abc");
+  CHECK(server.finish() == std::vector<std::string>{"GET /one", "GET /moved", "GET /two"});
+}
+
+TEST_CASE("a download goes through the proxy that the environment names") {
+  Server origin({});
+  Server proxy({ok("abc"), ok("abc")});
+  setenv("http_proxy", proxy.url().c_str(), 1);
+  const Scratch scratch;
+  apps::download(two_files(origin), scratch / "set");
+  unsetenv("http_proxy");
+  CHECK(proxy.finish().at(0) == "GET " + origin.url() + "/one");
+}
+
+TEST_CASE("a failed download names the cause and leaves nothing") {
+  const Files cases{{"HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\nab", "/two: "},
+                    {"HTTP/1.0 200 OK\r\n\r\nab", "Received 2 bytes"},
+                    {ok("abd"), "checksum is wrong"},
+                    {ok("abcd"), "longer than the 3 bytes"},
+                    {"HTTP/1.0 404 Not Found\r\n\r\n", "404"}};
+  for (const auto& [response, cause] : cases) {
+    const Server server({ok("abc"), response});
+    const Scratch scratch;
+    CHECK_THROWS_WITH(apps::download(two_files(server), scratch / "set"),
+                      doctest::Contains(cause.c_str()));
+    CHECK(fs::is_empty(scratch / ""));
+  }
+}
+
+}  // namespace
+}  // namespace wick::test
+
+#else
+
+TEST_CASE("a build without libcurl says so, and gives the addresses") {
+  CHECK_ERROR("cifar-10-binary.tar.gz", wick::apps::download(wick::data::catalog()[0], "unused"));
+}
+
+#endif
