@@ -27,7 +27,7 @@ namespace {
 void declare_commands([[maybe_unused]] Command& wick) {
   declare_train(wick.subcommand("train"));
 
-  // declare_study(wick.subcommand("study"));
+  declare_study(wick.subcommand("study"));
 
   declare_report(wick.subcommand("report"));
 

@@ -8,6 +8,7 @@
 #include <wick/apps/common/text.hpp>
 #include <wick/apps/report/report.hpp>
 #include <wick/apps/report/sections.hpp>
+#include <wick/apps/study/results.hpp>
 #include <wick/core/files.hpp>
 
 namespace wick::apps::report {
@@ -140,8 +141,11 @@ void declare_report(Command& command) {
                    "wick report runs/study");
   auto& folder = command.keep<std::string>();
   command.flag("folder", &folder, "The study's folder").required();
-  command.on_run([&folder] {
-    write_report(folder);
+  command.add_json_flag();
+  command.on_run([&] {
+    const StudyRecord study = read_study(folder);  // before a lock would make the folder
+    write_results_and_report(folder);
+    if (command.json()) return print_json(results_json(study));
     const std::filesystem::path page = std::filesystem::path(folder) / "report.html";
     fmt::print("{}\nReport: {}\n", ranking_text(folder), page.string());
   });

@@ -13,7 +13,6 @@
 #include <wick/apps/train/folder.hpp>
 #include <wick/apps/train/run.hpp>
 #include <wick/apps/train/trainer.hpp>
-#include <wick/core/files.hpp>
 #include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
 
@@ -31,17 +30,16 @@ std::string describe(const RunSettings& settings) {
                                Formula(settings.activation).name(), settings.lr, settings.seed));
 }
 
-// A study's folder is free to move, so the command that it records does not say where it was.
+// A study's folder is free to move and to be published, so the command that it records keeps only
+// the last name of an absolute path.
 std::string command_line(const Command& command) {
   std::string line = "wick";
   for (std::string word : command.arguments()) {
-    if (word.starts_with("--out=")) {
-      line += " --out";
-      word.erase(0, word.find('=') + 1);
+    if (const size_t equals = word.find('='); word.starts_with("--") && equals != word.npos) {
+      line += " " + word.substr(0, equals);
+      word.erase(0, equals + 1);
     }
-    if (line.ends_with(" --out") && word.starts_with('/')) {
-      word = (fs::path(word) / "").parent_path().filename().string();
-    }
+    if (word.starts_with('/')) word = (fs::path(word) / "").parent_path().filename().string();
     line += " " + shell_quote(word);
   }
   return line;
@@ -64,6 +62,19 @@ std::vector<RunRecord> with_progress(std::vector<RunRecord> planned, const Study
   return planned;
 }
 
+// The images to hold out when --validation does not say: as many as the study in --out has been
+// choosing its rates on, or a tenth for a new list of rates.
+int64_t default_validation(const StudyFlags& flags, const RunSettings& recipe) {
+  if (!flags.training.out.empty() && holds_study(flags.training.out)) {
+    const StudyRecord study = read_study(flags.training.out);
+    const auto differs = [&](const RunRecord& run) { return run.settings.lr != flags.rates[0]; };
+    if (study.recipe.validation > 0 && std::ranges::any_of(study.runs, differs)) {
+      return study.recipe.validation;
+    }
+  }
+  return flags.rates.size() > 1 ? std::max<int64_t>(recipe.train_images / 10, 1) : 0;
+}
+
 // Loads the data and fills in the flags that depend on it. Whatever would stop a later run is
 // refused here, before the first.
 Inputs prepare(const Command& command, StudyFlags& flags) {
@@ -76,8 +87,9 @@ Inputs prepare(const Command& command, StudyFlags& flags) {
     flags.activations = {recipe.activation};
     if (inputs.init.empty()) flags.activations.emplace_back("silu");
   }
-  if (flags.rates.size() > 1 && !command.given("--validation")) {
-    hold_out(inputs, std::max<int64_t>(recipe.train_images / 10, 1));
+  const int64_t held_out = command.given("--validation") ? 0 : default_validation(flags, recipe);
+  if (held_out > 0) {
+    hold_out(inputs, held_out);
     note(fmt::format("Rates are chosen on held-out training images: --validation {}.",
                      recipe.validation));
   }
@@ -125,12 +137,6 @@ void print_dry_run(const std::vector<RunRecord>& runs, const Inputs& inputs, boo
     fmt::print("{} runs, {} to train: about {} on {}, and {} of disk.\n", runs.size(), to_train,
                format_duration(seconds), describe_hardware(inputs.device), format_bytes(bytes));
   }
-}
-
-void write_results(const fs::path& folder, bool with_report = false) {
-  const FolderLock lock(folder);
-  write_file(folder / "results.csv", results_csv(read_study(folder)));
-  if (with_report) write_report(folder);
 }
 
 void train_runs(const fs::path& folder, std::vector<RunRecord> runs, const Inputs& inputs) {
@@ -191,7 +197,7 @@ void take_timings(const fs::path& folder, const StudyFlags& flags, Device device
 
 void conclude(const fs::path& folder, const Command& command, const StudyFlags& flags) {
   if (flags.timing_rounds > 0) take_timings(folder, flags, command.device());
-  write_results(folder, /*with_report=*/true);
+  write_results_and_report(folder);
 
   const StudyRecord study = read_study(folder);
   if (command.json()) return print_json(results_json(study));

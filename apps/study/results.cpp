@@ -4,7 +4,10 @@
 #include <fmt/format.h>
 
 #include <wick/apps/common/text.hpp>
+#include <wick/apps/report/report.hpp>
 #include <wick/apps/study/results.hpp>
+#include <wick/apps/train/folder.hpp>
+#include <wick/core/files.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/models/resnet.hpp>
 
@@ -75,6 +78,18 @@ Json results_json(const StudyRecord& study) {
     rows.push_back(Json::object(row));
   }
   return rows;
+}
+
+void write_results(const std::filesystem::path& folder) {
+  const FolderLock lock(folder);
+  write_file(folder / "results.csv", results_csv(read_study(folder)));
+}
+
+void write_results_and_report(const std::filesystem::path& folder) {
+  write_results(folder);
+  const FolderLock lock(folder);
+  remove_partial_files(folder / "figures");
+  write_report(folder);
 }
 
 }  // namespace wick::apps

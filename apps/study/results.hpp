@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include <wick/apps/common/json.hpp>
@@ -11,5 +12,9 @@ namespace wick::apps {
 // diverged has "nan" for them.
 std::string results_csv(const StudyRecord& study);
 Json results_json(const StudyRecord& study);
+
+// These two take the study's lock, and rewrite what is made from its runs.
+void write_results(const std::filesystem::path& folder);
+void write_results_and_report(const std::filesystem::path& folder);
 
 }  // namespace wick::apps

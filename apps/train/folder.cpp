@@ -50,15 +50,6 @@ bool is_at(int file, const fs::path& path) {
          opened.st_ino == named.st_ino;
 }
 
-// What a process that was killed in mid-write left behind.
-void remove_partial_files(const fs::path& folder) {
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-    const std::string name = entry.path().filename().string();
-    if (name.starts_with(".wick-") && name.ends_with(".partial")) fs::remove(entry.path(), ignored);
-  }
-}
-
 }  // namespace
 
 Checksum& Checksum::add(std::span<const std::byte> bytes) {
@@ -90,6 +81,14 @@ fs::path default_folder(const std::string& name, RunSettings settings) {
   if (settings.schedule == "constant") settings.epochs = 0;
   const std::string digits = Checksum().add(to_json(settings).text()).hex().substr(0, 6);
   return fs::path("runs") / fmt::format("{}-{}-{}", data.empty() ? "data" : data, name, digits);
+}
+
+void remove_partial_files(const fs::path& folder) {
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename().string();
+    if (name.starts_with(".wick-") && name.ends_with(".partial")) fs::remove(entry.path(), ignored);
+  }
 }
 
 // The holder deletes the file, to leave a clean folder. So whoever gets the lock next must check

@@ -31,6 +31,9 @@ std::string run_folder_name(const RunSettings& settings);
 // "runs/<data>-<name>-<digits>", where the digits stand for what resuming may not change.
 std::filesystem::path default_folder(const std::string& name, RunSettings settings);
 
+// Removes what a process that was killed in mid-write left behind. The caller must hold the lock.
+void remove_partial_files(const std::filesystem::path& folder);
+
 // Creates a folder, and keeps other processes from writing to it. The system lets go of the lock of
 // a process that is killed, and the next holder removes the half-written files that it left.
 class FolderLock {
