@@ -4,6 +4,48 @@
 
 namespace wick::kernels {
 
-class CpuBackend : public ReferenceBackend {};
+// The kernels where float32 training spends its time, vectorised and threaded. Everything else,
+// and all arithmetic in float64, is the reference's. docs/performance.md explains the design.
+class CpuBackend : public ReferenceBackend {
+ public:
+  // arrays.cpp
+  void fill(double value, const View& y) override;
+  void copy(const Shape& shape, const Strided& from, const Strided& to) override;
+  void map(const formula::Program& program, const Views& inputs, const Views& outputs) override;
+  void sum(const View& x, const View& y) override;
+
+  // matmul.cpp
+  void matmul(const View& a, bool transpose_a, const View& b, bool transpose_b,
+              const View& y) override;
+
+  // convolution.cpp
+  void convolve(const Convolution& conv, const View& y) override;
+  void convolve_backward(const Convolution& conv, const View& dy,
+                         const ConvolutionGradients& gradients) override;
+  void convolve_and_moments(const Convolution& conv, const View& y,
+                            const Moments& moments) override;
+  void convolve_and_normalize(const Convolution& conv, const Norm& norm, const View& y) override;
+  void normalize_and_convolve_backward(const Convolution& conv, const View& convolved,
+                                       const Norm& norm, const NormGradients& sums,
+                                       const ConvolutionGradients& gradients) override;
+
+  // norm.cpp
+  void moments(const View& x, const Moments& moments) override;
+  void normalize(const View& x, const Norm& norm, const View& y) override;
+  void normalize_gradient_sums(const View& x, const Norm& norm, const View& dy,
+                               const NormGradients& gradients) override;
+  void normalize_gradient(const View& x, const Norm& norm, const NormGradients& gradients,
+                          const View& dx) override;
+
+  // training.cpp
+  void sgd(const std::vector<Update>& updates, const View& rate, double momentum) override;
+  void adam(const std::vector<Update>& updates, const View& rate,
+            const AdamSettings& settings) override;
+  void draw_batch(const BatchSource& source, const View& images, const View& labels) override;
+};
+
+// limits.cpp: what the threads can reach at best, for a profile to be read against.
+double measure_peak_flops();
+double measure_memory_bytes_per_second();
 
 }  // namespace wick::kernels

@@ -1,0 +1,102 @@
+#include <wick/core/kernels/cpu/convolution.hpp>
+#include <wick/core/kernels/cpu/cpu_backend.hpp>
+#include <wick/core/kernels/cpu/norm.hpp>
+
+namespace wick::kernels {
+namespace {
+
+using Pass = ConvolutionMethod::Pass;
+
+bool has_fast_path(const Convolution& conv) {
+  return conv.input.dtype == DType::float32 && conv.input.numel() > 0;
+}
+
+// A method, and its jobs shared among the threads.
+struct Plan {
+  Plan(const Convolution& conv, const View& output, Pass pass)
+      : method(suits_winograd(conv) ? by_winograd(conv, pass) : by_patches(conv, output.shape, pass)),
+        split(method->jobs(), (conv.input.numel() + output.numel()) / method->jobs()) {}
+
+  std::unique_ptr<ConvolutionMethod> method;
+  Split split;
+};
+
+// Each thread sums a weight gradient of its own, and these are added up in order.
+void run_backward(const Convolution& conv, const View& output, const Source& dy,
+                  const ConvolutionGradients& gradients) {
+  const Plan plan(conv, output, Pass::backward);
+  const int64_t weights = gradients.weight ? conv.weight.numel() : 0;
+  const Scratch shares(plan.split.parts() * weights);
+  const auto share = [&](int64_t part) { return shares.data() + part * weights; };
+  plan.split.run([&](int part, Range jobs) {
+    floats(share(part), weights) = 0;
+    plan.method->backward(jobs, dy, gradients.input.as<float>(),
+                          gradients.weight ? share(part) : nullptr);
+  });
+  if (!gradients.weight) return;
+
+  Split(weights, plan.split.parts()).run([&](int, Range some) {
+    auto total = floats(gradients.weight.as<float>() + some.begin, some.size());
+    total = 0;
+    for (int part = 0; part < plan.split.parts(); ++part) {
+      total += floats(share(part) + some.begin, some.size());
+    }
+  });
+}
+
+}  // namespace
+
+void CpuBackend::convolve(const Convolution& conv, const View& y) {
+  if (!has_fast_path(conv)) return ReferenceBackend::convolve(conv, y);
+  const Plan plan(conv, y, Pass::forward);
+  plan.split.run([&](int, Range jobs) { plan.method->forward(jobs, y.as<float>(), {[](Range) {}}); });
+}
+
+void CpuBackend::convolve_and_moments(const Convolution& conv, const View& y,
+                                      const Moments& moments) {
+  if (!has_fast_path(conv)) return Backend::convolve_and_moments(conv, y, moments);
+  const Plan plan(conv, y, Pass::forward);
+  std::vector<MomentsStage> parts(plan.split.parts(), MomentsStage(y.shape.back()));
+  plan.split.run([&](int part, Range jobs) {
+    MomentsStage stage(y.shape.back());  // apart from the others, so that no cache line is shared
+    const auto gather = [&](Range elements) { stage.add(y.as<float>(), elements); };
+    plan.method->forward(jobs, y.as<float>(), {gather});
+    parts[part] = std::move(stage);
+  });
+  MomentsStage::store(parts, moments);
+}
+
+void CpuBackend::convolve_and_normalize(const Convolution& conv, const Norm& norm, const View& y) {
+  if (!has_fast_path(conv)) return Backend::convolve_and_normalize(conv, norm, y);
+  const Plan plan(conv, y, Pass::forward);
+  plan.split.run([&](int, Range jobs) {
+    const ActivationStage stage(norm, norm.activation->value);
+    const auto activate = [&](Range elements) {
+      stage.normalize(y.as<float>(), elements, y.as<float>());
+    };
+    plan.method->forward(jobs, y.as<float>(), {activate, norm.shortcut.as<float>()});
+  });
+}
+
+void CpuBackend::convolve_backward(const Convolution& conv, const View& dy,
+                                   const ConvolutionGradients& gradients) {
+  if (!has_fast_path(conv)) return ReferenceBackend::convolve_backward(conv, dy, gradients);
+  run_backward(conv, dy, Source::of(dy), gradients);
+}
+
+// The gradient between the norm and the convolution exists only a few rows at a time.
+void CpuBackend::normalize_and_convolve_backward(const Convolution& conv, const View& convolved,
+                                                 const Norm& norm, const NormGradients& sums,
+                                                 const ConvolutionGradients& gradients) {
+  if (!has_fast_path(conv)) {
+    return Backend::normalize_and_convolve_backward(conv, convolved, norm, sums, gradients);
+  }
+  const InputGradientStage stage(convolved, norm, sums);
+  const auto compute = [&](Range elements, float* buffer) {
+    stage.compute(elements, buffer);
+    return buffer;
+  };
+  run_backward(conv, convolved, {compute, {convolved.as<float>(), sums.z.as<float>()}}, gradients);
+}
+
+}  // namespace wick::kernels

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include <wick/core/kernels/arguments.hpp>
+#include <wick/core/kernels/cpu/parallel.hpp>
+
+// The two ways to convolve. Each cuts the work into jobs, and convolution.cpp shares those among
+// the threads and attaches the stages of batch norm.
+
+namespace wick::kernels {
+
+// What happens to a convolution's output while it is still in cache.
+struct Epilogue {
+  std::function<void(Range)> finish;  // is given the elements of whole pixels, once each
+  const float* also_reads = nullptr;  // an array of the output's shape, worth fetching early
+};
+
+// An array that is either in memory or computed when it is needed.
+struct Source {
+  // Returns those elements, of whole pixels. It may write them into `buffer` first.
+  std::function<const float*(Range, float* buffer)> read;
+  std::vector<const float*> reads;  // arrays of the same shape, worth fetching early
+
+  static Source of(const View& x) {
+    const float* data = x.as<float>();
+    return {[data](Range elements, float*) { return data + elements.begin; }, {data}};
+  }
+};
+
+class ConvolutionMethod {
+ public:
+  enum class Pass { forward, backward };
+
+  virtual ~ConvolutionMethod() = default;
+
+  virtual int64_t jobs() const = 0;
+  virtual void forward(Range jobs, float* y, const Epilogue& epilogue) const = 0;
+  // Writes these jobs' part of dx, and adds their share to dweight. Either may be null.
+  virtual void backward(Range jobs, const Source& dy, float* dx, float* dweight) const = 0;
+};
+
+// For 3×3 filters with stride 1 and padding 1, whose channels fill whole packets.
+bool suits_winograd(const Convolution& conv);
+std::unique_ptr<ConvolutionMethod> by_winograd(const Convolution& conv, ConvolutionMethod::Pass pass);
+
+// For any convolution.
+std::unique_ptr<ConvolutionMethod> by_patches(const Convolution& conv, const Shape& output,
+                                              ConvolutionMethod::Pass pass);
+
+}  // namespace wick::kernels

@@ -1,1 +1,0 @@
-#include <wick/core/kernels/cpu/cpu_backend.hpp>

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include <unsupported/Eigen/SpecialFunctions>
+
+#include <wick/core/kernels/cpu/packet.hpp>
+
+// The functions of <cmath> that formula/primitives.hpp uses, for packets. Each is within a few
+// units in the last place, and gives NaN for NaN.
+
+namespace wick::kernels::packet_math {
+
+// c₀ + x·(c₁ + x·(c₂ + …))
+template <class... Rest>
+Packet polynomial(Packet x, double first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return broadcast(static_cast<float>(first));
+  } else {
+    return static_cast<float>(first) + x * polynomial(x, rest...);
+  }
+}
+
+inline Packet fabs(Packet x) { return Eigen::internal::pabs(x); }
+inline Packet log(Packet x) { return Eigen::internal::plog(x); }
+inline Packet sin(Packet x) { return Eigen::internal::psin(x); }
+inline Packet cos(Packet x) { return Eigen::internal::pcos(x); }
+inline Packet log1p(Packet x) { return Eigen::internal::plog1p(x); }
+
+// Eigen's versions of these two clamp x first, which loses a NaN.
+inline Packet tanh(Packet x) { return x == x ? Eigen::internal::ptanh(x) : x; }
+inline Packet erf(Packet x) {
+  return x == x ? Eigen::internal::scalar_erf_op<float>().packetOp(x) : x;
+}
+
+// The compiler makes one instruction of this. Eigen's is an approximation that fails at infinity.
+inline Packet sqrt(Packet x) {
+  for (int lane = 0; lane < lanes; ++lane) x[lane] = std::sqrt(x[lane]);
+  return x;
+}
+
+inline Packet pow(Packet x, Packet y) {
+  for (int lane = 0; lane < lanes; ++lane) x[lane] = std::pow(x[lane], y[lane]);
+  return x;
+}
+
+// eˣ = 2ⁿ·eʳ, where n = round(x / ln 2) and r = x − n·ln 2 is small enough for Taylor's series.
+// Unlike Eigen's, this overflows to infinity where the reference does.
+inline Packet exp(Packet x) {
+  using Bits [[gnu::vector_size(sizeof(Packet))]] = uint32_t;
+  constexpr int mantissa_bits = 23;
+  // Adding 1.5·2²³ rounds to a whole number, and leaves it in the lowest bits. The 126 makes those
+  // the exponent field of 2ⁿ⁻¹, which unlike 2ⁿ is finite whenever eˣ is.
+  constexpr float rounder = 0x1.8p23F + 126;
+  constexpr float ln2_high = 0x1.62ep-1F;  // short, so that n times it is exact
+  constexpr auto ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
+
+  x = x < -87.5F ? -87.5F : x;
+  x = x > 89.0F ? 89.0F : x;
+  const Packet rounded = x * std::numbers::log2e_v<float> + rounder;
+  const Packet n = rounded - rounder;
+  const Packet r = (x - n * ln2_high) - n * ln2_low;
+  const auto half_power = std::bit_cast<Packet>(std::bit_cast<Bits>(rounded) << mantissa_bits);
+  return half_power * polynomial(r, 2, 2, 1, 2.0 / 6, 2.0 / 24, 2.0 / 120, 2.0 / 720, 2.0 / 5040);
+}
+
+// Squaring e^(x/2) keeps these finite as far as they should be.
+inline Packet cosh(Packet x) {
+  const Packet root = exp(0.5F * fabs(x));
+  return 0.5F * root * root + 0.5F / (root * root);
+}
+
+inline Packet sinh(Packet x) {
+  const Packet root = exp(0.5F * fabs(x));
+  const Packet size = 0.5F * root * root - 0.5F / (root * root);
+  const Packet series = x * polynomial(x * x, 1, 1.0 / 6, 1.0 / 120, 1.0 / 5040, 1.0 / 362880);
+  return fabs(x) < 1 ? series : (x < 0 ? -size : size);
+}
+
+// asinh a = log(a + √(1 + a²)), rearranged so that it neither cancels near 0 nor overflows.
+inline Packet asinh(Packet x) {
+  const Packet a = fabs(x);
+  const auto is_large = a > 1e9F;
+  const Packet logarithm = log1p(is_large ? a : a + a * a / (1 + sqrt(1 + a * a)));
+  const Packet size = is_large ? logarithm + std::numbers::ln2_v<float> : logarithm;
+  return x < 0 ? -size : size;
+}
+
+// atan a = θ + atan t, where θ is 0, π/4 or π/2, whichever makes |t| at most tan(π/8).
+inline Packet atan(Packet x) {
+  constexpr float pi = std::numbers::pi_v<float>;
+  constexpr float root2 = std::numbers::sqrt2_v<float>;
+  const Packet a = fabs(x);
+  const auto is_large = a > root2 + 1;
+  const auto is_middle = a > root2 - 1;
+  const Packet t = is_large ? -1 / a : (is_middle ? (a - 1) / (a + 1) : a);
+  const Packet angle = is_large ? pi / 2 : (is_middle ? broadcast(pi / 4) : 0);
+  const Packet size = angle + t * polynomial(t * t, 1, -1.0 / 3, 1.0 / 5, -1.0 / 7, 1.0 / 9,
+                                             -1.0 / 11, 1.0 / 13, -1.0 / 15);
+  return x < 0 ? -size : size;
+}
+
+}  // namespace wick::kernels::packet_math

@@ -1,0 +1,285 @@
+#include <optional>
+
+#include <wick/core/kernels/cpu/convolution.hpp>
+#include <wick/core/kernels/cpu/panels.hpp>
+#include <wick/core/kernels/cpu/prefetch.hpp>
+#include <wick/core/kernels/cpu/winograd_transforms.hpp>
+
+// Convolution by Winograd's method. Summed over the channels, the ⊙ of winograd_transforms.hpp is
+// one matrix product in each of the 36 planes:
+//
+//   V = Bᵀ d B: (tiles, I)        U = G g Gᵀ: (I, O)        M = V U        y = Aᵀ M A
+//
+// The input gradient is the same convolution, of dy with the filters turned half round and their
+// channels swapped. Its V serves the weight gradient too:
+//
+//   dU = Σ Vᵀ (A x Aᵀ)  over the tiles        dg = Gᵀ dU G
+//
+// A job is a strip: one row of tiles. A thread takes a block of a few strips through all the steps,
+// so that V and M never leave its cache.
+
+namespace wick::kernels {
+namespace winograd {
+namespace {
+
+int64_t tiles_per_block = getenv("TPB") ? atoi(getenv("TPB")) : 16;
+int prefetch_mode = getenv("PF") ? atoi(getenv("PF")) : 1;
+constexpr int64_t blocks_per_sum = 64;  // one long float32 sum of dU would drift
+
+// How a batch of images is cut into strips. Rows are counted through the whole batch.
+struct Tiling {
+  explicit Tiling(const Shape& images)
+      : height(images[1]),
+        width(images[2]),
+        across(divide_up(width, tile)),
+        down(divide_up(height, tile)),
+        strips(images[0] * down),
+        strips_per_block(std::max<int64_t>(tiles_per_block / across, 1)) {}
+
+  int64_t first_row(int64_t strip) const { return strip / down * height + strip % down * tile; }
+  Range image_rows(int64_t strip) const {
+    return {strip / down * height, (strip / down + 1) * height};
+  }
+  Range elements(Range some_strips, int64_t channels) const {
+    return {first_row(std::min(some_strips.begin, strips)) * width * channels,
+            first_row(std::min(some_strips.end, strips)) * width * channels};
+  }
+
+  int64_t height, width;
+  int64_t across, down;  // tiles in an image
+  int64_t strips;
+  int64_t strips_per_block;
+};
+
+// The rows around a strip. Neighbouring strips share two, which are computed only once.
+class RowWindow {
+ public:
+  RowWindow(const Source& source, const Tiling& tiling, int64_t channels)
+      : source_(source),
+        tiling_(tiling),
+        length_(tiling.width * channels),
+        zeros_(Scratch::zeros(length_)),
+        buffers_(patch * length_) {}
+
+  // `Count` rows, starting `above` the strip. Those outside the image are zero.
+  template <size_t Count>
+  std::array<const float*, Count> rows(int64_t strip, int64_t above) {
+    const Range image = tiling_.image_rows(strip);
+    int64_t row = tiling_.first_row(strip) - above;
+    std::array<const float*, Count> result;
+    for (const float*& each : result) {
+      each = row >= image.begin && row < image.end ? read(row) : zeros_.data();
+      ++row;
+    }
+    return result;
+  }
+
+ private:
+  const float* read(int64_t row) {
+    auto& [held, values] = slots_[row % patch];
+    if (values == nullptr || held != row) {
+      held = row;
+      values = source_.read({row * length_, (row + 1) * length_},
+                            buffers_.data() + row % patch * length_);
+    }
+    return values;
+  }
+
+  const Source& source_;
+  const Tiling& tiling_;
+  int64_t length_;
+  Scratch zeros_;
+  Scratch buffers_;
+  std::array<std::pair<int64_t, const float*>, patch> slots_ = {};
+};
+
+// One packet of a matrix in each of the 36 planes, to be visited in order.
+class AcrossPlanes {
+ public:
+  AcrossPlanes(const PanelStack& stack, int64_t row, int64_t panel)
+      : first_(stack[0].packet(row, panel)), stride_(stack.matrix_stride()) {}
+
+  float* operator()(int64_t i, int64_t j) const { return first_ + (i * patch + j) * stride_; }
+
+ private:
+  float* first_;
+  int64_t stride_;
+};
+
+// Transforms each square of `Size` pixels in a block, with `times`, into a row of `to`.
+template <size_t Size, Column<patch> (&times)(const Column<Size>&)>
+[[gnu::flatten]] void into_planes(const Tiling& tiling, Range block, RowWindow& window,
+                                  int64_t channels, const PanelStack& to, Prefetcher& ahead) {
+  constexpr int64_t margin = (Size - tile) / 2;
+  const int64_t width = tiling.width;
+  for (int64_t strip = block.begin; strip < block.end; ++strip) {
+    const auto rows = window.rows<Size>(strip, margin);
+    for (int64_t t = 0; t < tiling.across; ++t) {
+      const int64_t left = t * tile - margin;
+      for (int64_t c = 0; c < channels; c += lanes) {
+        const AcrossPlanes target(to, (strip - block.begin) * tiling.across + t, c / lanes);
+        const auto pixel = [&](int64_t i, int64_t j) {
+          const int64_t w = left + j;
+          return w >= 0 && w < width ? load(rows[i] + w * channels + c) : broadcast(0);
+        };
+        transform(times, pixel, [&](int64_t i, int64_t j, Packet v) { store(target(i, j), v); });
+        if (prefetch_mode == 2) ahead.step();
+      }
+    }
+  }
+}
+
+// y = Aᵀ M A for each tile in a block. What would fall outside the image is dropped.
+[[gnu::flatten]] void out_of_planes(const Tiling& tiling, Range block, const PanelStack& from,
+                                    int64_t channels, float* y, Prefetcher& ahead) {
+  const int64_t width = tiling.width;
+  for (int64_t strip = block.begin; strip < block.end; ++strip) {
+    const int64_t top = tiling.first_row(strip);
+    const int64_t rows = tiling.image_rows(strip).end - top;
+    for (int64_t t = 0; t < tiling.across; ++t) {
+      const int64_t columns = width - t * tile;
+      for (int64_t c = 0; c < channels; c += lanes) {
+        const AcrossPlanes source(from, (strip - block.begin) * tiling.across + t, c / lanes);
+        float* corner = y + (top * width + t * tile) * channels + c;
+        const auto write_pixel = [&](int64_t i, int64_t j, Packet value) {
+          if (i < rows && j < columns) store(corner + (i * width + j) * channels, value);
+        };
+        transform(times_at, [&](int64_t i, int64_t j) { return load(source(i, j)); }, write_pixel);
+        if (prefetch_mode == 2) ahead.step();
+      }
+    }
+  }
+}
+
+class Method : public ConvolutionMethod {
+ public:
+  Method(const Convolution& conv, Pass pass)
+      : conv_(conv),
+        is_forward_(pass == Pass::forward),
+        from_(conv.weight.shape[is_forward_ ? 1 : 0]),
+        to_(conv.weight.shape[is_forward_ ? 0 : 1]),
+        tiling_(conv.input.shape),
+        u_(planes, from_, to_) {
+    Split(from_, to_ * planes).run([&](int, Range channels) { transform_filters(channels); });
+  }
+
+  int64_t jobs() const override { return tiling_.strips; }
+
+  void forward(Range strips, float* y, const Epilogue& epilogue) const override {
+    const Source x = Source::of(conv_.input);
+    RowWindow x_rows(x, tiling_, from_);
+    const PanelStack v = new_planes(from_);
+    const PanelStack m = new_planes(to_);
+    Prefetcher ahead;
+    for_each_piece(strips, tiling_.strips_per_block, [&](Range block) {
+      const int64_t tiles = block.size() * tiling_.across;
+      plan_ahead(ahead, block, x.reads, {y, epilogue.also_reads}, tiles * (from_ + to_) / lanes);
+      into_planes<patch, times_bt>(tiling_, block, x_rows, from_, v, ahead);
+      for (int plane = 0; plane < planes; ++plane) {
+        ahead.step();
+        multiply(v[plane], u_[plane], m[plane], {tiles, from_, to_});
+      }
+      out_of_planes(tiling_, block, m, to_, y, ahead);
+      epilogue.finish(tiling_.elements(block, to_));
+    });
+  }
+
+  void backward(Range strips, const Source& dy, float* dx, float* dweight) const override {
+    const Source x = Source::of(conv_.input);
+    RowWindow dy_rows(dy, tiling_, from_);
+    RowWindow x_rows(x, tiling_, to_);
+    const PanelStack v = new_planes(from_);
+    const PanelStack m = new_planes(to_);  // holds A x Aᵀ until each plane's product replaces it
+    const PanelStack du(planes, from_, to_);
+    Prefetcher ahead;
+    for_each_piece(strips, tiling_.strips_per_block * blocks_per_sum, [&](Range group) {
+      for_each_piece(group, tiling_.strips_per_block, [&](Range block) {
+        const int64_t tiles = block.size() * tiling_.across;
+        plan_ahead(ahead, block, dy.reads, {x.reads[0], dx}, tiles * (from_ + 2 * to_) / lanes);
+        into_planes<patch, times_bt>(tiling_, block, dy_rows, from_, v, ahead);
+        if (dweight != nullptr) into_planes<tile, times_a>(tiling_, block, x_rows, to_, m, ahead);
+        for (int plane = 0; plane < planes; ++plane) {
+          ahead.step();
+          if (dweight != nullptr) {
+            add_transposed_product(v[plane], m[plane], du[plane], {from_, tiles, to_},
+                                   block.begin == group.begin);
+          }
+          if (dx != nullptr) multiply(v[plane], u_[plane], m[plane], {tiles, from_, to_});
+        }
+        if (dx != nullptr) out_of_planes(tiling_, block, m, to_, dx, ahead);
+      });
+      if (dweight != nullptr) add_filter_gradients(du, dweight);
+    });
+  }
+
+ private:
+  PanelStack new_planes(int64_t channels) const {
+    return {planes, tiling_.strips_per_block * tiling_.across, channels};
+  }
+
+  void plan_ahead(Prefetcher& ahead, Range block, const std::vector<const float*>& inputs,
+                  std::initializer_list<const float*> outputs, int64_t transforms) const {
+    const Range next = {block.end, block.end + tiling_.strips_per_block};
+    ahead.plan(prefetch_mode == 2 ? planes + transforms : planes);
+    if (prefetch_mode == 0) return;
+    for (const float* input : inputs) ahead.add(input, tiling_.elements(next, from_));
+    for (const float* output : outputs) ahead.add(output, tiling_.elements(next, to_));
+  }
+
+  // Where tap (r, s) of this pass's filter from channel `a` to channel `b` is in the weight.
+  int64_t tap_offset(int64_t a, int64_t b, int64_t r, int64_t s) const {
+    constexpr int64_t taps = int64_t{filter} * filter;
+    const int64_t tap = r * filter + s;
+    return is_forward_ ? (b * from_ + a) * taps + tap : (a * to_ + b) * taps + (taps - 1 - tap);
+  }
+
+  void transform_filters(Range channels) const {
+    const float* weight = conv_.weight.as<float>();
+    for (int64_t b = 0; b < to_; b += lanes) {
+      for (int64_t a = channels.begin; a < channels.end; ++a) {
+        const auto tap = [&](int64_t r, int64_t s) {
+          const float* first = weight + tap_offset(a, b, r, s);
+          const int64_t step = tap_offset(0, 1, 0, 0) - tap_offset(0, 0, 0, 0);
+          return Eigen::internal::pgather<float, Packet>(first, step);
+        };
+        const AcrossPlanes target(u_, a, b / lanes);
+        transform(times_g, tap, [&](int64_t i, int64_t j, Packet u) { store(target(i, j), u); });
+      }
+    }
+  }
+
+  void add_filter_gradients(const PanelStack& du, float* dweight) const {
+    for (int64_t b = 0; b < to_; b += lanes) {
+      for (int64_t a = 0; a < from_; ++a) {
+        const auto add_tap = [&](int64_t r, int64_t s, Packet dg) {
+          for (int lane = 0; lane < lanes; ++lane) dweight[tap_offset(a, b + lane, r, s)] += dg[lane];
+        };
+        const AcrossPlanes source(du, a, b / lanes);
+        transform(times_gt, [&](int64_t i, int64_t j) { return load(source(i, j)); }, add_tap);
+      }
+    }
+  }
+
+  const Convolution& conv_;
+  bool is_forward_;
+  int64_t from_, to_;  // channels: I and O forward, O and I backward
+  Tiling tiling_;
+  PanelStack u_;
+};
+
+}  // namespace
+}  // namespace winograd
+
+bool suits_winograd(const Convolution& conv) {
+  const Shape& weight = conv.weight.shape;
+  return weight[2] == winograd::filter && weight[3] == winograd::filter &&
+         conv.sliding.stride == 1 && conv.sliding.padding == 1 && weight[0] % lanes == 0 &&
+         weight[1] % lanes == 0;
+}
+
+std::unique_ptr<ConvolutionMethod> by_winograd(const Convolution& conv,
+                                               ConvolutionMethod::Pass pass) {
+  return std::make_unique<winograd::Method>(conv, pass);
+}
+
+}  // namespace wick::kernels
