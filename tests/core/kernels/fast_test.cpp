@@ -1,0 +1,150 @@
+#include <limits>
+
+#include <wick/core/kernels/cpu/cpu_backend.hpp>
+#include <wick/tests/support/kernel_checks.hpp>
+
+// The fast CPU kernels against the reference.
+
+namespace wick::test {
+namespace {
+
+// The fast kernels on `count` threads, for as long as it lives.
+struct Fast {
+  explicit Fast(int count = 2) { set_num_threads(count); }
+  ~Fast() { set_num_threads(threads_before); }
+  Fast(const Fast&) = delete;
+  Fast& operator=(const Fast&) = delete;
+
+  int threads_before = get_num_threads();
+  kernels::CpuBackend backend;
+  KernelChecks check{backend};
+};
+
+int64_t between(Random& random, int64_t low, int64_t high) {
+  return low + random.below(high - low + 1);
+}
+
+TEST_CASE("every kernel matches the reference, in both precisions") {
+  Fast fast;
+  fast.check.everything();
+  KernelChecks(fast.backend, DType::float64).everything();
+}
+
+TEST_CASE("ResNet's convolutions match the reference") {
+  Fast fast;
+  const Formula silu("silu");
+  for (const int64_t side : {32, 28}) {
+    fast.check.fused({{3, side, side, 3}, {16, 3, 3, 3}}, silu, false);
+    fast.check.fused({{1, side, side, 16}, {16, 16, 3, 3}}, silu, true);
+    fast.check.fused({{1, side, side, 16}, {32, 16, 3, 3}, {2, 1}}, silu, false);
+    fast.check.fused({{1, side / 2, side / 2, 32}, {32, 32, 3, 3}}, silu, true);
+    fast.check.fused({{2, side / 4, side / 4, 64}, {64, 64, 3, 3}}, silu, false);
+  }
+  MESSAGE("worst relative error: ", fast.check.worst_error());
+}
+
+TEST_CASE("Winograd's method matches the reference on random shapes") {
+  Random random(1);
+  for (int i = 0; i < 16; ++i) {
+    Fast fast(1 + i % 3);
+    const int64_t inputs = 16 * between(random, 1, 3);
+    const ConvolutionCase sizes = {
+        {between(random, 1, 3), between(random, 1, 11), between(random, 1, 11), inputs},
+        {16 * between(random, 1, 3), inputs, 3, 3}};
+    fast.check.convolution(sizes);
+    if (i % 4 == 0) fast.check.single_gradients(sizes);
+  }
+  Fast().check.convolution({{1, 3, 150, 16}, {16, 16, 3, 3}});  // a strip longer than a block
+}
+
+TEST_CASE("any other convolution matches the reference") {
+  Random random(2);
+  for (int i = 0; i < 60; ++i) {
+    Fast fast(1 + i % 3);
+    const Shape weight = {between(random, 1, 20), between(random, 1, 9), between(random, 1, 5),
+                          between(random, 1, 5)};
+    const ConvolutionCase sizes = {{between(random, 1, 4), weight[2] + random.below(10),
+                                    weight[3] + random.below(10), weight[1]},
+                                   weight,
+                                   {between(random, 1, 3), random.below(4)}};
+    fast.check.convolution(sizes);
+    if (i % 4 == 0) fast.check.single_gradients(sizes);
+  }
+}
+
+TEST_CASE("long sums do not drift") {
+  Fast fast(1);
+  fast.check.fused({{70, 32, 32, 1}, {2, 1, 3, 3}}, Formula("silu"), false);
+  fast.check.convolution({{1100, 2, 2, 16}, {16, 16, 3, 3}});
+  fast.check.norm({400'000, 1}, Formula("lsilu"), false, true);
+}
+
+TEST_CASE("batch norm matches the reference on any number of channels") {
+  Random random(3);
+  const std::vector<Formula> activations = {
+      Formula("x"), Formula("lsilu"), Formula("a*cos(x) + b*x where a=1, b=1 per channel")};
+  int i = 0;
+  for (const int64_t channels : {1, 3, 16, 17, 64, 100, 129, 256, 300}) {
+    Fast fast(1 + i % 4);
+    fast.check.norm({between(random, 20, 200), channels}, activations[i % 3], i % 2 == 0, i % 4 != 3);
+    ++i;
+  }
+}
+
+TEST_CASE("general kernels match the reference when threads share them") {
+  Fast fast(3);
+  fast.check.map("a*b + a", {90, 1, 7}, {41, 1}, {90, 41, 7});
+  fast.check.map("a / b", {30'001}, {30'001}, {30'001});
+  fast.check.map("a", {}, {1, 1}, {1, 1});
+  fast.check.map("a - b", {0, 3}, {3}, {0, 3});
+  for (const Shape& shape : {Shape{}, Shape{0}, Shape{9}, Shape{5, 1}, Shape{7, 11, 13, 31}}) {
+    fast.check.copy(shape);
+  }
+  fast.check.matrices(1, 1, 1);
+  fast.check.matrices(131, 65, 67);
+  fast.check.optimizers({30'001, 2});
+  fast.check.batches({50, 28, 28, 1}, 37, {.seed = 1, .shuffle = true, .crop_padding = 4});
+}
+
+TEST_CASE("sixty-four threads get the same answers") {
+  Fast fast(64);
+  fast.check.fused({{16, 32, 32, 1}, {40, 1, 1, 1}, {1, 0}}, Formula("silu"), true);
+  fast.check.fused({{5, 13, 16, 16}, {16, 16, 3, 3}}, Formula("silu"), true);
+}
+
+TEST_CASE("each primitive is accurate element by element, at the extremes too") {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  std::vector<float> xs = {0, infinity, -infinity, NAN, 88.5F, 89, -89, 200, -200, 1e6F, 1e30F};
+  for (int i = -400; i <= 400; ++i) xs.push_back(static_cast<float>(i) * 0.0503F);
+  for (int i = -30; i < 0; ++i) xs.push_back(std::pow(10.0F, static_cast<float>(i)));
+  std::vector<float> ys(xs.size());
+  const Shape shape = {std::ssize(xs)};
+
+  kernels::CpuBackend fast;
+  for (size_t p = 0; p < std::size(formula::rules); ++p) {
+    const auto primitive = static_cast<formula::Primitive>(p);
+    const formula::Program program = {1, {1.5, -2, 3}, {{primitive, {0, 1, 2, 3}}}, {4}};
+    fast.map(program, {{xs.data(), DType::float32, shape}}, {{ys.data(), DType::float32, shape}});
+    for (size_t i = 0; i < xs.size(); ++i) {
+      const auto wanted = static_cast<float>(formula::evaluate<double>(primitive, xs[i], 1.5, -2, 3));
+      // Near a zero of sin or cos only the absolute error can be small.
+      const bool periodic = primitive == formula::Primitive::sin ||
+                            primitive == formula::Primitive::cos ||
+                            primitive == formula::Primitive::sinc;
+      const double allowed = 1e-6 * std::abs(wanted) + (periodic ? 1e-7 : 1e-37);
+      const bool agrees = std::isfinite(wanted) ? std::abs(ys[i] - wanted) <= allowed
+                                                : (std::isnan(wanted) ? std::isnan(ys[i]) : ys[i] == wanted);
+      if (!agrees) FAIL_CHECK(fmt::format("{}({}) = {}, not {}", formula::rules[p].name, xs[i], ys[i], wanted));
+    }
+  }
+}
+
+TEST_CASE("the caller's denormal numbers are left alone") {
+  Fast fast;
+  fast.check.map("a*b", {20'000}, {}, {20'000});
+  const volatile float smallest = std::numeric_limits<float>::denorm_min();
+  CHECK(smallest * 2 > 0);
+}
+
+}  // namespace
+}  // namespace wick::test
