@@ -38,7 +38,7 @@ void declare_commands([[maybe_unused]] Command& wick) {
   declare_formula(wick.subcommand("formula"));
   declare_gradcheck(wick.subcommand("gradcheck"));
 
-  // declare_bench(wick.subcommand("bench"));
+  declare_bench(wick.subcommand("bench"));
 }
 
 // The later lines of a message are indented alike, so a ^ still points at its column.

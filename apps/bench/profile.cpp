@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <chrono>
 #include <map>
 
 #include <fmt/format.h>
 
 #include <wick/apps/bench/profile.hpp>
+#include <wick/apps/common/progress.hpp>
 #include <wick/core/kernels/cpu/cpu_backend.hpp>
 
 namespace wick::apps {
@@ -40,12 +40,12 @@ int64_t parameters_in(const std::vector<kernels::Update>& updates) {
 }
 
 // Stands in for the CPU's backend while it lives. It times the kernels that a ResNet uses.
-class Stopwatch : public kernels::CpuBackend {
+class TimedBackend : public kernels::CpuBackend {
  public:
-  Stopwatch() { kernels::substitute_cpu_backend(this); }
-  ~Stopwatch() override { kernels::substitute_cpu_backend(nullptr); }
-  Stopwatch(const Stopwatch&) = delete;
-  Stopwatch& operator=(const Stopwatch&) = delete;
+  TimedBackend() { kernels::substitute_cpu_backend(this); }
+  ~TimedBackend() override { kernels::substitute_cpu_backend(nullptr); }
+  TimedBackend(const TimedBackend&) = delete;
+  TimedBackend& operator=(const TimedBackend&) = delete;
 
   const std::map<std::string, KernelTotals>& totals() const { return totals_; }
 
@@ -108,11 +108,11 @@ class Stopwatch : public kernels::CpuBackend {
  private:
   void time(const std::string& name, int64_t flops, int64_t bytes,
             const std::function<void()>& kernel) {
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch stopwatch;
     kernel();
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    const double seconds = stopwatch.seconds();
     KernelTotals& total = totals_[name];
-    total = {name, total.calls + 1, total.seconds + elapsed.count(),
+    total = {name, total.calls + 1, total.seconds + seconds,
              total.flops + static_cast<double>(flops), total.bytes + static_cast<double>(bytes)};
   }
 
@@ -122,10 +122,10 @@ class Stopwatch : public kernels::CpuBackend {
 }  // namespace
 
 std::vector<KernelTotals> profile_kernels(const std::function<void()>& work) {
-  Stopwatch stopwatch;
+  TimedBackend timed;
   work();
   std::vector<KernelTotals> rows;
-  for (const auto& [name, total] : stopwatch.totals()) rows.push_back(total);
+  for (const auto& [name, total] : timed.totals()) rows.push_back(total);
   std::ranges::sort(rows, std::greater(), &KernelTotals::seconds);
   return rows;
 }

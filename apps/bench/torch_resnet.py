@@ -45,7 +45,9 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 }
 
 
-def add_unit(owner: nn.Module, index: int, channels: tuple[int, int], stride: int, activation: str) -> None:
+def add_unit(
+    owner: nn.Module, index: int, channels: tuple[int, int], stride: int, activation: str
+) -> None:
     """Gives `owner` a 3×3 convolution, a norm and an activation: conv1, bn1 and act1 for index 1."""
     owner.add_module(f"conv{index}", nn.Conv2d(*channels, 3, stride, 1, bias=False))
     owner.add_module(f"bn{index}", nn.BatchNorm2d(channels[1]))
@@ -83,7 +85,9 @@ class ResNet(nn.Module):
             raise ValueError(f"the depth must be 6n + 2, not {depth}")
         add_unit(self, 1, (in_channels, 16), 1, activation)
         for stage, channels in enumerate((16, 32, 64), start=1):
-            blocks = [Residual(channels, stage > 1 and i == 0, activation) for i in range(depth // 6)]
+            blocks = [
+                Residual(channels, stage > 1 and i == 0, activation) for i in range(depth // 6)
+            ]
             self.add_module(f"layer{stage}", nn.Sequential(*blocks))
         self.fc = nn.Linear(64, classes)
         nn.init.normal_(self.fc.weight, std=(2 / 64) ** 0.5)

@@ -12,6 +12,7 @@ namespace wick {
 namespace {
 
 std::atomic<Kernels> chosen_kernels = Kernels::fast;
+std::atomic<kernels::Backend*> substitute = nullptr;
 
 }  // namespace
 
@@ -28,11 +29,14 @@ Backend& backend_for(Device device) {
     fail("this build of wick has no CUDA backend. Configure it with -DWICK_CUDA=ON.");
 #endif
   }
+  if (Backend* const backend = substitute) return *backend;
   // Never destroyed, because a global tensor may release its memory after main has returned.
   static auto* const reference = new ReferenceBackend;
   static auto* const fast = new CpuBackend;
   return chosen_kernels == Kernels::fast ? *fast : *reference;
 }
+
+void substitute_cpu_backend(Backend* backend) { substitute = backend; }
 
 void Backend::convolve_and_moments(const Convolution& conv, const View& y, const Moments& moments) {
   convolve(conv, y);

@@ -113,4 +113,7 @@ class Temporary {
 // For the CPU, the backend that set_kernels chose.
 Backend& backend_for(Device device);
 
+// Sends the CPU's kernels to `backend`, such as a profiler, until this is called with null.
+void substitute_cpu_backend(Backend* backend);
+
 }  // namespace wick::kernels

@@ -185,7 +185,8 @@ class KernelChecks {
       t.backend.copy(shape, {x, strides, 3}, {padded, strides, 2});
       t.backend.copy(shape, {x, strides, 1}, {t.result(reversed), transposing});
       t.backend.copy(shape, {x, Shape(shape.size(), 0)}, {t.result(shape), strides});
-      t.backend.copy(shape, {t.below(shape, 256, DType::uint8), strides}, {t.result(shape), strides});
+      t.backend.copy(shape, {t.below(shape, 256, DType::uint8), strides},
+                     {t.result(shape), strides});
     });
   }
 
@@ -216,7 +217,8 @@ class KernelChecks {
 
   void pooling(const Shape& input, const kernels::Pooling& pooling) {
     const int64_t size = pooling.size;
-    const Shape output = ConvolutionCase{input, {input[3], 1, size, size}, pooling.sliding}.output();
+    const Shape output =
+        ConvolutionCase{input, {input[3], 1, size, size}, pooling.sliding}.output();
     compare(fmt::format("pool {}", fmt::join(input, "×")), [&](Trial& t) {
       const View x = t.uniform(input);
       t.backend.pool(pooling, x, t.result(output));
@@ -244,9 +246,12 @@ class KernelChecks {
   // Two batches in a row, from `images`: (count, H, W, C).
   void batches(const Shape& images, int64_t batch_size, const kernels::Sampling& sampling) {
     compare(fmt::format("batches of {}", fmt::join(images, "×")), [&](Trial& t) {
-      const kernels::BatchSource source = {
-          t.below(images, 256, DType::uint8), t.below({images[0]}, 10), t.uniform({images[3]}, 0, 1),
-          t.uniform({images[3]}, 0.2, 0.3),   t.below({}, 100),         sampling};
+      const kernels::BatchSource source = {t.below(images, 256, DType::uint8),
+                                           t.below({images[0]}, 10),
+                                           t.uniform({images[3]}, 0, 1),
+                                           t.uniform({images[3]}, 0.2, 0.3),
+                                           t.below({}, 100),
+                                           sampling};
       for (int batch = 0; batch < 2; ++batch) {
         const View drawn = t.result({batch_size, images[1], images[2], images[3]});
         t.backend.draw_batch(source, drawn, t.below({batch_size}, 1));
@@ -313,7 +318,8 @@ class KernelChecks {
   static kernels::NormGradients gradient_sums(Trial& t, const View& x, const kernels::Norm& norm) {
     kernels::NormGradients sums = {
         t.uniform(x.shape), t.result(norm.mean.shape), t.result(norm.mean.shape), {}};
-    for (const View& parameter : norm.parameters) sums.parameters.push_back(t.result(parameter.shape));
+    for (const View& parameter : norm.parameters)
+      sums.parameters.push_back(t.result(parameter.shape));
     t.backend.normalize_gradient_sums(x, norm, sums.z, sums);
     return sums;
   }

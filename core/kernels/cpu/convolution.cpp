@@ -14,7 +14,8 @@ bool has_fast_path(const Convolution& conv) {
 // A method, and its jobs shared among the threads.
 struct Plan {
   Plan(const Convolution& conv, const View& output, Pass pass)
-      : method(suits_winograd(conv) ? by_winograd(conv, pass) : by_patches(conv, output.shape, pass)),
+      : method(suits_winograd(conv) ? by_winograd(conv, pass)
+                                    : by_patches(conv, output.shape, pass)),
         split(method->jobs(), (conv.input.numel() + output.numel()) / method->jobs()) {}
 
   std::unique_ptr<ConvolutionMethod> method;
@@ -49,7 +50,8 @@ void run_backward(const Convolution& conv, const View& output, const Source& dy,
 void CpuBackend::convolve(const Convolution& conv, const View& y) {
   if (!has_fast_path(conv)) return ReferenceBackend::convolve(conv, y);
   const Plan plan(conv, y, Pass::forward);
-  plan.split.run([&](int, Range jobs) { plan.method->forward(jobs, y.as<float>(), {[](Range) {}}); });
+  plan.split.run(
+      [&](int, Range jobs) { plan.method->forward(jobs, y.as<float>(), {[](Range) {}}); });
 }
 
 void CpuBackend::convolve_and_moments(const Convolution& conv, const View& y,

@@ -44,7 +44,8 @@ class ConvolutionMethod {
 
 // For 3×3 filters with stride 1 and padding 1, whose channels fill whole packets.
 bool suits_winograd(const Convolution& conv);
-std::unique_ptr<ConvolutionMethod> by_winograd(const Convolution& conv, ConvolutionMethod::Pass pass);
+std::unique_ptr<ConvolutionMethod> by_winograd(const Convolution& conv,
+                                               ConvolutionMethod::Pass pass);
 
 // For any convolution.
 std::unique_ptr<ConvolutionMethod> by_patches(const Convolution& conv, const Shape& output,

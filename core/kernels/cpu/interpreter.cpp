@@ -13,17 +13,18 @@ template <class Value>
 [[gnu::flatten]] void apply(Operands from, float* to, int64_t count, const Value& value) {
 #pragma GCC unroll 2
   for (int64_t i = 0; i < count; i += lanes) {
-    store(to + i, value(load(from[0] + i), load(from[1] + i), load(from[2] + i), load(from[3] + i)));
+    store(to + i,
+          value(load(from[0] + i), load(from[1] + i), load(from[2] + i), load(from[3] + i)));
   }
 }
 
 // The value column of the table of primitives, with packets for a, b, c and d.
 void execute(formula::Primitive primitive, const Operands& from, float* to, int64_t count) {
   switch (primitive) {
-#define WICK_CASE(name, operands, value, derivative)                                            \
-  case formula::Primitive::name:                                                                \
-    return apply(from, to, count,                                                               \
-                 [](Packet a, [[maybe_unused]] Packet b, [[maybe_unused]] Packet c,             \
+#define WICK_CASE(name, operands, value, derivative)                                \
+  case formula::Primitive::name:                                                    \
+    return apply(from, to, count,                                                   \
+                 [](Packet a, [[maybe_unused]] Packet b, [[maybe_unused]] Packet c, \
                     [[maybe_unused]] Packet d) -> Packet { return value; });
     WICK_PRIMITIVES(WICK_CASE)
 #undef WICK_CASE

@@ -115,7 +115,8 @@ ActivationStage::ActivationStage(const Norm& norm, const formula::Program& progr
 
 void ActivationStage::load_z(const float* x, Range span) const {
   const int64_t n = span.size();
-  const auto normalized = (floats(x + span.begin, n) - mean_.head(n)) * scale_.head(n) + bias_.head(n);
+  const auto normalized =
+      (floats(x + span.begin, n) - mean_.head(n)) * scale_.head(n) + bias_.head(n);
   if (norm_.shortcut) {
     floats(f_.input(0), n) = normalized + floats(norm_.shortcut.as<float>() + span.begin, n);
   } else {
@@ -220,7 +221,8 @@ void CpuBackend::normalize_gradient_sums(const View& x, const Norm& norm, const 
 
 void CpuBackend::normalize_gradient(const View& x, const Norm& norm, const NormGradients& gradients,
                                     const View& dx) {
-  if (x.dtype != DType::float32) return ReferenceBackend::normalize_gradient(x, norm, gradients, dx);
+  if (x.dtype != DType::float32)
+    return ReferenceBackend::normalize_gradient(x, norm, gradients, dx);
   const InputGradientStage stage(x, norm, gradients);
   by_pixels(x).run([&](int, Range pixels) {
     const Range elements = elements_of(x, pixels);

@@ -184,7 +184,8 @@ class PatchMethod : public ConvolutionMethod {
   template <class Visit>
   void for_each_output_packet(int64_t pixels, const Visit& visit) const {
     for (int64_t o = 0; o < outputs_; o += lanes) {
-      for (int64_t pixel = 0; pixel < pixels; ++pixel) visit(pixel, o, std::min(lanes, outputs_ - o));
+      for (int64_t pixel = 0; pixel < pixels; ++pixel)
+        visit(pixel, o, std::min(lanes, outputs_ - o));
     }
   }
 

@@ -1,5 +1,3 @@
-#include <optional>
-
 #include <wick/core/kernels/cpu/convolution.hpp>
 #include <wick/core/kernels/cpu/panels.hpp>
 #include <wick/core/kernels/cpu/prefetch.hpp>
@@ -22,9 +20,8 @@ namespace wick::kernels {
 namespace winograd {
 namespace {
 
-int64_t tiles_per_block = getenv("TPB") ? atoi(getenv("TPB")) : 16;
-int prefetch_mode = getenv("PF") ? atoi(getenv("PF")) : 1;
-constexpr int64_t blocks_per_sum = 64;  // one long float32 sum of dU would drift
+constexpr int64_t tiles_per_block = 32;
+constexpr int64_t blocks_per_sum = 32;  // one long float32 sum of dU would drift
 
 // How a batch of images is cut into strips. Rows are counted through the whole batch.
 struct Tiling {
@@ -109,7 +106,7 @@ class AcrossPlanes {
 // Transforms each square of `Size` pixels in a block, with `times`, into a row of `to`.
 template <size_t Size, Column<patch> (&times)(const Column<Size>&)>
 [[gnu::flatten]] void into_planes(const Tiling& tiling, Range block, RowWindow& window,
-                                  int64_t channels, const PanelStack& to, Prefetcher& ahead) {
+                                  int64_t channels, const PanelStack& to) {
   constexpr int64_t margin = (Size - tile) / 2;
   const int64_t width = tiling.width;
   for (int64_t strip = block.begin; strip < block.end; ++strip) {
@@ -123,7 +120,6 @@ template <size_t Size, Column<patch> (&times)(const Column<Size>&)>
           return w >= 0 && w < width ? load(rows[i] + w * channels + c) : broadcast(0);
         };
         transform(times, pixel, [&](int64_t i, int64_t j, Packet v) { store(target(i, j), v); });
-        if (prefetch_mode == 2) ahead.step();
       }
     }
   }
@@ -131,7 +127,7 @@ template <size_t Size, Column<patch> (&times)(const Column<Size>&)>
 
 // y = Aᵀ M A for each tile in a block. What would fall outside the image is dropped.
 [[gnu::flatten]] void out_of_planes(const Tiling& tiling, Range block, const PanelStack& from,
-                                    int64_t channels, float* y, Prefetcher& ahead) {
+                                    int64_t channels, float* y) {
   const int64_t width = tiling.width;
   for (int64_t strip = block.begin; strip < block.end; ++strip) {
     const int64_t top = tiling.first_row(strip);
@@ -145,7 +141,6 @@ template <size_t Size, Column<patch> (&times)(const Column<Size>&)>
           if (i < rows && j < columns) store(corner + (i * width + j) * channels, value);
         };
         transform(times_at, [&](int64_t i, int64_t j) { return load(source(i, j)); }, write_pixel);
-        if (prefetch_mode == 2) ahead.step();
       }
     }
   }
@@ -173,13 +168,13 @@ class Method : public ConvolutionMethod {
     Prefetcher ahead;
     for_each_piece(strips, tiling_.strips_per_block, [&](Range block) {
       const int64_t tiles = block.size() * tiling_.across;
-      plan_ahead(ahead, block, x.reads, {y, epilogue.also_reads}, tiles * (from_ + to_) / lanes);
-      into_planes<patch, times_bt>(tiling_, block, x_rows, from_, v, ahead);
+      plan_ahead(ahead, block, x.reads, {y, epilogue.also_reads});
+      into_planes<patch, times_bt>(tiling_, block, x_rows, from_, v);
       for (int plane = 0; plane < planes; ++plane) {
         ahead.step();
         multiply(v[plane], u_[plane], m[plane], {tiles, from_, to_});
       }
-      out_of_planes(tiling_, block, m, to_, y, ahead);
+      out_of_planes(tiling_, block, m, to_, y);
       epilogue.finish(tiling_.elements(block, to_));
     });
   }
@@ -195,9 +190,9 @@ class Method : public ConvolutionMethod {
     for_each_piece(strips, tiling_.strips_per_block * blocks_per_sum, [&](Range group) {
       for_each_piece(group, tiling_.strips_per_block, [&](Range block) {
         const int64_t tiles = block.size() * tiling_.across;
-        plan_ahead(ahead, block, dy.reads, {x.reads[0], dx}, tiles * (from_ + 2 * to_) / lanes);
-        into_planes<patch, times_bt>(tiling_, block, dy_rows, from_, v, ahead);
-        if (dweight != nullptr) into_planes<tile, times_a>(tiling_, block, x_rows, to_, m, ahead);
+        plan_ahead(ahead, block, dy.reads, {x.reads[0], dx});
+        into_planes<patch, times_bt>(tiling_, block, dy_rows, from_, v);
+        if (dweight != nullptr) into_planes<tile, times_a>(tiling_, block, x_rows, to_, m);
         for (int plane = 0; plane < planes; ++plane) {
           ahead.step();
           if (dweight != nullptr) {
@@ -206,7 +201,7 @@ class Method : public ConvolutionMethod {
           }
           if (dx != nullptr) multiply(v[plane], u_[plane], m[plane], {tiles, from_, to_});
         }
-        if (dx != nullptr) out_of_planes(tiling_, block, m, to_, dx, ahead);
+        if (dx != nullptr) out_of_planes(tiling_, block, m, to_, dx);
       });
       if (dweight != nullptr) add_filter_gradients(du, dweight);
     });
@@ -218,10 +213,9 @@ class Method : public ConvolutionMethod {
   }
 
   void plan_ahead(Prefetcher& ahead, Range block, const std::vector<const float*>& inputs,
-                  std::initializer_list<const float*> outputs, int64_t transforms) const {
+                  std::initializer_list<const float*> outputs) const {
     const Range next = {block.end, block.end + tiling_.strips_per_block};
-    ahead.plan(prefetch_mode == 2 ? planes + transforms : planes);
-    if (prefetch_mode == 0) return;
+    ahead.plan(planes);
     for (const float* input : inputs) ahead.add(input, tiling_.elements(next, from_));
     for (const float* output : outputs) ahead.add(output, tiling_.elements(next, to_));
   }
@@ -252,7 +246,8 @@ class Method : public ConvolutionMethod {
     for (int64_t b = 0; b < to_; b += lanes) {
       for (int64_t a = 0; a < from_; ++a) {
         const auto add_tap = [&](int64_t r, int64_t s, Packet dg) {
-          for (int lane = 0; lane < lanes; ++lane) dweight[tap_offset(a, b + lane, r, s)] += dg[lane];
+          for (int lane = 0; lane < lanes; ++lane)
+            dweight[tap_offset(a, b + lane, r, s)] += dg[lane];
         };
         const AcrossPlanes source(du, a, b / lanes);
         transform(times_gt, [&](int64_t i, int64_t j) { return load(source(i, j)); }, add_tap);

@@ -32,8 +32,9 @@ inline Column<patch> times_bt(const Column<patch>& d) {
   const Packet odd1 = d[3] - 4 * d[1];
   const Packet even2 = d[4] - d[2];
   const Packet odd2 = d[3] - d[1];
-  return {4 * d[0] + (d[4] - 5 * d[2]), even1 + odd1,     even1 - odd1,
-          even2 + 2 * odd2,             even2 - 2 * odd2, 4 * d[1] + (d[5] - 5 * d[3])};
+  return {
+      4 * d[0] + (d[4] - 5 * d[2]), even1 + odd1, even1 - odd1, even2 + 2 * odd2, even2 - 2 * odd2,
+      4 * d[1] + (d[5] - 5 * d[3])};
 }
 
 //      ⎡ 1   1   1   1   1   0 ⎤
@@ -63,8 +64,8 @@ inline Column<filter> times_gt(const Column<patch>& u) {
   constexpr float sixth = 1.0F / 6;
   const Packet sum1 = u[1] + u[2];
   const Packet sum2 = u[3] + u[4];
-  return {0.25F * u[0] + sixth * (0.25F * sum2 - sum1), sixth * (0.5F * (u[3] - u[4]) - (u[1] - u[2])),
-          sixth * (sum2 - sum1) + u[5]};
+  return {0.25F * u[0] + sixth * (0.25F * sum2 - sum1),
+          sixth * (0.5F * (u[3] - u[4]) - (u[1] - u[2])), sixth * (sum2 - sum1) + u[5]};
 }
 
 inline Column<patch> times_g(const Column<filter>& g) {

@@ -81,12 +81,13 @@ TEST_CASE("long sums do not drift") {
 
 TEST_CASE("batch norm matches the reference on any number of channels") {
   Random random(3);
-  const std::vector<Formula> activations = {
-      Formula("x"), Formula("lsilu"), Formula("a*cos(x) + b*x where a=1, b=1 per channel")};
+  const std::vector<Formula> activations = {Formula("x"), Formula("lsilu"),
+                                            Formula("a*cos(x) + b*x where a=1, b=1 per channel")};
   int i = 0;
   for (const int64_t channels : {1, 3, 16, 17, 64, 100, 129, 256, 300}) {
     Fast fast(1 + i % 4);
-    fast.check.norm({between(random, 20, 200), channels}, activations[i % 3], i % 2 == 0, i % 4 != 3);
+    fast.check.norm({between(random, 20, 200), channels}, activations[i % 3], i % 2 == 0,
+                    i % 4 != 3);
     ++i;
   }
 }
@@ -108,7 +109,8 @@ TEST_CASE("general kernels match the reference when threads share them") {
 
 TEST_CASE("sixty-four threads get the same answers") {
   Fast fast(64);
-  fast.check.fused({{16, 32, 32, 1}, {40, 1, 1, 1}, {1, 0}}, Formula("silu"), true);
+  // Not a filter of one weight: the norm undoes its scale, so its gradient is zero but for eps.
+  fast.check.fused({{16, 32, 32, 3}, {40, 3, 1, 1}, {1, 0}}, Formula("silu"), true);
   fast.check.fused({{5, 13, 16, 16}, {16, 16, 3, 3}}, Formula("silu"), true);
 }
 
@@ -126,15 +128,19 @@ TEST_CASE("each primitive is accurate element by element, at the extremes too") 
     const formula::Program program = {1, {1.5, -2, 3}, {{primitive, {0, 1, 2, 3}}}, {4}};
     fast.map(program, {{xs.data(), DType::float32, shape}}, {{ys.data(), DType::float32, shape}});
     for (size_t i = 0; i < xs.size(); ++i) {
-      const auto wanted = static_cast<float>(formula::evaluate<double>(primitive, xs[i], 1.5, -2, 3));
+      const auto wanted =
+          static_cast<float>(formula::evaluate<double>(primitive, xs[i], 1.5, -2, 3));
       // Near a zero of sin or cos only the absolute error can be small.
       const bool periodic = primitive == formula::Primitive::sin ||
                             primitive == formula::Primitive::cos ||
                             primitive == formula::Primitive::sinc;
       const double allowed = 1e-6 * std::abs(wanted) + (periodic ? 1e-7 : 1e-37);
-      const bool agrees = std::isfinite(wanted) ? std::abs(ys[i] - wanted) <= allowed
-                                                : (std::isnan(wanted) ? std::isnan(ys[i]) : ys[i] == wanted);
-      if (!agrees) FAIL_CHECK(fmt::format("{}({}) = {}, not {}", formula::rules[p].name, xs[i], ys[i], wanted));
+      const bool agrees = std::isfinite(wanted)
+                              ? std::abs(ys[i] - wanted) <= allowed
+                              : (std::isnan(wanted) ? std::isnan(ys[i]) : ys[i] == wanted);
+      if (!agrees)
+        FAIL_CHECK(
+            fmt::format("{}({}) = {}, not {}", formula::rules[p].name, xs[i], ys[i], wanted));
     }
   }
 }

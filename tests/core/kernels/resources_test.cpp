@@ -46,7 +46,8 @@ TEST_CASE("a steady step asks the system for no memory") {
   const int before = get_num_threads();
   set_num_threads(1);
   std::vector<int64_t> allocations;
-  train_briefly([&](int) { allocations.push_back(kernels::host_pool_counters().system_allocations); });
+  train_briefly(
+      [&](int) { allocations.push_back(kernels::host_pool_counters().system_allocations); });
   CHECK(allocations[2] > 0);
   CHECK(allocations[4] == allocations[2]);
   set_num_threads(before);

@@ -1,0 +1,93 @@
+"""`wick bench --json` for PyTorch: times one model in one mode, giving it its best case."""
+
+import argparse
+import ctypes
+import json
+import resource
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+from torch_resnet import ACTIVATIONS, ResNet
+
+WARM_UP_STEPS = 5
+
+
+def keep_heap() -> None:
+    """Stops glibc from returning each step's tensors to the system, which costs page faults."""
+    m_trim_threshold, m_mmap_threshold = -1, -3  # from <malloc.h>
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(m_trim_threshold, (1 << 31) - 1)
+    mallopt(m_mmap_threshold, 32 << 20)
+
+
+def make_step(flags: argparse.Namespace) -> Callable[[], None]:
+    """One step on a batch that is already on the device, so PyTorch pays for no augmentation."""
+    layout = torch.contiguous_format if flags.mode == "eager" else torch.channels_last
+    network = ResNet(int(flags.model.removeprefix("resnet")), flags.activation)
+    network.to(flags.device, memory_format=layout).train(not flags.eval)
+    images = torch.randn(flags.batch_size, 3, 32, 32).to(flags.device, memory_format=layout)
+    labels = torch.randint(10, (flags.batch_size,), device=flags.device)
+    adam = torch.optim.Adam(network.parameters(), fused=True)
+    if flags.mode == "compile":
+        network.compile(mode="reduce-overhead" if flags.device == "cuda" else "default")
+    precision = torch.autocast(flags.device, torch.bfloat16, enabled=flags.mode == "bf16")
+
+    def evaluate() -> None:
+        with torch.inference_mode(), precision:
+            network(images)
+
+    def train() -> None:
+        adam.zero_grad()
+        with precision:
+            loss = torch.nn.functional.cross_entropy(network(images), labels)
+        loss.backward()
+        adam.step()
+
+    return evaluate if flags.eval else train
+
+
+def seconds_per_step(step: Callable[[], None], steps: int, device: str) -> float:
+    """As in wick: the median, and a GPU is waited for once in ten steps."""
+
+    def timed(count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count):
+            step()
+        if device == "cuda":
+            torch.cuda.synchronize()
+        return (time.perf_counter() - start) / count
+
+    timed(WARM_UP_STEPS)
+    group = 10 if device == "cuda" else 1
+    return statistics.median(timed(min(group, steps - done)) for done in range(0, steps, group))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="resnet20")
+    parser.add_argument("--activation", default="relu", choices=ACTIVATIONS)
+    parser.add_argument(
+        "--mode", required=True, choices=["eager", "channels-last", "compile", "bf16"]
+    )
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--batch-size", type=int, default=128)
+    parser.add_argument("--steps", type=int, default=20)
+    parser.add_argument("--eval", action="store_true")
+    flags = parser.parse_args()
+
+    keep_heap()
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
+    seconds = seconds_per_step(make_step(flags), flags.steps, flags.device)
+    result = {
+        "images_per_second": flags.batch_size / seconds,
+        "peak_memory_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "version": torch.__version__,
+    }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()
