@@ -45,7 +45,16 @@ std::vector<Tensor> Module::parameters() const {
 }
 
 void Module::load_state_dict(const NamedTensors& state) {
-  copy_by_name(state, state_dict(), "model");
+  // PyTorch accepts files without batch norm's counters too: its older versions had none.
+  const NamedTensors own = state_dict();
+  NamedTensors completed = state;
+  for (const NamedTensor& named : own) {
+    if (named.name.ends_with("num_batches_tracked") &&
+        std::ranges::find(state, named.name, &NamedTensor::name) == state.end()) {
+      completed.push_back(named);
+    }
+  }
+  copy_by_name(completed, own, "model");
 }
 
 void Module::train(bool training) {

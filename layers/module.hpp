@@ -34,7 +34,7 @@ class Module {
   NamedTensors state_dict() const;  // parameters and buffers
 
   // Copies values in, from any dtype and device. If any tensor is missing, unexpected or misshapen,
-  // the error lists them and nothing changes.
+  // the error lists them and nothing changes. Only num_batches_tracked may be absent.
   void load_state_dict(const NamedTensors& state);
 
   // A new module is in training mode.

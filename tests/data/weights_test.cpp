@@ -3,6 +3,7 @@
 
 #include <wick/core/memory_limit.hpp>
 #include <wick/core/random.hpp>
+#include <wick/layers/layers.hpp>
 #include <wick/layers/safetensors.hpp>
 #include <wick/tests/data/samples.hpp>
 
@@ -107,6 +108,15 @@ TEST_CASE("PyTorch's wrappers leave no trace in the names") {
   CHECK_NOTHROW(load_weights(scratch / "w", wrapper));
   Scale other("bias");
   CHECK_ERROR("bias", load_weights(scratch / "w", other));
+}
+
+TEST_CASE("weights may lack batch norm's counters, as in PyTorch, but nothing else") {
+  BatchNorm2d norm(2);
+  NamedTensors state = norm.state_dict();
+  REQUIRE(std::erase_if(state, [](const auto& t) { return t.name == "num_batches_tracked"; }) == 1);
+  CHECK_NOTHROW(norm.load_state_dict(state));
+  std::erase_if(state, [](const auto& t) { return t.name == "running_var"; });
+  CHECK_ERROR("missing: running_var", norm.load_state_dict(state));
 }
 
 TEST_CASE("a file that is not whole safetensors is refused with the cause") {
