@@ -59,19 +59,32 @@ void require_classes_of(const Pictures& one, const fs::path& one_folder, const P
   }
 }
 
-// Moves a fifth of each class, and at least one picture, out of `train`.
-Pictures draw_test_split(Pictures& train, uint64_t seed) {
+// A random number that depends only on the seed and on the picture's path from its class down.
+uint64_t draw_lot(const fs::path& name, uint64_t seed) {
+  Random random(seed);
+  for (const uint8_t byte : name.generic_string()) random = random.stream(byte);
+  return random.bits();
+}
+
+// Moves a fifth of each class, and at least one picture, out of `train`. The lowest lots go, so
+// adding or removing a picture moves at most one other: a shuffle would turn many that a network
+// has trained on into test images.
+Pictures draw_test_split(Pictures& train, const fs::path& folder, uint64_t seed) {
   Pictures test;
   for (auto& [name, files] : train) {
     require(files.size() >= 2,
             "the class '{}' has one picture, and needs two to be split into training and test",
             name);
-    Random random = Random(seed).stream(test.size());
+    std::multimap<uint64_t, fs::path> by_lot;
+    for (fs::path& file : files) {
+      const uint64_t lot = draw_lot(file.lexically_relative(folder), seed);
+      by_lot.emplace(lot, std::move(file));
+    }
+    files.clear();
+    const size_t count = std::max<size_t>((by_lot.size() + 2) / 5, 1);
     std::vector<fs::path>& drawn = test[name];
-    for (size_t left = std::max<size_t>((files.size() + 2) / 5, 1); left > 0; --left) {
-      std::swap(files[random.below(std::ssize(files))], files.back());
-      drawn.push_back(std::move(files.back()));
-      files.pop_back();
+    for (auto& [lot, file] : by_lot) {
+      (drawn.size() < count ? drawn : files).push_back(std::move(file));
     }
   }
   return test;
@@ -85,7 +98,7 @@ int64_t count_pictures(const Pictures& pictures) {
 
 // Spreads each class evenly through the data set, so that its first N images are a fair sample.
 Dataset decode_split(const FileTree& tree, Pictures pictures, int64_t size, int64_t channels,
-                     std::vector<Decoded>& results) {
+                     const std::function<void()>& on_picture, std::vector<Decoded>& results) {
   struct Place {
     double position;
     int64_t label;
@@ -107,9 +120,9 @@ Dataset decode_split(const FileTree& tree, Pictures pictures, int64_t size, int6
   std::vector<fs::path> files;
   files.reserve(places.size());
   for (const Place& place : places) files.push_back(std::move(*place.file));
-  std::ranges::move(
-      decode_pictures(tree, files, size, channels, dataset.images.mutable_data<uint8_t>()),
-      std::back_inserter(results));
+  std::ranges::move(decode_pictures(tree, files, size, channels,
+                                    dataset.images.mutable_data<uint8_t>(), on_picture),
+                    std::back_inserter(results));
   return dataset;
 }
 
@@ -138,9 +151,10 @@ std::optional<std::string> describe_scaling(const std::vector<Decoded>& results,
   if (std::ranges::all_of(results, fits)) return std::nullopt;
   const auto [smallest, largest] = std::ranges::minmax(
       results, {}, [](const Decoded& d) { return d.original.width * d.original.height; });
-  return fmt::format("The pictures measure from {}×{} to {}×{}, and are scaled to {}×{}.",
-                     smallest.original.width, smallest.original.height, largest.original.width,
-                     largest.original.height, size, size);
+  const std::string least = fmt::format("{}×{}", smallest.original.width, smallest.original.height);
+  const std::string most = fmt::format("{}×{}", largest.original.width, largest.original.height);
+  return fmt::format("The pictures measure {0}, and are scaled to {1}×{1}.",
+                     least == most ? least : "from " + least + " to " + most, size);
 }
 
 std::string describe_skipped(const Skipped& skipped) {
@@ -184,7 +198,8 @@ DataSplits read_class_folders(const FileTree& tree, fs::path root, const LoadOpt
   }
 
   DataSplits data;
-  Pictures train = list_pictures(tree, train_folder.value_or(test_folder.value_or(root)), skipped);
+  const fs::path first_folder = train_folder.value_or(test_folder.value_or(root));
+  Pictures train = list_pictures(tree, first_folder, skipped);
   Pictures test;
   for (const auto& [name, files] : train) data.classes.push_back(name);
   if (train_folder && test_folder) {
@@ -192,23 +207,28 @@ DataSplits read_class_folders(const FileTree& tree, fs::path root, const LoadOpt
     require_classes_of(train, *train_folder, test, *test_folder);
     require_classes_of(test, *test_folder, train, *train_folder);
   } else if (options.split_seed) {
-    test = draw_test_split(train, *options.split_seed);
+    test = draw_test_split(train, first_folder, *options.split_seed);
     data.split_seed = options.split_seed;
     data.notes.push_back(fmt::format(
         "{} is a single tree, so a fifth of each class, drawn with seed {}, is the test split.",
-        root.string(), *options.split_seed));
+        first_folder.string(), *options.split_seed));
   } else {
     std::swap(train, test);
     data.notes.push_back(fmt::format(
-        "{} is a single tree, and every picture in it is a test image.", root.string()));
+        "{} is a single tree, and every picture in it is a test image.", first_folder.string()));
   }
   if (options.test_only) train.clear();
   if (!skipped.empty()) data.notes.push_back(describe_skipped(skipped));
 
-  require_memory_for_images({count_pictures(train) + count_pictures(test), size, size, channels});
+  const int64_t total = count_pictures(train) + count_pictures(test);
+  require_memory_for_images({total, size, size, channels});
+  int64_t done = 0;
+  const auto on_picture = [&] {
+    if (options.on_progress) options.on_progress(++done, total);
+  };
   std::vector<Decoded> results;
-  data.train = decode_split(tree, std::move(train), size, channels, results);
-  data.test = decode_split(tree, std::move(test), size, channels, results);
+  data.train = decode_split(tree, std::move(train), size, channels, on_picture, results);
+  data.test = decode_split(tree, std::move(test), size, channels, on_picture, results);
   require_no_failures(results);
   if (const auto note = describe_scaling(results, size)) data.notes.push_back(*note);
   return data;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,6 +42,8 @@ struct LoadOptions {
   std::optional<uint64_t> split_seed = 0;
   int64_t channels = 0;    // 1 for grey or 3 for colour; 0 means as stored, and colour for pictures
   bool test_only = false;  // saves decoding a folder's training pictures
+  // Called after each picture of a folder, by one thread at a time.
+  std::function<void(int64_t done, int64_t total)> on_progress = nullptr;
 };
 
 // `source` is a data set's name, or a path whose format is recognised. Every label is checked.

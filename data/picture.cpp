@@ -95,6 +95,17 @@ class MemoryShare {
   double bytes_;
 };
 
+Decoded decode_file(const FileTree& tree, const std::filesystem::path& file, int64_t size,
+                    int64_t channels, std::span<uint8_t> pixels) {
+  try {
+    return {
+        decode_picture(tree.read(file, max_picture_bytes), file.string(), size, channels, pixels),
+        ""};
+  } catch (const Error& error) {
+    return {{}, error.what()};
+  }
+}
+
 }  // namespace
 
 bool is_picture_name(const std::filesystem::path& file) {
@@ -138,27 +149,27 @@ Extent decode_picture(std::string_view bytes, const std::string& file, int64_t s
 
 std::vector<Decoded> decode_pictures(const FileTree& tree,
                                      std::span<const std::filesystem::path> files, int64_t size,
-                                     int64_t channels, std::span<uint8_t> pixels) {
+                                     int64_t channels, std::span<uint8_t> pixels,
+                                     const std::function<void()>& on_picture) {
   const int64_t image_bytes = size * size * channels;
   std::vector<Decoded> results(files.size());
-  std::exception_ptr machine_failure;
+  std::mutex mutex;
+  std::exception_ptr other_failure;
 #ifdef _OPENMP
 #pragma omp parallel for schedule(dynamic) num_threads(get_num_threads())
 #endif
   for (int64_t i = 0; i < std::ssize(files); ++i) {
     try {
-      results[i].original =
-          decode_picture(tree.read(files[i], max_picture_bytes), files[i].string(), size, channels,
-                         pixels.subspan(i * image_bytes, image_bytes));
-    } catch (const Error& error) {
-      results[i].failure = error.what();
-    } catch (...) {
-      static std::mutex mutex;
+      results[i] =
+          decode_file(tree, files[i], size, channels, pixels.subspan(i * image_bytes, image_bytes));
       const std::scoped_lock lock(mutex);
-      machine_failure = std::current_exception();
+      on_picture();
+    } catch (...) {
+      const std::scoped_lock lock(mutex);
+      other_failure = std::current_exception();
     }
   }
-  if (machine_failure) std::rethrow_exception(machine_failure);
+  if (other_failure) std::rethrow_exception(other_failure);
   return results;
 }
 

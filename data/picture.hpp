@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,10 +26,11 @@ struct Decoded {
   std::string failure;  // empty, or a message that names the file and the reason
 };
 
-// Decodes `files` into `pixels`, one after another, on all threads.
-std::vector<Decoded> decode_pictures(const FileTree& tree,
-                                     std::span<const std::filesystem::path> files, int64_t size,
-                                     int64_t channels, std::span<uint8_t> pixels);
+// Decodes `files` into `pixels`, one after another, on all threads. These take turns to call
+// `on_picture` after each.
+std::vector<Decoded> decode_pictures(
+    const FileTree& tree, std::span<const std::filesystem::path> files, int64_t size,
+    int64_t channels, std::span<uint8_t> pixels, const std::function<void()>& on_picture = [] {});
 
 // An Error unless pictures can be decoded to this size and number of channels.
 void check_picture_shape(int64_t size, int64_t channels);

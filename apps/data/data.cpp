@@ -3,6 +3,7 @@
 
 #include <wick/apps/common/command.hpp>
 #include <wick/apps/common/json.hpp>
+#include <wick/apps/common/load.hpp>
 #include <wick/apps/common/output_file.hpp>
 #include <wick/apps/common/progress.hpp>
 #include <wick/apps/common/text.hpp>
@@ -73,6 +74,7 @@ void declare_get(Command& command) {
 struct InfoOptions {
   std::string data;
   int64_t image_size = 0;
+  int64_t split_seed = 0;
   int64_t seed = 0;
   std::string sheet;
   bool augment = false;
@@ -119,16 +121,16 @@ void print_info(const DataSplits& data, bool json) {
 void info(const InfoOptions& options, bool json) {
   if (!options.sheet.empty()) require_output_file("--sheet", options.sheet, ".png");
   require(!options.augment || !options.sheet.empty(), "--augment needs --sheet FILE.png");
-  const auto seed = static_cast<uint64_t>(options.seed);
-  const DataSplits data =
-      load_data(options.data, {.image_size = options.image_size, .split_seed = seed});
+  const DataSplits data = load_with_progress(
+      options.data, {.image_size = options.image_size, .split_seed = options.split_seed});
   require(options.image_size == 0 || options.image_size == data.test.images.size(1),
           "--image-size is for folders of pictures, and {} has a size of its own", data.name);
   for (const std::string& line : data.notes) note(printable(line));
   print_info(data, json);
   if (options.sheet.empty()) return;
-  const LoaderOptions augmentation{
-      .crop = options.augment, .mirror = options.augment && !options.no_mirror, .seed = seed};
+  const LoaderOptions augmentation{.crop = options.augment,
+                                   .mirror = options.augment && !options.no_mirror,
+                                   .seed = static_cast<uint64_t>(options.seed)};
   write_file(options.sheet, contact_sheet(data.train, std::ssize(data.classes), augmentation));
 }
 
@@ -140,8 +142,10 @@ void declare_info(Command& command) {
       .required();
   command.flag("--image-size", &options.image_size, "Scale pictures to N×N (default: 32)")
       .at_least(1);
-  command.flag("--seed", &options.seed, "Splits a single tree, and draws the augmentation")
+  command
+      .flag("--split-seed", &options.split_seed, "Picks the test images of a folder that has none")
       .at_least(0);
+  command.flag("--seed", &options.seed, "Draws the augmentation").at_least(0);
   command.flag("--sheet", &options.sheet, "Write a row of images for each class to this .png file");
   command.flag("--augment", &options.augment, "Shift and mirror them, as training does");
   command.flag("--no-mirror", &options.no_mirror, "Only shift them");

@@ -4,6 +4,7 @@
 
 #include <wick/apps/common/command.hpp>
 #include <wick/apps/common/evaluate.hpp>
+#include <wick/apps/common/load.hpp>
 #include <wick/apps/common/model_file.hpp>
 #include <wick/apps/common/output_file.hpp>
 #include <wick/apps/common/text.hpp>
@@ -33,7 +34,7 @@ DataSplits load_test_data(const ModelFile& file, const EvalOptions& options) {
   if (file.split && file.split->data == data::name_of(options.data)) {
     load.split_seed = file.split->seed;
   }
-  return load_data(options.data, load);
+  return load_with_progress(options.data, load);
 }
 
 // The network's output for each of the data's classes. Folders are in alphabetical order and need

@@ -4,6 +4,7 @@
 
 #include <wick/apps/common/command.hpp>
 #include <wick/apps/common/json.hpp>
+#include <wick/apps/common/load.hpp>
 #include <wick/apps/common/model_file.hpp>
 #include <wick/apps/common/progress.hpp>
 #include <wick/apps/common/text.hpp>
@@ -39,7 +40,7 @@ void complete(ModelFile& file, const std::string& source, bool source_given) {
     note(printable(fmt::format(
         "The weights lack their {}, so these come from {}. Give their training data with --data.",
         file.normalization ? "classes" : "mean and std", source)));
-    const DataSplits data = load_data(source, file.load_options());
+    const DataSplits data = load_with_progress(source, file.load_options());
     if (!file.normalization) file.normalization = data.normalization;
     if (file.classes.empty()) {
       require(std::ssize(data.classes) == file.options.classes, "{} has {} classes, but {} has {}",

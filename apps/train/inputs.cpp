@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include <wick/apps/common/load.hpp>
 #include <wick/apps/common/model_file.hpp>
 #include <wick/apps/common/progress.hpp>
 #include <wick/apps/train/folder.hpp>
@@ -117,7 +118,7 @@ Inputs load_inputs(const Command& command, const TrainingFlags& flags, const std
   options.split_seed = recipe.split_seed;
 
   DataSplits& data = inputs.data;
-  data = load_data(recipe.data, options);
+  data = load_with_progress(recipe.data, options);
   for (const std::string& decision : data.notes) note(decision);
   require(data.train.labels.defined() && data.train.size() > 0, "{} has no training images",
           recipe.data);

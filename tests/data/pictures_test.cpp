@@ -146,6 +146,34 @@ TEST_CASE("a single tree is split by seed, class by class") {
   CHECK(load_dots(root, std::nullopt).test.size() == 30);
 }
 
+TEST_CASE("removing a picture from a single tree moves at most one other between the splits") {
+  const Scratch scratch;
+  const std::string root = scratch.write_all("v", tree_of({{"a", 100}}));
+  const auto test_shades = [&] {
+    const auto shades = load_dots(root).test.images.to_vector<int64_t>();
+    return std::set<int64_t>(shades.begin(), shades.end());
+  };
+  for (int i = 0; i < 10; ++i) {
+    const std::set<int64_t> before = test_shades();
+    REQUIRE(fs::remove(fmt::format("{}/a/{:02}.pgm", root, i)));
+    CHECK(std::ranges::count_if(test_shades(), [&](int64_t s) { return !before.contains(s); }) <=
+          1);
+  }
+  fs::rename(root, scratch / "moved");
+  const auto moved = load_dots(scratch / "moved").test.images.to_vector<int64_t>();
+  fs::rename(scratch / "moved", root);
+  CHECK(std::set<int64_t>(moved.begin(), moved.end()) == test_shades());
+}
+
+TEST_CASE("loading a folder reports each picture") {
+  const Scratch scratch;
+  const std::string root = scratch.write_all("v", tree_of({{"train/a", 3}, {"test/a", 1}}));
+  Numbers reports;
+  load_data(root,
+            {.on_progress = [&](int64_t done, int64_t total) { reports.push_back(total - done); }});
+  CHECK(reports == Numbers{3, 2, 1, 0});
+}
+
 TEST_CASE("faults in class folders are named") {
   const Scratch scratch;
   const std::string root = scratch.write_all("r", tree_of({{"train/a", 1}, {"test/a", 1}}));
