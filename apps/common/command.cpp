@@ -11,6 +11,7 @@
 
 #include <wick/apps/common/command.hpp>
 #include <wick/apps/common/machine.hpp>
+#include <wick/core/formula/builtins.hpp>
 #include <wick/core/gpu.hpp>
 #include <wick/core/require.hpp>
 
@@ -81,6 +82,31 @@ struct Reader {
     return std::is_floating_point_v<T> ? "X" : "TEXT";
   }
 };
+
+// Such as "wick data get", as far as the arguments name a command.
+std::pair<const CLI::App*, std::string> chosen_command(const CLI::App& program) {
+  const CLI::App* app = &program;
+  std::string words = program.get_name();
+  while (!app->get_subcommands().empty()) {
+    app = app->get_subcommands().front();
+    words += " " + app->get_name();
+  }
+  return {app, words};
+}
+
+// Advice on a word that is none of the command's flags or subcommands.
+std::string advice_on(const std::string& word, const CLI::App& app) {
+  if (word.starts_with('-') && !word.starts_with("--") && word.find('x') != std::string::npos) {
+    return fmt::format(" A formula that starts with - goes in parentheses: \"({})\".", word);
+  }
+  std::vector<std::string> known;
+  for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  const auto nearest = formula::nearest_name(word.substr(0, word.find('=')), known);
+  return nearest ? fmt::format(" Did you mean {}?", *nearest) : "";
+}
 
 }  // namespace
 
@@ -159,7 +185,7 @@ void Command::add_compute_flags() {
   flag("--tf32", &state_->tf32, "Let a GPU multiply faster, with 10 bits of precision");
   flag("--threads", &state_->threads, "CPU threads (default: every core)")
       .at_least(1)
-      .at_most(4096);
+      .at_most(1024);
   flag("--kernels", &state_->kernels, "The CPU's fast kernels, or the naive ones that define them")
       .one_of({"fast", "reference"});
 }
@@ -184,8 +210,13 @@ void Command::parse_and_run(const std::vector<std::string>& arguments) {
     app.exit(help_or_version);
     return;
   } catch (const CLI::ParseError& error) {
-    const auto chosen = app.get_subcommands();
-    fail("{}\nSee: wick {}--help", error.what(), chosen.empty() ? "" : chosen[0]->get_name() + " ");
+    const auto [command, words] = chosen_command(app);
+    // A word that was not understood is the likeliest cause of any other complaint.
+    std::vector<std::string> unknown = app.remaining(true);
+    std::erase(unknown, "--");
+    if (unknown.empty()) fail("{}\nSee: {} --help", error.what(), words);
+    fail("{0} did not expect \"{1}\".{2}\nSee: {0} --help", words, unknown.front(),
+         advice_on(unknown.front(), *command));
   }
 
   run(arguments);

@@ -137,7 +137,7 @@ std::string describe_training(const RunSettings& recipe) {
   if (recipe.augment)
     text += recipe.mirror ? ", cropped and mirrored at random" : ", cropped at random";
   if (recipe.optimizer == "sgd") text += fmt::format(", with momentum {}", recipe.momentum);
-  text += fmt::format(". Weight decay was {}. ", recipe.weight_decay);
+  text += recipe.weight_decay > 0 ? ". " : ". There was no weight decay. ";
   if (!recipe.init.empty()) text += fmt::format("Every run started from {}. ", recipe.init);
   if (recipe.validation > 0) text += fmt::format("Another {} were held out. ", recipe.validation);
   return text + fmt::format("Results are those after the last epoch, on {}.",
@@ -163,7 +163,12 @@ std::string describe_recipe(const Analysis& analysis) {
   }
   std::string rate = fmt::format("at rate {}", fmt::join(rates, " or "));
   if (tuned) rate = "at each activation’s best rate";
-  if (recipe.schedule != "constant") rate += fmt::format(" with a {} schedule", recipe.schedule);
+  std::vector<std::string> extras;
+  if (recipe.schedule != "constant")
+    extras.push_back(fmt::format("a {} schedule", recipe.schedule));
+  if (recipe.weight_decay > 0)
+    extras.push_back(fmt::format("weight decay {}", recipe.weight_decay));
+  if (!extras.empty()) rate += " with " + list_of(extras);
   const std::string part = recipe.limit > 0 ? count_of(recipe.train_images, "image") + " of " : "";
   return fmt::format("{} of {} {} on {}{}", count_of(recipe.epochs, "epoch"),
                      recipe.optimizer == "sgd" ? "SGD" : "Adam", rate, part, recipe.data);
@@ -200,6 +205,9 @@ std::vector<Paragraph> cautions(const Analysis& analysis) {
   };
   const int64_t finished = std::ssize(study.runs) - runs_with(RunStatus::unfinished);
 
+  if (study.preset == "quick") {
+    add("This is a demonstration: its runs are too short to show which activation is better.");
+  }
   if (finished < std::ssize(study.runs)) {
     std::string text = fmt::format("The study is unfinished: this covers {} of its {}.", finished,
                                    count_of(std::ssize(study.runs), "run"));
@@ -237,14 +245,16 @@ std::vector<Paragraph> cautions(const Analysis& analysis) {
                     "more: add one with --lr.",
                     list_of(at_edge)));
   }
+  const bool any_tuned = std::ranges::any_of(analysis.models, [](const Model& model) {
+    return std::ranges::any_of(model.entries, &Entry::rate_was_tuned);
+  });
   const std::vector<std::string> untuned = entries_where(analysis, [&](const Entry& entry) {
-    const bool could_not_choose = entry.rates.size() > 1 && study.recipe.validation == 0;
-    return could_not_choose ? fmt::to_string(entry.runs().lr) : "";
+    return any_tuned && entry.rates.size() == 1 ? fmt::to_string(entry.runs().lr) : "";
   });
   if (!untuned.empty()) {
     add(
-        fmt::format("No images were held out to choose among the rates, so the rate first asked "
-                    "for is shown: {}. To choose, start a study with --validation.",
+        fmt::format("Only one rate was tried for {}, which favours those that had a choice. Give "
+                    "all the same --lr.",
                     list_of(untuned)));
   }
   if (const auto versions = tally(study, &RunRecord::version); versions.size() > 1) {

@@ -204,8 +204,7 @@ void conclude(const fs::path& folder, const Command& command, const StudyFlags& 
   fmt::print("\n{}\nThe report is {}\n", ranking_text(folder), (folder / "report.html").string());
   if (flags.preset == "quick") {
     fmt::print(
-        "\nThis was a demonstration: too short, and with too few seeds, to tell which is better.\n"
-        "The real study, on CIFAR-10, takes hours on a CPU:\n\n"
+        "\nThe real study, on CIFAR-10, takes hours on a CPU:\n\n"
         "  wick data get cifar10\n"
         "  wick study --preset paper\n");
   }

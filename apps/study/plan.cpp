@@ -21,6 +21,26 @@ void remove_repeats(std::vector<T>& values) {
   std::erase_if(values, [&](const T& value) { return !seen.insert(value).second; });
 }
 
+// "relu,silu" is two words. The commas of if(a, b, c) and of "where a=1, b=2" belong to a formula.
+void split_at_commas(std::vector<std::string>& words) {
+  std::vector<std::string> parts;
+  for (const std::string& word : words) {
+    const size_t where = word.find("where");
+    int depth = 0;
+    parts.emplace_back();
+    for (size_t i = 0; i < word.size(); ++i) {
+      if (word[i] == '(') ++depth;
+      if (word[i] == ')') --depth;
+      if (word[i] != ',' || depth != 0 || i > where) {
+        parts.back() += word[i];
+      } else if (i + 1 < word.size()) {
+        parts.emplace_back();
+      }
+    }
+  }
+  words = parts;
+}
+
 void apply_preset(const Command& command, StudyFlags& flags) {
   const std::vector<std::string> table_1 = {"relu",  "silu",  "cosx",    "maxsig",
                                             "prelu", "lrelu", "softplus"};
@@ -104,6 +124,8 @@ void require_same_recipe(const StudyRecord& study, const RunSettings& wanted,
 
 void resolve(const Command& command, StudyFlags& flags) {
   require(flags.models.empty() || flags.depths.empty(), "give --models or --depths, not both");
+  for (auto* list : {&flags.activations, &flags.models, &flags.baselines}) split_at_commas(*list);
+  flags.epochs_given = command.given("--epochs");
   apply_preset(command, flags);
   if (!flags.depths.empty()) flags.models.clear();
   for (const int64_t depth : flags.depths) flags.models.push_back(fmt::format("resnet{}", depth));
@@ -155,6 +177,14 @@ StudyRecord extend_study(const std::filesystem::path& folder, const StudyFlags& 
   if (holds_study(folder)) {
     study = read_study(folder);
     require_same_recipe(study, recipe, folder.string());
+    // Other epochs reopen every finished run, which a forgotten flag should not do.
+    require(flags.epochs_given || study.recipe.epochs == recipe.epochs,
+            "{0} was started with --epochs {1}. Give --epochs {1} to add to it, or --epochs {2} to "
+            "change every run to that.",
+            folder.string(), study.recipe.epochs, recipe.epochs);
+  } else {
+    require_not_theirs(folder, "study.json",
+                       {"results.csv", "report.html", "report.md", "tables.tex", "figures"});
   }
   study.recipe = recipe;
 

@@ -25,6 +25,7 @@ struct StudyFlags {
   bool retime = false;
   bool dry_run = false;
 
+  bool epochs_given = false;
   // Further activations for ResNet-20 alone, as the published study has.
   std::vector<std::string> resnet20_activations;
 };

@@ -83,6 +83,16 @@ fs::path default_folder(const std::string& name, RunSettings settings) {
   return fs::path("runs") / fmt::format("{}-{}-{}", data.empty() ? "data" : data, name, digits);
 }
 
+void require_not_theirs(const fs::path& folder, const std::string& record,
+                        const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    // Another process may have begun meanwhile, and it writes the record first.
+    require(!fs::exists(folder / name) || fs::exists(folder / record),
+            "{} holds {} but no {}, so it is not wick's to replace. Choose another --out.",
+            folder.string(), name, record);
+  }
+}
+
 void remove_partial_files(const fs::path& folder) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include <wick/apps/common/run_settings.hpp>
 
@@ -30,6 +31,11 @@ std::string run_folder_name(const RunSettings& settings);
 
 // "runs/<data>-<name>-<digits>", where the digits stand for what resuming may not change.
 std::filesystem::path default_folder(const std::string& name, RunSettings settings);
+
+// Refuses a folder where writing these names would replace someone's own files, as it lacks the
+// record that wick writes first.
+void require_not_theirs(const std::filesystem::path& folder, const std::string& record,
+                        const std::vector<std::string>& names);
 
 // Removes what a process that was killed in mid-write left behind. The caller must hold the lock.
 void remove_partial_files(const std::filesystem::path& folder);

@@ -226,12 +226,7 @@ RunRecord open_record(const fs::path& folder, const RunSettings& settings) {
       record.status = RunStatus::unfinished;
     }
   } else {
-    for (const char* name : {model_name, checkpoint_name, "metrics.csv"}) {
-      require(
-          !fs::exists(folder / name),
-          "{} holds a {} but no run.json, so it is not wick's to replace. Choose another --out.",
-          folder.string(), name);
-    }
+    require_not_theirs(folder, "run.json", {model_name, checkpoint_name, "metrics.csv"});
   }
   record.folder = folder.filename().string();
   record.settings = settings;

@@ -162,6 +162,16 @@ TEST_CASE("where it cannot tell, the answer says how many seeds would") {
   CHECK(Rendered(study).says(" to over 1000 seeds would tell."));
 }
 
+TEST_CASE("the recipe has its schedule and decay, and the quick preset says what it is") {
+  StudyRecord study = relu_and_silu();
+  study.recipe.schedule = "cosine";
+  study.recipe.weight_decay = 5e-4;
+  study.preset = "quick";
+  const Rendered report(study);
+  CHECK(report.says("at rate 0.001 with a cosine schedule and weight decay 0.0005 on cifar10"));
+  CHECK(report.says("> This is a demonstration"));
+}
+
 TEST_CASE("the page needs no other file") {
   const Rendered report(relu_and_silu());
   for (const char* reference : {"src=", "href=", "url(", "@import"}) {

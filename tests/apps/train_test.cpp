@@ -1,0 +1,258 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include <wick/apps/common/model_file.hpp>
+#include <wick/apps/common/run_record.hpp>
+#include <wick/apps/train/folder.hpp>
+#include <wick/apps/train/trainer.hpp>
+#include <wick/layers/weights.hpp>
+#include <wick/tests/apps/program.hpp>
+
+namespace wick::test {
+namespace {
+
+const std::string train = "train" + tiny;
+const std::string run_files = "checkpoint.safetensors metrics.csv model.safetensors run.json";
+
+apps::RunRecord run_in(const Workplace& place, const std::string& folder) {
+  return apps::read_run(place / folder).value();
+}
+
+void check_same_run(const Workplace& place, const std::string& one, const std::string& other) {
+  CHECK(place.same(one + "/model.safetensors", other + "/model.safetensors"));
+  CHECK(place.same(one + "/checkpoint.safetensors", other + "/checkpoint.safetensors"));
+  const auto losses = [&](const std::string& folder) {
+    std::vector<double> all;
+    for (const apps::EpochMetrics& row : run_in(place, folder).metrics) {
+      all.insert(all.end(), {row.train_loss, row.test_loss});
+    }
+    return all;
+  };
+  CHECK(losses(one) == losses(other));
+}
+
+std::vector<double> values_of(const NamedTensors& tensors, const std::string& name) {
+  const auto found = std::ranges::find(tensors, name, &NamedTensor::name);
+  REQUIRE_MESSAGE(found != tensors.end(), name);
+  return found->tensor.to_vector<double>();
+}
+
+std::vector<double> saved(const Workplace& place, const std::string& run, const std::string& name) {
+  return values_of(load_safetensors(place / run + "/model.safetensors").tensors, name);
+}
+
+void add_loss(apps::Tally& tally, double loss, const std::vector<int64_t>& labels) {
+  tally.add(Tensor::full({}, loss), Tensor::zeros({std::ssize(labels), 3}), Tensor::from(labels));
+}
+
+TEST_CASE("an epoch's loss weights each batch by its images") {
+  apps::Tally tally;
+  add_loss(tally, 10, {0, 2});
+  add_loss(tally, 9, {0});
+  CHECK(tally.read().loss / 3 == doctest::Approx(9.666667));
+  CHECK(tally.read().correct == 2);
+}
+
+TEST_CASE("the tally knows the first step whose loss was not finite") {
+  for (const double bad : {std::nan(""), std::numeric_limits<double>::infinity()}) {
+    apps::Tally tally;
+    for (const double loss : {1.0, 3e38, 3e38, bad, 1.0}) add_loss(tally, loss, {0});
+    CHECK(tally.read().finite_steps == 3);
+    tally.reset();
+    add_loss(tally, 1, {0});
+    CHECK(tally.read().finite_steps == 1);
+  }
+}
+
+TEST_CASE("a run learns, and eval agrees with its last row") {
+  const Workplace place;
+  const apps::Json result = place.json(train + "--epochs 20 --no-augment --lr 0.003");
+  CHECK(result.at("status").string() == "done");
+  CHECK(result.at("test_accuracy").number() == 1);
+
+  const std::string out = result.at("out").string();
+  CHECK(out.starts_with("runs/shades-resnet8-relu-lr0.003-seed0-"));
+  CHECK(place.list(out) == run_files);
+  CHECK(place.read(out + "/metrics.csv")
+            .starts_with("epoch,train_loss,train_accuracy,test_loss,test_accuracy,seconds\n1,"));
+  const apps::Json scored =
+      place.json("eval --data shades --weights " + out + "/model.safetensors");
+  CHECK(scored.at("loss").number() ==
+        doctest::Approx(result.at("test_loss").number()).epsilon(1e-4));
+}
+
+TEST_CASE("two epochs and two more give the same bits as four") {
+  for (const std::string options :
+       {"--activation lsilu", "--optimizer sgd --lr 0.01 --weight-decay 0.01 --validation 2"}) {
+    const Workplace place;
+    place.run(train + options + " --epochs 4 --out whole");
+    place.run(train + options + " --epochs 2 --out started");
+    fs::rename(place / "started", place / "moved");
+    fs::rename(place / "shades", place / "elsewhere");
+    const Ending resumed = place.run(train + options + " --epochs 4 --out moved --data elsewhere");
+    CHECK(contains(resumed.err, "Resuming after epoch 2"));
+    check_same_run(place, "whole", "moved");
+  }
+}
+
+TEST_CASE("the checkpoint keeps the names of its first version") {
+  const Workplace place;
+  place.run(train + "--epochs 2 --out run");
+  WeightFile file = load_safetensors(place / "run/checkpoint.safetensors");
+  CHECK(file.metadata["checkpoint_version"] == "1");
+  CHECK(file.metadata["epoch"] == "2");
+  CHECK(values_of(file.tensors, "optimizer.0.step") == std::vector{6.0});
+  for (const char* name : {"conv1.weight", "optimizer.0.exp_avg", "optimizer.0.exp_avg_sq"}) {
+    CHECK(values_of(file.tensors, name).size() == 16 * 9);
+  }
+}
+
+TEST_CASE("Ctrl-C and SIGTERM leave a clean folder that resumes") {
+  for (const int signal : {SIGINT, SIGTERM}) {
+    const Workplace place;
+    Process process = place.start(train + "--epochs 100000 --out stopped");
+    REQUIRE(process.wait_for("epoch 1/"));
+    const Ending ending = process.stop(signal);
+    CHECK(ending.status == -signal);
+    CHECK(contains(ending.err, "Stopped."));
+    CHECK(place.list("stopped") == run_files);
+
+    const auto epochs = fmt::format("--epochs {}", run_in(place, "stopped").metrics.size() + 1);
+    place.run(train + epochs + " --out stopped");
+    place.run(train + epochs + " --out whole");
+    check_same_run(place, "whole", "stopped");
+  }
+}
+
+TEST_CASE("a failed write loses nothing") {
+  const Workplace place;
+  place.run(train + "--epochs 3 --out whole");
+  place.run(train + "--epochs 1 --out run");
+  const std::string checkpoint = place.read("run/checkpoint.safetensors");
+
+  const Ending failed = place.start(train + "--epochs 3 --out run", "ulimit -f 100;").finish();
+  CHECK(failed.status == 1);
+  CHECK(contains(failed.err, "cannot write run/checkpoint.safetensors"));
+  CHECK(place.list("run") == run_files);
+  CHECK(bool{place.read("run/checkpoint.safetensors") == checkpoint});
+
+  place.run(train + "--epochs 3 --out run");
+  check_same_run(place, "whole", "run");
+}
+
+TEST_CASE("a second process on a busy run is told so") {
+  const Workplace place;
+  {
+    const apps::FolderLock lock(place / "run");
+    place.check_refused(train + "--epochs 1 --out run", "run is busy");
+    CHECK(place.list("run") == ".lock");
+  }
+  place.run(train + "--epochs 1 --out run");
+}
+
+TEST_CASE("a changed setting is refused by name") {
+  const Workplace place;
+  const std::string command = train + "--epochs 2 --out run ";
+  place.run(command);
+  const std::string record = place.read("run/run.json");
+  place.write_all("other", shades(21));
+  for (const std::string change : {"--model plain8",     "--activation silu",
+                                   "--lr 0.01",          "--seed 1",
+                                   "--epochs 1",         "--batch-size 4",
+                                   "--optimizer sgd",    "--momentum 0.5",
+                                   "--weight-decay 0.1", "--schedule step",
+                                   "--no-shuffle",       "--no-augment",
+                                   "--no-mirror",        "--kernels reference",
+                                   "--limit 10",         "--test-limit 5",
+                                   "--validation 2",     "--split-seed 1",
+                                   "--data other",       "--init run/model.safetensors"}) {
+    place.check_refused(command + change, change.substr(0, change.find(' ')) + " was");
+  }
+  place.write_all("shades", shades(21));
+  place.check_refused(command, "--data shades has other contents");
+  CHECK(place.read("run/run.json") == record);
+
+  place.run(train + "--epochs 1 --schedule cosine --out cosine");
+  place.check_refused(train + "--epochs 2 --schedule cosine --out cosine", "constant schedule");
+}
+
+TEST_CASE("what cannot be trained is refused before any folder is made") {
+  const Workplace place;
+  place.check_refused(train + "--model resnet1202x64", "of memory");
+  place.check_refused(train + "--model resnet21", "20 and 26");
+  place.check_refused(train + "--validation 20", "leaves none");
+  place.check_refused(train + "--image-size 8", "for folders of pictures");
+  place.check_refused(train + "--lr nan", "--lr must be finite");
+  place.check_refused(train + "--out stdout", "a file is in the way");
+  CHECK(place.list("") == "shades stdout");
+
+  place.write("theirs/model.safetensors", "precious");
+  place.check_refused(train + "--out theirs", "not wick's to replace");
+  CHECK(place.list("theirs") == "model.safetensors");
+}
+
+TEST_CASE("a word that is not understood gets advice") {
+  const Workplace place;
+  place.check_refused("stduy", "Did you mean study?");
+  place.check_refused(train + "--epoch 3", "\"--epoch\". Did you mean --epochs?");
+  place.check_refused("eval --weigths=w", "Did you mean --weights?");
+  place.check_refused("study --activations relu -x", "goes in parentheses: \"(-x)\"");
+  place.check_refused("data get", "See: wick data get --help");
+}
+
+TEST_CASE("a damaged file of a run is named") {
+  const Workplace place;
+  place.run(train + "--epochs 1 --out run");
+  for (const std::string name : {"run/run.json", "run/metrics.csv", "run/checkpoint.safetensors"}) {
+    const std::string whole = place.read(name);
+    place.write(name, whole.substr(0, whole.size() / 2));
+    place.check_refused(train + "--epochs 2 --out run", name);
+    place.write(name, whole);
+  }
+  place.write("run/run.json", R"({"format_version": 2})");
+  place.check_refused(train + "--epochs 2 --out run", "needs a later wick");
+}
+
+TEST_CASE("one seed gives every activation the same first weights") {
+  const Workplace place;
+  const std::string still = train + "--epochs 1 --lr 0 ";
+  place.run(still + "--out relu");
+  place.run(still + "--out learned --activation 'x*sigmoid(b*x) where b=1 per channel'");
+  place.run(still + "--out other --seed 1");
+  // The first norm's statistics depend on the order and the augmentation too.
+  for (const char* name : {"layer3.0.conv2.weight", "fc.weight", "bn1.running_mean"}) {
+    CHECK(saved(place, "relu", name) == saved(place, "learned", name));
+    CHECK(saved(place, "relu", name) != saved(place, "other", name));
+  }
+}
+
+TEST_CASE("an activation's parameters never decay") {
+  const Workplace place;
+  place.run(train + "--epochs 1 --optimizer sgd --lr 0.01 --weight-decay 1 --out run " +
+            "--activation 'if(x > 1000, a*x, x) where a=2'");
+  CHECK(saved(place, "run", "act1.a") == std::vector{2.0});
+  CHECK(saved(place, "run", "bn1.weight")[0] < 0.99);
+}
+
+TEST_CASE("--init keeps the body, and replaces the classifier for other classes") {
+  const Workplace place;
+  place.run(train + "--epochs 1 --activation silu --out first");
+  const std::string again = "train --init first/model.safetensors --epochs 1 --lr 0 --seed 1 ";
+  place.run(again + "--data shades --out same");
+  CHECK(saved(place, "same", "fc.weight") == saved(place, "first", "fc.weight"));
+  CHECK(run_in(place, "same").settings.activation == "silu");
+  place.check_refused(again + "--data shades --model resnet14", "--model says resnet14");
+
+  for (int i = 0; i < 20; ++i) {
+    place.write(fmt::format("pets/{}/{}.pgm", i % 2 == 0 ? "cat" : "dog", i), dot(10 * i));
+  }
+  CHECK(contains(place.run(again + "--data pets --image-size 6 --out tuned").err, "classifier"));
+  CHECK(saved(place, "tuned", "conv1.weight") == saved(place, "first", "conv1.weight"));
+  const apps::ModelFile tuned(place / "tuned/model.safetensors");
+  CHECK(tuned.classes == std::vector<std::string>{"cat", "dog"});
+  CHECK(tuned.image_size == 6);
+}
+
+}  // namespace
+}  // namespace wick::test
