@@ -6,8 +6,7 @@
 #include <wick/core/random.hpp>
 
 // Which image comes at each position of training, and how it is augmented. This depends on the seed
-// and the position alone, so every device draws the same batches, and resuming needs no other
-// state.
+// and the position alone, so every device draws the same batches, and resuming needs nothing else.
 
 namespace wick::kernels {
 
