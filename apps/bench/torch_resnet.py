@@ -48,7 +48,7 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 def add_unit(
     owner: nn.Module, index: int, channels: tuple[int, int], stride: int, activation: str
 ) -> None:
-    """Gives `owner` a 3×3 convolution, a norm and an activation: conv1, bn1 and act1 for index 1."""
+    """Gives `owner` a 3×3 convolution, norm and activation: conv1, bn1 and act1 for index 1."""
     owner.add_module(f"conv{index}", nn.Conv2d(*channels, 3, stride, 1, bias=False))
     owner.add_module(f"bn{index}", nn.BatchNorm2d(channels[1]))
     owner.add_module(f"act{index}", ACTIVATIONS[activation]())
