@@ -2,9 +2,11 @@
 // tree, root/cat/1.png.
 
 #include <algorithm>
+#include <array>
 
 #include <wick/core/random.hpp>
 #include <wick/core/require.hpp>
+#include <wick/data/limits.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/readers.hpp>
 
@@ -14,6 +16,12 @@ namespace {
 namespace fs = std::filesystem;
 
 using Pictures = std::map<std::string, std::vector<fs::path>>;  // by class
+
+// What the splits' folders may be called, the preferred name first.
+using Words = std::span<const std::string_view>;
+constexpr std::array<std::string_view, 2> train_names{"train", "training"};
+constexpr std::array<std::string_view, 5> test_names{"test", "testing", "val", "valid",
+                                                     "validation"};
 
 // Collects what is passed over, so that none of it goes unmentioned.
 using Skipped = std::vector<fs::path>;
@@ -39,7 +47,7 @@ Pictures list_pictures(const FileTree& tree, const fs::path& folder, Skipped& sk
 
 // The first of `names` that is a folder of folders. One of pictures is a class: a train, say.
 std::optional<fs::path> find_split(const FileTree& tree, const FileTree::Listing& listing,
-                                   std::initializer_list<std::string_view> names) {
+                                   Words names) {
   for (const std::string_view name : names) {
     for (const fs::path& folder : listing.folders) {
       if (lower_case(folder.filename().string()) == name && !tree.list(folder).folders.empty()) {
@@ -48,6 +56,43 @@ std::optional<fs::path> find_split(const FileTree& tree, const FileTree::Listing
     }
   }
   return std::nullopt;
+}
+
+// Whether the folder's name starts or ends with one of `words`, as train_set and seg_train do.
+bool is_named_like(const fs::path& folder, Words words) {
+  const std::string name = lower_case(folder.filename().string());
+  constexpr const char* separators = "_- 0123456789";
+  const std::string first = name.substr(0, name.find_first_of(separators));
+  const std::string last = name.substr(name.find_last_of(separators) + 1);
+  return std::ranges::any_of(words, [&](auto word) { return word == first || word == last; });
+}
+
+// A network would otherwise learn to tell training pictures from test pictures.
+void refuse_splits_as_classes(const FileTree::Listing& listing) {
+  constexpr size_t most_splits = 4;
+  const auto find = [&](Words words) {
+    return std::ranges::find_if(listing.folders,
+                                [&](const fs::path& f) { return is_named_like(f, words); });
+  };
+  const auto train = find(train_names);
+  const auto test = find(test_names);
+  const auto none = listing.folders.end();
+  if (listing.folders.size() > most_splits || train == none || test == none) return;
+  fail(
+      "{} and {} look like splits rather than classes.\n"
+      "Name the splits train and test, and give each a folder for every class: train/cat/1.jpg",
+      train->string(), test->string());
+}
+
+// Archives wrap everything in a folder, and unpacking them often adds another.
+fs::path unwrap(const FileTree& tree, fs::path root, Skipped& skipped) {
+  for (int64_t depth = 0; depth < max_folder_depth; ++depth) {
+    const FileTree::Listing listing = tree.list(root);
+    if (listing.folders.size() != 1 || tree.list(*listing.folders.begin()).folders.empty()) break;
+    skipped.insert(skipped.end(), listing.files.begin(), listing.files.end());
+    root = *listing.folders.begin();
+  }
+  return root;
 }
 
 void require_classes_of(const Pictures& one, const fs::path& one_folder, const Pictures& other,
@@ -167,7 +212,7 @@ std::string describe_skipped(const Skipped& skipped) {
     }
     names.push_back(path.string());
   }
-  return fmt::format("Left out, as not pictures in a class folder of the splits in use: {}",
+  return fmt::format("Left out, as not among the pictures of the training and test classes: {}",
                      fmt::join(names, ", "));
 }
 
@@ -178,23 +223,18 @@ DataSplits read_class_folders(const FileTree& tree, fs::path root, const LoadOpt
   const int64_t channels = options.channels == 0 ? 3 : options.channels;
   check_picture_shape(size, channels);
 
-  // An archive usually wraps everything in one folder.
   Skipped skipped;
-  FileTree::Listing listing = tree.list(root);
-  if (listing.folders.size() == 1 && !tree.list(*listing.folders.begin()).folders.empty()) {
-    skipped.assign(listing.files.begin(), listing.files.end());
-    root = *listing.folders.begin();
-    listing = tree.list(root);
-  }
-
-  const auto train_folder = find_split(tree, listing, {"train", "training"});
-  const auto test_folder =
-      find_split(tree, listing, {"test", "testing", "val", "valid", "validation"});
+  root = unwrap(tree, root, skipped);
+  const FileTree::Listing listing = tree.list(root);
+  const auto train_folder = find_split(tree, listing, train_names);
+  const auto test_folder = find_split(tree, listing, test_names);
   if (train_folder || test_folder) {
     skipped.insert(skipped.end(), listing.files.begin(), listing.files.end());
     std::ranges::copy_if(listing.folders, std::back_inserter(skipped), [&](const fs::path& folder) {
       return folder != train_folder && folder != test_folder;
     });
+  } else {
+    refuse_splits_as_classes(listing);
   }
 
   DataSplits data;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <new>
+#include <sstream>
 
 #include <wick/core/require.hpp>
 #include <wick/data/codecs.hpp>
@@ -48,15 +49,17 @@ constexpr std::array<Signature, 6> readable{{{0, png_signature, "PNG"},
                                              {0, "P5", "PGM"},
                                              {0, "P6", "PPM"}}};
 
-constexpr std::array<Signature, 9> unreadable{{{8, "WEBP", "WebP"},
-                                               {4, "ftypavi", "AVIF"},
-                                               {4, "ftyphe", "HEIC"},
-                                               {4, "ftypmif", "HEIC"},
-                                               {0, "II*\0"sv, "TIFF"},
-                                               {0, "MM\0*"sv, "TIFF"},
-                                               {4, "JXL ", "JPEG XL"},
-                                               {4, "jP  ", "JPEG 2000"},
-                                               {0, "<svg", "SVG"}}};
+constexpr std::array<Signature, 11> unreadable{{{8, "WEBP", "WebP"},
+                                                {4, "ftypavi", "AVIF"},
+                                                {4, "ftyphe", "HEIC"},
+                                                {4, "ftypmif", "HEIC"},
+                                                {0, "II*\0"sv, "TIFF"},
+                                                {0, "MM\0*"sv, "TIFF"},
+                                                {4, "JXL ", "JPEG XL"},
+                                                {4, "jP  ", "JPEG 2000"},
+                                                {0, "P2", "plain-text PGM"},
+                                                {0, "P3", "plain-text PPM"},
+                                                {0, "<svg", "SVG"}}};
 
 template <size_t count>
 std::string_view format_of(std::string_view bytes, const std::array<Signature, count>& signatures) {
@@ -79,7 +82,7 @@ std::string_view format_of(std::string_view bytes, const std::array<Signature, c
   const size_t start = bytes.find_first_not_of(" \t\r\n\xef\xbb\xbf");
   require(start == std::string_view::npos || bytes[start] != '<',
           "{} is a web page (HTML or XML), not a picture. Download the picture itself", file);
-  fail("{} is not a JPEG, PNG, BMP, GIF, PGM or PPM picture", file);
+  fail("{} is not a JPEG, PNG, BMP, GIF, PGM or PPM picture. Convert it to one", file);
 }
 
 // stb makes up zeros past the end of some formats, so wick feeds it and notes whether it ran dry.
@@ -110,6 +113,20 @@ size_t big_endian(std::string_view digits) {
   size_t number = 0;
   for (const uint8_t digit : digits) number = 256 * number + digit;
   return number;
+}
+
+// A PGM's or PPM's header is four words: the format, the width, the height and the value of white.
+std::string value_of_white(std::string_view bytes) {
+  std::istringstream header(std::string(bytes.substr(0, 4096)));
+  std::string word;
+  for (int words = 0; words < 4 && header >> word;) {
+    if (word.starts_with('#')) {
+      std::getline(header, word);
+    } else {
+      ++words;
+    }
+  }
+  return word;
 }
 
 // A JPEG's or PNG's EXIF block, starting with the header that libexif looks for, or else nothing.
@@ -151,8 +168,9 @@ Extent picture_extent(std::string_view bytes, const std::string& file) {
   if (stbi_info_from_memory(as_unsigned(bytes), size, &width, &height, &channels) == 0) {
     fail_to_decode(bytes, file, "its header cannot be read");
   }
-  require(!bytes.starts_with('P') || stbi_is_16_bit_from_memory(as_unsigned(bytes), size) == 0,
-          "{} is a 16-bit PGM or PPM picture, which wick cannot read. Convert it to PNG", file);
+  // stb would read the others too dark, or with their bytes swapped.
+  require(!bytes.starts_with('P') || value_of_white(bytes) == "255",
+          "{} is a PGM or PPM picture whose values do not run to 255. Convert it to PNG", file);
   return {width, std::abs(int64_t{height})};  // a BMP stored from the top has a negative height
 }
 

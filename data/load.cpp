@@ -62,6 +62,17 @@ std::optional<DataSplits> read_binary_formats(const FileTree& tree, const fs::pa
   return std::nullopt;
 }
 
+// A heading above the class names moves each to the next label, and leaves the last without one.
+void mention_spare_name(DataSplits& data) {
+  const int64_t last = std::ssize(data.classes) - 1;
+  for (const Dataset& split : {data.train, data.test}) {
+    if (std::ranges::count(split.labels.data<int64_t>(), last) > 0) return;
+  }
+  data.notes.push_back(fmt::format(
+      "No image is in the last class, '{}'. If a file names the classes, it must have no heading.",
+      data.classes.back()));
+}
+
 // The same place, spelled so that it ends in its own name: not as "", "a/", "." or "a/..".
 fs::path with_last_name(fs::path path) {
   if (!path.has_filename()) path = path.parent_path();
@@ -86,7 +97,11 @@ DataSplits read_path(fs::path path, const LoadOptions& options) {
 
   const FileTree tree = fs::is_directory(path) ? FileTree() : FileTree(path, unpack_archive(path));
   std::optional<DataSplits> data = read_binary_formats(tree, path);
-  if (!data) data = read_class_folders(tree, path, options);
+  if (data) {
+    mention_spare_name(*data);
+  } else {
+    data = read_class_folders(tree, path, options);
+  }
   if (data->name.empty()) data->name = name_of(path);
   return *data;
 }

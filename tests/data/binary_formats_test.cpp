@@ -92,7 +92,12 @@ TEST_CASE("class names read the same however they were saved") {
   const Scratch scratch;
   scratch.write("c/batches.meta.txt",
                 "\ufeffa\r\nb\r\nc\r\né \r\ne\r\nf\r\ng\r\nh\r\ni\r\nj\r\n\r\n");
-  CHECK(load_data(scratch.write_all("c", cifar10_files())).classes[3] == "é");
+  const DataSplits data = load_data(scratch.write_all("c", cifar10_files()));
+  CHECK(data.classes[3] == "é");
+  CHECK(data.notes.empty());
+
+  scratch.write("c/batches.meta.txt", "name\na\nb\nc\nd\ne\nf\ng\nh\ni\nj\n");
+  CHECK(contains(load_data(scratch / "c").notes.at(0), "no heading"));
 }
 
 TEST_CASE("IDX files are read, in grey or as colour") {

@@ -87,6 +87,10 @@ TEST_CASE("what cannot be decoded is named with the reason") {
   CHECK_ERROR("p is a HEIC picture", decode("1234ftypheic...."));
   CHECK_ERROR("p is a web page", decode("\n<!DOCTYPE html><html>"));
   CHECK_ERROR("p is not a JPEG, PNG", decode("some words"));
+  CHECK_ERROR("p is a plain-text PGM picture", decode("P2 1 1 255\n7"));
+  CHECK_ERROR("do not run to 255", decode("P5 1 1 15\n\x0f"));
+  CHECK_ERROR("do not run to 255", decode("P5 1 1 65535\nab"));
+  CHECK(decode("P5\n# Created by GIMP\n1 1\n255\na", 1, 1) == Pixels{'a'});
   CHECK_ERROR("claims 2130706464×2130706464 pixels",
               decode(picture("colour.png").replace(16, 1, "\x7f").replace(20, 1, "\x7f")));
   for (const std::string name : {"colour.png", "colour.bmp", "colour.ppm", "palette.gif",
@@ -128,6 +132,28 @@ TEST_CASE("class folders are read with their splits, and without strays") {
   CHECK(load_data(sources[0]).train.images.shape() == Shape{6, 32, 32, 3});
   scratch.write("pets/Train/cat/notes.txt", "");
   CHECK(contains(load_dots(sources[0]).notes[0], "notes.txt"));
+}
+
+TEST_CASE("class folders are found inside any number of wrapping folders") {
+  const Scratch scratch;
+  const std::vector<std::string> classes{"cat", "dog"};
+  scratch.write_all("one/archive/pets", tree_of({{"cat", 2}, {"dog", 2}}));
+  CHECK(load_dots(scratch / "one").classes == classes);
+  scratch.write_all("two/archive/pets",
+                    tree_of({{"train/cat", 2}, {"train/dog", 2}, {"val/cat", 1}, {"val/dog", 1}}));
+  CHECK(load_dots(scratch / "two").classes == classes);
+  CHECK(load_dots(scratch / "two").train.size() == 4);
+}
+
+TEST_CASE("splits are never taken for classes") {
+  const auto load = [](const std::string& one, const std::string& other) {
+    const Scratch scratch;
+    return load_dots(scratch.write_all("r", tree_of({{one, 2}, {other, 2}})));
+  };
+  CHECK_ERROR("look like splits", load("train", "test1"));
+  CHECK_ERROR("look like splits", load("training_set/cat", "test_set/cat"));
+  CHECK_ERROR("look like splits", load("seg_train/sea", "seg_val/sea"));
+  CHECK(load("train", "valley").classes.size() == 2);
 }
 
 TEST_CASE("a single tree is split by seed, class by class") {
