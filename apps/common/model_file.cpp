@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <wick/apps/common/model_file.hpp>
+#include <wick/apps/common/text.hpp>
 #include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
 #include <wick/layers/safetensors.hpp>
@@ -42,13 +43,18 @@ std::optional<Normalization> read_normalization(const Metadata& metadata, int64_
   return Normalization{*mean, *deviation};
 }
 
-const Shape& shape_of(const NamedTensors& tensors, const std::string& name, int64_t axes) {
+// Nothing if the tensor is missing or misshapen, which loading lists with every other difference.
+std::optional<int64_t> size_of(const NamedTensors& tensors, const std::string& name, int64_t axis) {
   const auto found = std::ranges::find(tensors, name, &NamedTensor::name);
-  require(found != tensors.end(), "it does not hold one of wick's ResNets: {} is missing{}", name,
-          tensors.empty() ? "" : ", and the first tensor is " + tensors[0].name);
-  require(found->tensor.dim() == axes && found->tensor.numel() > 0, "{} is misshapen: it is {}",
-          name, found->tensor.shape());
-  return found->tensor.shape();
+  if (found == tensors.end() || found->tensor.dim() < 2 || found->tensor.numel() == 0) {
+    return std::nullopt;
+  }
+  return found->tensor.size(axis);
+}
+
+bool is_not_finite(const NamedTensor& named) {
+  return std::ranges::any_of(named.tensor.to_vector<double>(),
+                             [](double value) { return !std::isfinite(value); });
 }
 
 // The metadata, or else the flag, or else the default. `spelling` makes equal settings equal text.
@@ -77,12 +83,13 @@ void read_description(const Metadata& metadata, const std::string& model_flag,
   file.activation = Formula(choose(
       metadata, "activation", activation_flag, "relu",
       [](const std::string& text) { return Formula(text).definition(); }, file.notes));
-  file.options.in_channels = shape_of(file.tensors, "conv1.weight", 4)[1];
-  file.options.classes = shape_of(file.tensors, "fc.weight", 2)[0];
-
+  file.options.in_channels = size_of(file.tensors, "conv1.weight", 1).value_or(3);
   file.normalization = read_normalization(metadata, file.options.in_channels);
+
   file.classes = read_json<std::vector<std::string>>(metadata, "classes", "a JSON list of names")
                      .value_or(std::vector<std::string>());
+  file.options.classes = size_of(file.tensors, "fc.weight", 0)
+                             .value_or(file.classes.empty() ? 10 : std::ssize(file.classes));
   require(file.classes.empty() || std::ssize(file.classes) == file.options.classes,
           "its metadata names {} classes, but fc.weight is misshapen for that: it has {} rows",
           file.classes.size(), file.options.classes);
@@ -139,6 +146,10 @@ ModelFile::ModelFile(const std::filesystem::path& path, const std::string& model
     require_memory_for(options);
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());
+  }
+  if (const auto found = std::ranges::find_if(tensors, is_not_finite); found != tensors.end()) {
+    notes.push_back(printable(fmt::format(
+        "warning: {} holds NaN or infinity, as weights do after training diverges.", found->name)));
   }
 }
 

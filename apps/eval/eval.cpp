@@ -22,19 +22,30 @@ struct EvalOptions {
   std::string model, activation;
   int64_t test_limit = 0;
   int64_t image_size = 0;
+  int64_t split_seed = 0;
+  bool no_split = false;
   std::string figure;
 };
 
 // A single tree of pictures is scored whole, unless the network was trained on part of it.
-DataSplits load_test_data(const ModelFile& file, const EvalOptions& options) {
+DataSplits load_test_data(const ModelFile& file, const EvalOptions& options, bool seed_given) {
+  require(!seed_given || !options.no_split, "give --split-seed or --no-split, not both");
   LoadOptions load = file.load_options();
   if (options.image_size > 0) load.image_size = options.image_size;
   load.test_only = file.normalization.has_value();
   load.split_seed.reset();
-  if (file.split && file.split->data == data::name_of(options.data)) {
-    load.split_seed = file.split->seed;
+  if (seed_given) load.split_seed = options.split_seed;
+  if (seed_given || options.no_split || !file.split) return load_with_progress(options.data, load);
+
+  if (file.split->data == data::name_of(options.data)) load.split_seed = file.split->seed;
+  DataSplits data = load_with_progress(options.data, load);
+  if (!load.split_seed && data.classes == file.classes) {
+    data.notes.push_back(fmt::format(
+        "The weights were trained on part of {}. If {} is a copy of it, give --split-seed {} to "
+        "score only the rest.",
+        file.split->data, data.name, file.split->seed));
   }
-  return load_with_progress(options.data, load);
+  return data;
 }
 
 // The network's output for each of the data's classes. Folders are in alphabetical order and need
@@ -75,14 +86,15 @@ std::vector<int64_t> match_classes(const ModelFile& file, const DataSplits& data
   return matches;
 }
 
-void eval(const EvalOptions& options, Device device, bool json) {
+void eval(const EvalOptions& options, const Command& command) {
+  const Device device = command.device();
   if (!options.figure.empty()) require_output_file("--figure", options.figure, ".svg");
   const ModelFile file(options.weights, options.model, options.activation);
   for (const std::string& line : file.notes) note(line);
   const auto network = file.network();
   network->to(device);
 
-  const DataSplits data = load_test_data(file, options);
+  const DataSplits data = load_test_data(file, options, command.given("--split-seed"));
   for (const std::string& line : data.notes) note(printable(line));
   require(options.image_size == 0 || options.image_size == data.test.images.size(1),
           "--image-size is for folders of pictures, and {} has a size of its own", data.name);
@@ -97,7 +109,7 @@ void eval(const EvalOptions& options, Device device, bool json) {
   }();
   const Confusion confusion(file.classes.empty() ? data.classes : file.classes,
                             test.labels.data<int64_t>(), result.predictions);
-  if (json) {
+  if (command.json()) {
     Json::Members members{
         {"accuracy", result.accuracy}, {"loss", result.loss}, {"images", test.size()}};
     std::ranges::move(confusion.json(), std::back_inserter(members));
@@ -119,6 +131,10 @@ void declare_eval(Command& command) {
   command.flag("--weights", &options.weights, "A safetensors file").required();
   command.flag("--data", &options.data, "cifar10, cifar100, fashion-mnist, a folder or an archive");
   command.flag("--test-limit", &options.test_limit, "Use the first N test images").at_least(1);
+  command
+      .flag("--split-seed", &options.split_seed, "Score the fifth of a single tree that this draws")
+      .at_least(0);
+  command.flag("--no-split", &options.no_split, "Score all of a single tree, whatever its name");
   command.flag("--figure", &options.figure, "Draw the confusion matrix in this .svg file");
   command.flag("--model", &options.model, "For weights that do not name it (default: resnet20)");
   command.flag("--activation", &options.activation, "Likewise (default: relu)");
@@ -126,7 +142,7 @@ void declare_eval(Command& command) {
       .at_least(1);
   command.add_compute_flags();
   command.add_json_flag();
-  command.on_run([&] { eval(options, command.device(), command.json()); });
+  command.on_run([&] { eval(options, command); });
 }
 
 }  // namespace wick::apps

@@ -123,6 +123,8 @@ Inputs load_inputs(const Command& command, const TrainingFlags& flags, const std
   require(data.train.labels.defined() && data.train.size() > 0, "{} has no training images",
           recipe.data);
   require(data.test.labels.defined() && data.test.size() > 0, "{} has no test images", recipe.data);
+  require(data.classes.size() > 1, "{} has only the class '{}', and training needs two or more",
+          recipe.data, data.classes[0]);
   inputs.normalization = normalization.value_or(data.normalization);
   recipe.data = data.name;
   recipe.data_checksum = data_checksum(data);

@@ -1,44 +1,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include <sys/wait.h>
-
 #include <wick/apps/common/json.hpp>
 #include <wick/apps/common/model_file.hpp>
 #include <wick/core/autograd.hpp>
 #include <wick/data/codecs.hpp>
 #include <wick/layers/weights.hpp>
-#include <wick/tests/data/samples.hpp>
+#include <wick/tests/data/commands/run_wick.hpp>
 
 namespace wick::test {
 namespace {
 
 using apps::Json;
 using Numbers = std::vector<int64_t>;
-
-struct Outcome {
-  int status;
-  std::string out, err;
-
-  Json json() const {
-    REQUIRE_MESSAGE(status == 0, err);
-    return Json::parse(out);
-  }
-};
-
-// Runs the program in `scratch`, with 512 MiB at most. ASan alone reserves more than that.
-Outcome run_wick(const Scratch& scratch, const std::string& arguments) {
-#ifdef __SANITIZE_ADDRESS__
-  const std::string cap;
-#else
-  const std::string cap = "ulimit -v 524288 &&";
-#endif
-  const std::string line =
-      fmt::format("cd '{}' && {} WICK_DATA=cache OMP_NUM_THREADS=1 '{}' {} >.out 2>.err",
-                  scratch / "", cap, WICK_PROGRAM, arguments);
-  const int status = std::system(line.c_str());  // NOLINT(bugprone-command-processor)
-  return {WEXITSTATUS(status), contents_of(scratch / ".out"), contents_of(scratch / ".err")};
-}
 
 Numbers integers(const Json& list) {
   Numbers numbers;
@@ -132,6 +106,45 @@ TEST_CASE("weights without metadata take the flags, and a mismatch is listed") {
   state.push_back({"module.extra", Tensor::ones({1})});
   save_safetensors(scratch / "w", state);
   CHECK(contains(run_wick(scratch, eval).err, "unexpected: extra"));
+  std::ranges::find(state, "module.fc.weight", &NamedTensor::name)->name = "module.linear.weight";
+  save_safetensors(scratch / "w", state);
+  CHECK(contains(run_wick(scratch, eval).err, "missing: fc.weight"));
+  CHECK(contains(run_wick(scratch, eval).err, "unexpected: extra, linear.weight"));
+}
+
+TEST_CASE("weights that are not finite get a warning") {
+  const Scratch scratch;
+  const ResNet network({.depth = 8, .classes = 2});
+  const auto notes = [&] {
+    save_weights(scratch / "w", network, describing(R"(["cat", "dog"])", 32));
+    return apps::ModelFile(scratch / "w").notes;
+  };
+  CHECK(notes().empty());
+  find_tensor(network, "bn1.running_var").fill_(NAN);
+  CHECK(contains(notes().at(0), "bn1.running_var holds NaN"));
+}
+
+TEST_CASE("after fine-tuning on a single tree, eval scores the pictures that were held out") {
+  const Scratch scratch;
+  save_constant_network(scratch / "w");
+  for (int i = 0; i < 10; ++i) scratch.write(fmt::format("pets/ant/{}.pgm", i), dot(i));
+  const std::string train = "train --init w --data pets --image-size 8 --epochs 1 --split-seed 3";
+  CHECK(contains(run_wick(scratch, train).err, "only the class 'ant'"));
+  for (int i = 0; i < 10; ++i) scratch.write(fmt::format("pets/bee/{}.pgm", i), dot(20 * i));
+  REQUIRE(contains(run_wick(scratch, train + " --out run").err, "replacing its classifier"));
+
+  const auto eval = [&](const std::string& data) {
+    return run_wick(scratch, "eval --weights run/model.safetensors --json --data " + data);
+  };
+  const Outcome held_out = eval("pets");
+  CHECK(held_out.json().at("images").integer() == 4);
+  CHECK(eval("pets --no-split").json().at("images").integer() == 20);
+
+  fs::rename(scratch / "pets", scratch / "copy");
+  const Outcome renamed = eval("copy");
+  CHECK(renamed.json().at("images").integer() == 20);
+  CHECK(contains(renamed.err, "give --split-seed 3"));
+  CHECK(eval("copy --split-seed 3").out == held_out.out);
 }
 
 TEST_CASE("fine-tuning keeps the body, and the classifier only for the same classes") {

@@ -1,5 +1,5 @@
 #include <wick/apps/data/download.hpp>
-#include <wick/tests/data/samples.hpp>
+#include <wick/tests/data/commands/run_wick.hpp>
 
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES
 
@@ -129,6 +129,20 @@ TEST_CASE("a failed download names the cause and leaves nothing") {
                       doctest::Contains(cause.c_str()));
     CHECK(fs::is_empty(scratch / ""));
   }
+}
+
+TEST_CASE("wick data get asks a mirror for the publisher's file, and checks it") {
+  Server mirror({ok("not CIFAR")});
+  const Scratch scratch;
+  const std::string get = "data get cifar10 --mirror " + mirror.url() + "/sets/";
+  const Outcome wrong = run_wick(scratch, get);
+  CHECK(wrong.status == 1);
+  CHECK(contains(wrong.err, "checksum is wrong"));
+  CHECK(fs::is_empty(scratch / "cache"));
+  CHECK(mirror.finish() == std::vector<std::string>{"GET /sets/cifar-10-binary.tar.gz"});
+
+  scratch.write_all("cache/cifar-10-batches-bin", cifar10_files());
+  CHECK(contains(run_wick(scratch, get).out, "cifar10 is already in"));
 }
 
 }  // namespace
