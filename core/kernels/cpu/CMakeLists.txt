@@ -11,5 +11,8 @@ target_compile_options(wick_cpu PRIVATE -O2 -march=${WICK_ARCH} -ffp-contract=fa
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   target_compile_options(wick_cpu PRIVATE -fvect-cost-model=dynamic -Wno-ignored-attributes
                          -Wno-uninitialized -Wno-maybe-uninitialized)
+  # Weaving independent packets together is off by default on x86. It slows the other kernels.
+  set_source_files_properties(interpreter.cpp PROPERTIES
+                              COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()
 target_sources(wick PRIVATE $<TARGET_OBJECTS:wick_cpu>)

@@ -9,12 +9,23 @@ namespace {
 
 using Operands = std::array<const float*, formula::max_operands>;
 
+// A function like exp is one long chain of steps that each wait for the last. The processor stays
+// busy only if the compiler weaves several chains together.
+constexpr int packets_at_once = 4;
+constexpr int64_t stride = packets_at_once * lanes;
+
 template <class Value>
 [[gnu::flatten]] void apply(Operands from, float* to, int64_t count, const Value& value) {
-#pragma GCC unroll 2
-  for (int64_t i = 0; i < count; i += lanes) {
-    store(to + i,
-          value(load(from[0] + i), load(from[1] + i), load(from[2] + i), load(from[3] + i)));
+  for (int64_t first = 0; first < count; first += stride) {
+    std::array<Packet, packets_at_once> results;
+#pragma GCC unroll 4
+    for (int k = 0; k < packets_at_once; ++k) {
+      const int64_t i = first + k * lanes;
+      results[k] =
+          value(load(from[0] + i), load(from[1] + i), load(from[2] + i), load(from[3] + i));
+    }
+#pragma GCC unroll 4
+    for (int k = 0; k < packets_at_once; ++k) store(to + first + k * lanes, results[k]);
   }
 }
 
@@ -35,8 +46,10 @@ void execute(formula::Primitive primitive, const Operands& from, float* to, int6
 }  // namespace packet_math
 
 Interpreter::Interpreter(const formula::Program& program, int64_t block)
-    : program_(program), block_(round_up(block, lanes)), registers_(program.registers() * block_) {
-  // A last packet may reach past the elements, and should find harmless numbers there.
+    : program_(program),
+      block_(round_up(block, packet_math::stride)),
+      registers_(program.registers() * block_) {
+  // The last packets may reach past the elements, and should find harmless numbers there.
   std::fill(at(0), at(program.inputs), 0.0F);
   int64_t index = program.inputs;
   for (const double constant : program.constants) {

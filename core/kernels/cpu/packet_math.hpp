@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include <unsupported/Eigen/SpecialFunctions>
@@ -12,6 +13,10 @@
 // units in the last place, and gives NaN for NaN.
 
 namespace wick::kernels::packet_math {
+
+using Bits [[gnu::vector_size(sizeof(Packet))]] = int32_t;
+using UnsignedBits [[gnu::vector_size(sizeof(Packet))]] = uint32_t;
+constexpr int mantissa_bits = 23;
 
 // c₀ + x·(c₁ + x·(c₂ + …))
 template <class... Rest>
@@ -27,7 +32,6 @@ inline Packet fabs(Packet x) { return Eigen::internal::pabs(x); }
 inline Packet log(Packet x) { return Eigen::internal::plog(x); }
 inline Packet sin(Packet x) { return Eigen::internal::psin(x); }
 inline Packet cos(Packet x) { return Eigen::internal::pcos(x); }
-inline Packet log1p(Packet x) { return Eigen::internal::plog1p(x); }
 
 // Eigen's versions of these two clamp x first, which loses a NaN.
 inline Packet tanh(Packet x) { return x == x ? Eigen::internal::ptanh(x) : x; }
@@ -49,8 +53,6 @@ inline Packet pow(Packet x, Packet y) {
 // eˣ = 2ⁿ·eʳ, where n = round(x / ln 2) and r = x − n·ln 2 is small enough for Taylor's series.
 // Unlike Eigen's, this overflows to infinity where the reference does.
 inline Packet exp(Packet x) {
-  using Bits [[gnu::vector_size(sizeof(Packet))]] = uint32_t;
-  constexpr int mantissa_bits = 23;
   // Adding 1.5·2²³ rounds to a whole number, and leaves it in the lowest bits. The 126 makes those
   // the exponent field of 2ⁿ⁻¹, which unlike 2ⁿ is finite whenever eˣ is.
   constexpr float rounder = 0x1.8p23F + 126;
@@ -62,8 +64,28 @@ inline Packet exp(Packet x) {
   const Packet rounded = x * std::numbers::log2e_v<float> + rounder;
   const Packet n = rounded - rounder;
   const Packet r = (x - n * ln2_high) - n * ln2_low;
-  const auto half_power = std::bit_cast<Packet>(std::bit_cast<Bits>(rounded) << mantissa_bits);
+  const auto half_power =
+      std::bit_cast<Packet>(std::bit_cast<UnsignedBits>(rounded) << mantissa_bits);
   return half_power * polynomial(r, 2, 2, 1, 2.0 / 6, 2.0 / 24, 2.0 / 120, 2.0 / 720, 2.0 / 5040);
+}
+
+// With 1 + x = 2ⁿ·(1 + f), and 1 + f between √½ and √2:
+//
+//   log(1 + x) = n·ln 2 + 2·(s + s³/3 + s⁵/5 + …)        s = f / (2 + f)
+inline Packet log1p(Packet x) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  constexpr auto root_half = std::bit_cast<uint32_t>(std::numbers::sqrt2_v<float> / 2);
+  const Bits n =
+      std::bit_cast<Bits>(std::bit_cast<UnsignedBits>(1 + x) - root_half) >> mantissa_bits;
+  // 2⁻ⁿ may be too small for a float, but 4·2⁻ⁿ is not. The rounded 1 + x stays out of f.
+  const auto scale = std::bit_cast<Packet>(std::bit_cast<uint32_t>(4.0F) -
+                                           (std::bit_cast<UnsignedBits>(n) << mantissa_bits));
+  const Packet f = (0.25F * x) * scale + (0.25F * scale - 1);
+  const Packet s = f / (2 + f);
+  const Packet y = __builtin_convertvector(n, Packet) * std::numbers::ln2_v<float> +
+                   s * polynomial(s * s, 2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9);
+  const Packet outside = x == -1 ? broadcast(-infinity) : broadcast(NAN);
+  return x > -1 ? (x < infinity ? y : x) : outside;
 }
 
 // Squaring e^(x/2) keeps these finite as far as they should be.
