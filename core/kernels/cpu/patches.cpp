@@ -1,20 +1,70 @@
+#include <span>
+
 #include <wick/core/kernels/cpu/convolution.hpp>
 #include <wick/core/kernels/cpu/panels.hpp>
 #include <wick/core/kernels/cpu/prefetch.hpp>
+#include <wick/core/kernels/cpu/register_tile.hpp>
 
-// Any convolution as a matrix product, also known as im2col. Each output pixel's patch of the input
-// becomes a row of X, and the filters become the columns of W:
+// Any convolution as a matrix product. Each output pixel's patch of the input is a row of X, and
+// the filters are the columns of W:
 //
 //   X: (pixels, K)   W: (K, O)        y = X W        dX = dy Wᵀ        dW = Xᵀ dy
 //
-// One row of a patch is S·I floats that lie together in the image. It is copied in whole packets,
-// so K is R times that, rounded up. A job is one image, taken a block of pixels at a time.
+// The method known as im2col copies the patches out. Here X is read where it lies, in an image with
+// a border of zeros: X(pixel, k) = image[corner of the pixel's patch + place of k in a patch].
+// A job is one image, taken a block of pixels at a time.
 
 namespace wick::kernels {
 namespace {
 
-constexpr int64_t pixels_per_block = 64;
-constexpr int64_t blocks_per_weight_sum = 64;  // one long float32 sum of dW would drift
+constexpr int tile_rows = lanes == 16 ? 8 : 6;
+constexpr int widest_tile = 2;  // in packets
+constexpr int64_t pixels_per_block = 96;
+constexpr int64_t blocks_per_weight_sum = 48;  // one long float32 sum of dW would drift
+
+using Offsets = std::vector<int64_t>;
+
+// i·outer_step + j·inner_step, for each i < outer and then each j < inner
+Offsets grid(int64_t outer, int64_t outer_step, int64_t inner = 1, int64_t inner_step = 0) {
+  Offsets offsets;
+  offsets.reserve(outer * inner);
+  for (int64_t i = 0; i < outer; ++i) {
+    for (int64_t j = 0; j < inner; ++j) offsets.push_back(i * outer_step + j * inner_step);
+  }
+  return offsets;
+}
+
+// A matrix whose element (i, k) is data[rows[i] + columns[k]].
+struct Scattered {
+  const float* data;
+  std::span<const int64_t> rows, columns;
+
+  Scattered transposed() const { return {data, columns, rows}; }
+};
+
+// Calls write(row, panel, packet) for each packet of the product a b.
+template <class Write>
+[[gnu::flatten, gnu::noinline]] void multiply(Scattered a, Panels b, int64_t panels,
+                                              Prefetcher& ahead, Write write) {
+  const int64_t rows = std::ssize(a.rows);
+  for_each_strip<widest_tile>(0, panels, [&]<int Width>(int64_t panel) {
+    for (int64_t row = 0; row < rows; row += tile_rows) {
+      ahead.step();
+      std::array<const float*, tile_rows> from_a;  // a last tile repeats the last row
+#pragma GCC unroll 8
+      for (int i = 0; i < tile_rows; ++i) from_a[i] = a.data + a.rows[std::min(row + i, rows - 1)];
+      RegisterTile<tile_rows, Width> tile;
+      const float* from_b = b.packet(0, panel);
+      for (const int64_t column : a.columns) {
+        tile.add_outer_product([&](int i) { return from_a[i][column]; }, from_b, b.stride);
+        from_b += lanes;
+      }
+      tile.for_each([&](int i, int j, Packet sum) {
+        if (row + i < rows) write(row + i, panel + j, sum);
+      });
+    }
+  });
+}
 
 class PatchMethod : public ConvolutionMethod {
  public:
@@ -24,18 +74,23 @@ class PatchMethod : public ConvolutionMethod {
         inputs_(conv.input.shape[3]),
         row_(conv.input.shape[2] * inputs_),
         padded_row_(row_ + 2 * conv.sliding.padding * inputs_),
-        output_width_(output[2]),
         pixels_(output[1] * output[2]),
         outputs_(output[3]),
+        output_panels_(divide_up(outputs_, lanes)),
+        filter_rows_(conv.weight.shape[2]),
         run_(conv.weight.shape[3] * inputs_),
-        depth_(conv.weight.shape[2] * round_up(run_, lanes)),
-        columns_(round_up(outputs_, lanes)),
-        filters_(1, pass == Pass::forward ? depth_ : columns_,
-                 pass == Pass::forward ? columns_ : depth_) {
+        corners_(grid(output[1], conv.sliding.stride * padded_row_, output[2],
+                      conv.sliding.stride * inputs_)),
+        places_(grid(filter_rows_, padded_row_, run_, 1)),
+        packet_places_(grid(filter_rows_, padded_row_, divide_up(run_, lanes), lanes)),
+        filters_(pass == Pass::forward
+                     ? PanelStack(1, std::ssize(places_), outputs_)
+                     : PanelStack(1, outputs_, std::ssize(packet_places_) * lanes)) {
     filters_.set_zero();
-    const Panels filters = filters_[0];
-    for_each_weight([&](int64_t offset, int64_t k, int64_t o) {
-      (pass == Pass::forward ? filters(k, o) : filters(o, k)) = conv.weight.as<float>()[offset];
+    const Panels w = filters_[0];
+    for_each_weight([&](int64_t offset, int64_t r, int64_t k, int64_t o) {
+      (pass == Pass::forward ? w(r * run_ + k, o) : w(o, r * round_up(run_, lanes) + k)) =
+          conv.weight.as<float>()[offset];
     });
   }
 
@@ -43,23 +98,17 @@ class PatchMethod : public ConvolutionMethod {
 
   void forward(Range images, float* y, const Epilogue& epilogue) const override {
     const Scratch padded = new_padded_image();
-    const PanelStack patches(1, pixels_per_block, depth_);
-    const PanelStack product(1, pixels_per_block, columns_);
     Prefetcher ahead;
     for (int64_t n = images.begin; n < images.end; ++n) {
       plan_ahead(ahead, n, {conv_.input.as<float>()}, {y, epilogue.also_reads});
       pad(n, padded.data());
       for_each_piece({0, pixels_}, pixels_per_block, [&](Range block) {
-        gather_patches(padded.data(), block, patches[0]);
-        in_slices(block.size(), ahead, [&](int64_t first, int64_t count) {
-          multiply(from_row(patches[0], first), filters_[0], from_row(product[0], first),
-                   {count, depth_, columns_});
-        });
         const Range elements = output_elements(n, block);
-        for_each_output_packet(block.size(), [&](int64_t pixel, int64_t o, int64_t count) {
-          copy_floats(product[0].packet(pixel, o / lanes), count,
-                      y + elements.begin + pixel * outputs_ + o);
-        });
+        const auto write = [to = y + elements.begin, outputs = outputs_](
+                               int64_t pixel, int64_t panel, Packet sum) {
+          store_first(outputs - panel * lanes, to + pixel * outputs + panel * lanes, sum);
+        };
+        multiply(patches(padded, block), filters_[0], output_panels_, ahead, write);
         epilogue.finish(elements);
       });
     }
@@ -69,15 +118,13 @@ class PatchMethod : public ConvolutionMethod {
     const Scratch padded = new_padded_image();
     const Scratch dpadded = new_padded_image();
     const Scratch buffer(pixels_per_block * outputs_);
-    const PanelStack patches(1, pixels_per_block, depth_);
-    const PanelStack dproduct(1, pixels_per_block, columns_);
-    const PanelStack dfilters(1, depth_, columns_);
-    dproduct.set_zero();
+    const Offsets dy_rows = grid(pixels_per_block, outputs_);
+    const Offsets dy_columns = grid(outputs_, 1);
+    const PanelStack dy_panels(1, pixels_per_block, outputs_);
+    const PanelStack dfilters(1, std::ssize(places_), outputs_);
+    dy_panels.set_zero();
+    dfilters.set_zero();
     int64_t blocks_summed = 0;
-    const auto hand_over = [&, sums = dfilters[0]] {
-      for_each_weight([&](int64_t offset, int64_t k, int64_t o) { dweight[offset] += sums(k, o); });
-      blocks_summed = 0;
-    };
 
     Prefetcher ahead;
     for (int64_t n = images.begin; n < images.end; ++n) {
@@ -85,51 +132,75 @@ class PatchMethod : public ConvolutionMethod {
       if (dweight != nullptr) pad(n, padded.data());
       for_each_piece({0, pixels_}, pixels_per_block, [&](Range block) {
         const float* gradient = dy.read(output_elements(n, block), buffer.data());
-        for_each_output_packet(block.size(), [&](int64_t pixel, int64_t o, int64_t count) {
-          copy_floats(gradient + pixel * outputs_ + o, count, dproduct[0].packet(pixel, o / lanes));
-        });
         if (dweight != nullptr) {
-          gather_patches(padded.data(), block, patches[0]);
-          add_transposed_product(patches[0], dproduct[0], dfilters[0],
-                                 {depth_, block.size(), columns_}, blocks_summed == 0);
-          if (++blocks_summed == blocks_per_weight_sum) hand_over();
+          copy_to_panels(gradient, block.size(), dy_panels[0]);
+          const auto add = [sums = dfilters[0]](int64_t k, int64_t panel, Packet sum) {
+            store(sums.packet(k, panel), load(sums.packet(k, panel)) + sum);
+          };
+          multiply(patches(padded, block).transposed(), dy_panels[0], output_panels_, ahead, add);
+          if (++blocks_summed % blocks_per_weight_sum == 0) hand_over(dfilters, dweight);
         }
-        in_slices(block.size(), ahead, [&](int64_t first, int64_t count) {
-          if (dx == nullptr) return;
-          multiply(from_row(dproduct[0], first), filters_[0], from_row(patches[0], first),
-                   {count, columns_, depth_});
-        });
-        if (dx != nullptr) scatter_patches(patches[0], block, dpadded.data());
+        if (dx != nullptr) {
+          const Scattered rows = {gradient, std::span(dy_rows).first(block.size()), dy_columns};
+          add_patch_gradients(rows, block, ahead, dpadded.data());
+        }
       });
       if (dx != nullptr) unpad_and_clear(dpadded.data(), dx + n * height_ * row_);
     }
-    if (blocks_summed > 0) hand_over();
+    if (dweight != nullptr) hand_over(dfilters, dweight);
   }
 
  private:
-  static Panels from_row(Panels matrix, int64_t row) {
-    return {matrix.packet(row, 0), matrix.stride};
-  }
-
-  template <class Visit>
-  static void in_slices(int64_t rows, Prefetcher& ahead, const Visit& visit) {
-    for_each_piece({0, rows}, Panels::row_multiple, [&](Range slice) {
-      ahead.step();
-      visit(slice.begin, slice.size());
-    });
-  }
-
-  static void copy_floats(const float* from, int64_t count, float* to) {
-    if (count == lanes) {
-      store(to, load(from));
+  static void store_first(int64_t count, float* to, Packet values) {
+    if (count >= lanes) [[likely]] {
+      store(to, values);
     } else {
-      std::copy_n(from, count, to);
+      for (int lane = 0; lane < count; ++lane) to[lane] = values[lane];
     }
+  }
+
+  Scattered patches(const Scratch& padded, Range block) const {
+    return {padded.data(), std::span(corners_).subspan(block.begin, block.size()), places_};
+  }
+
+  // Adds each row of dX = dy Wᵀ to its patch. The last packet of a run may reach past the patch.
+  void add_patch_gradients(Scattered dy, Range block, Prefetcher& ahead, float* dpadded) const {
+    const auto add = [dpadded, corners = corners_.data() + block.begin,
+                      places = packet_places_.data(), run = run_,
+                      row = padded_row_](int64_t pixel, int64_t panel, Packet sum) {
+      float* to = dpadded + corners[pixel] + places[panel];
+      if (run % lanes == 0) [[likely]] {
+        store(to, load(to) + sum);
+      } else {
+        store_first(run - places[panel] % row, to, load(to) + sum);
+      }
+    };
+    multiply(dy, filters_[0], std::ssize(packet_places_), ahead, add);
+  }
+
+  void copy_to_panels(const float* dy, int64_t pixels, Panels to) const {
+    for (int64_t o = 0; o < outputs_; o += lanes) {
+      for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+        const float* from = dy + pixel * outputs_ + o;
+        if (o + lanes <= outputs_) {
+          store(to.packet(pixel, o / lanes), load(from));
+        } else {
+          std::copy_n(from, outputs_ - o, to.packet(pixel, o / lanes));
+        }
+      }
+    }
+  }
+
+  void hand_over(const PanelStack& dfilters, float* dweight) const {
+    for_each_weight([&, sums = dfilters[0]](int64_t offset, int64_t r, int64_t k, int64_t o) {
+      dweight[offset] += sums(r * run_ + k, o);
+    });
+    dfilters.set_zero();
   }
 
   void plan_ahead(Prefetcher& ahead, int64_t n, std::initializer_list<const float*> inputs,
                   const std::vector<const float*>& outputs) const {
-    ahead.plan(divide_up(pixels_, Panels::row_multiple));
+    ahead.plan(divide_up(pixels_, tile_rows) * divide_up(output_panels_, widest_tile));
     if (n + 1 == jobs()) return;
     const int64_t image = height_ * row_;
     for (const float* input : inputs) ahead.add(input, {(n + 1) * image, (n + 2) * image});
@@ -163,73 +234,29 @@ class PatchMethod : public ConvolutionMethod {
     floats(padded, padded_size()) = 0;
   }
 
-  // visit(offset in the weight, row of W, column of W)
+  // visit(offset in the weight, row of the filter, place in that row's run, output channel)
   template <class Visit>
   void for_each_weight(const Visit& visit) const {
-    const int64_t filter_rows = conv_.weight.shape[2];
-    const int64_t filter_columns = conv_.weight.shape[3];
     int64_t offset = 0;
     for (int64_t o = 0; o < outputs_; ++o) {
       for (int64_t i = 0; i < inputs_; ++i) {
-        for (int64_t r = 0; r < filter_rows; ++r) {
-          for (int64_t s = 0; s < filter_columns; ++s) {
-            visit(offset++, r * round_up(run_, lanes) + s * inputs_ + i, o);
-          }
+        for (int64_t r = 0; r < filter_rows_; ++r) {
+          for (int64_t k = i; k < run_; k += inputs_) visit(offset++, r, k, o);
         }
       }
     }
-  }
-
-  // visit(pixel, first channel, channels)
-  template <class Visit>
-  void for_each_output_packet(int64_t pixels, const Visit& visit) const {
-    for (int64_t o = 0; o < outputs_; o += lanes) {
-      for (int64_t pixel = 0; pixel < pixels; ++pixel)
-        visit(pixel, o, std::min(lanes, outputs_ - o));
-    }
-  }
-
-  // visit(offset in the padded image, packet of X, the lanes that belong to the patch)
-  template <class Visit>
-  void for_each_patch_packet(Range block, Panels patches, const Visit& visit) const {
-    std::array<int64_t, pixels_per_block> corners;
-    int64_t p = block.begin / output_width_;
-    int64_t q = block.begin % output_width_;
-    for (int64_t pixel = 0; pixel < block.size(); ++pixel) {
-      corners[pixel] = (p * padded_row_ + q * inputs_) * conv_.sliding.stride;
-      if (++q == output_width_) std::tie(p, q) = std::pair(p + 1, 0);
-    }
-    int64_t panel = 0;
-    for (int64_t r = 0; r < conv_.weight.shape[2]; ++r) {
-      for (int64_t k = 0; k < run_; k += lanes, ++panel) {
-        const auto belongs = Eigen::internal::plset<Packet>(0) < static_cast<float>(run_ - k);
-        const int64_t offset = r * padded_row_ + k;
-        for (int64_t pixel = 0; pixel < block.size(); ++pixel) {
-          visit(corners[pixel] + offset, patches.packet(pixel, panel), belongs);
-        }
-      }
-    }
-  }
-
-  void gather_patches(const float* padded, Range block, Panels patches) const {
-    for_each_patch_packet(block, patches, [padded](int64_t offset, float* packet, auto belongs) {
-      store(packet, belongs ? load(padded + offset) : 0);
-    });
-  }
-
-  void scatter_patches(Panels dpatches, Range block, float* dpadded) const {
-    for_each_patch_packet(block, dpatches, [dpadded](int64_t offset, float* packet, auto belongs) {
-      store(dpadded + offset, load(dpadded + offset) + (belongs ? load(packet) : 0));
-    });
   }
 
   const Convolution& conv_;
   int64_t height_, inputs_;
   int64_t row_, padded_row_;  // floats in one row of an image
-  int64_t output_width_, pixels_, outputs_;
-  int64_t run_;              // S·I
-  int64_t depth_, columns_;  // K, and O rounded up to packets
-  PanelStack filters_;       // W forward, Wᵀ backward
+  int64_t pixels_, outputs_, output_panels_;
+  int64_t filter_rows_;
+  int64_t run_;  // S·I: one row of a patch, whose floats lie together in the image
+  Offsets corners_;
+  Offsets places_;
+  Offsets packet_places_;  // where each packet of each run starts
+  PanelStack filters_;     // W forward. Backward Wᵀ, with each run rounded up to packets.
 };
 
 }  // namespace
