@@ -89,21 +89,19 @@ void CpuBackend::map(const formula::Program& program, const Views& inputs, const
 
   const int64_t block = std::min(size, Interpreter::usual_block);
   Split(divide_up(size, block), block).run([&](int, Range blocks) {
-    const Interpreter f(program, block);
+    Interpreter f(program, block);
     for (int i = 0; i < program.inputs; ++i) {
       if (program.reads(i)) floats(f.input(i), block) = *inputs[i].as<float>();
     }
     const Range elements = {blocks.begin * block, std::min(blocks.end * block, size)};
     for_each_piece(elements, block, [&](Range piece) {
       const int64_t count = piece.size();
-      for (const int i : whole) {
-        floats(f.input(i), count) = floats(inputs[i].as<float>() + piece.begin, count);
-      }
+      for (const int i : whole) f.read_input(i, inputs[i].as<float>() + piece.begin, count);
       for (const auto& [i, strides] : stretched) {
         read_broadcast(inputs[i], shape, strides, piece, f.input(i));
       }
-      f.run(count);
-      for (int64_t i = 0; i < std::ssize(outputs); ++i) {
+      f.run(count, outputs[0].as<float>() + piece.begin);
+      for (int64_t i = 1; i < std::ssize(outputs); ++i) {
         floats(outputs[i].as<float>() + piece.begin, count) = floats(f.output(i), count);
       }
     });

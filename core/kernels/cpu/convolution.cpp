@@ -72,7 +72,7 @@ void CpuBackend::convolve_and_normalize(const Convolution& conv, const Norm& nor
   if (!has_fast_path(conv)) return Backend::convolve_and_normalize(conv, norm, y);
   const Plan plan(conv, y, Pass::forward);
   plan.split.run([&](int, Range jobs) {
-    const ActivationStage stage(norm, norm.activation->value);
+    ActivationStage stage(norm, norm.activation->value);
     const auto activate = [&](Range elements) {
       stage.normalize(y.as<float>(), elements, y.as<float>());
     };

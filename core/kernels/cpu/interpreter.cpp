@@ -48,20 +48,39 @@ void execute(formula::Primitive primitive, const Operands& from, float* to, int6
 Interpreter::Interpreter(const formula::Program& program, int64_t block)
     : program_(program),
       block_(round_up(block, packet_math::stride)),
-      registers_(program.registers() * block_) {
+      memory_(program.registers() * block_) {
+  for (int index = 0; index < program.registers(); ++index) registers_.push_back(own(index));
   // The last packets may reach past the elements, and should find harmless numbers there.
-  std::fill(at(0), at(program.inputs), 0.0F);
+  std::fill_n(memory_.data(), program.inputs * block_, 0.0F);
   int64_t index = program.inputs;
   for (const double constant : program.constants) {
-    std::fill_n(at(index++), block_, static_cast<float>(constant));
+    std::fill_n(own(index++), block_, static_cast<float>(constant));
   }
 }
 
-void Interpreter::run(int64_t count) const {
-  int64_t result = program_.first_result();
+// Copies in and out can be left out if no packet reaches past the caller's arrays, and nothing is
+// read after the output has been written.
+bool Interpreter::can_work_in_place(int64_t count) const {
+  return count % packet_math::stride == 0 && !program_.instructions.empty() &&
+         program_.outputs.size() == 1 && program_.outputs[0] == program_.registers() - 1;
+}
+
+void Interpreter::read_input(int64_t index, const float* values, int64_t count) {
+  const bool in_place = can_work_in_place(count);
+  if (!in_place) floats(own(index), count) = floats(values, count);
+  registers_[index] = in_place ? values : own(index);
+}
+
+void Interpreter::run(int64_t count, float* to) {
+  const bool in_place = can_work_in_place(count);
+  auto& r = registers_;
+  int result = program_.first_result();
   for (const auto& [primitive, o] : program_.instructions) {
-    packet_math::execute(primitive, {at(o[0]), at(o[1]), at(o[2]), at(o[3])}, at(result++), count);
+    float* target = in_place && result == program_.outputs[0] ? to : own(result);
+    packet_math::execute(primitive, {r[o[0]], r[o[1]], r[o[2]], r[o[3]]}, target, count);
+    r[result++] = target;
   }
+  if (!in_place) floats(to, count) = floats(output(0), count);
 }
 
 }  // namespace wick::kernels

@@ -10,21 +10,27 @@ namespace wick::kernels {
 // typed formula needs no compiler to be about as fast as a kernel written for it.
 class Interpreter {
  public:
-  static constexpr int64_t usual_block = 256;
+  static constexpr int64_t usual_block = 512;
 
   Interpreter(const formula::Program& program, int64_t block);
 
-  // The caller fills in the inputs, which keep their values from one run to the next.
-  float* input(int64_t index) const { return at(index); }
-  void run(int64_t count) const;
-  const float* output(int64_t index) const { return at(program_.outputs[index]); }
+  // The caller fills in an input, which keeps its values from one run to the next, or else says
+  // before each run where its values are.
+  float* input(int64_t index) const { return own(index); }
+  void read_input(int64_t index, const float* values, int64_t count);
+
+  // Writes the first output to `to`, which may be where an input is.
+  void run(int64_t count, float* to);
+  const float* output(int64_t index) const { return registers_[program_.outputs[index]]; }
 
  private:
-  float* at(int64_t index) const { return registers_.data() + index * block_; }
+  float* own(int64_t index) const { return memory_.data() + index * block_; }
+  bool can_work_in_place(int64_t count) const;
 
   const formula::Program& program_;
   int64_t block_;
-  Scratch registers_;
+  Scratch memory_;
+  std::vector<const float*> registers_;  // each in `memory_` or in the caller's arrays
 };
 
 }  // namespace wick::kernels

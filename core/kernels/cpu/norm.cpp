@@ -124,24 +124,22 @@ void ActivationStage::load_z(const float* x, Range span) const {
   }
 }
 
-void ActivationStage::normalize(const float* x, Range elements, float* y) const {
+void ActivationStage::normalize(const float* x, Range elements, float* y) {
   for_each_piece(elements, mean_.size(), [&](Range span) {
     load_z(x, span);
-    f_.run(span.size());
-    floats(y + span.begin, span.size()) = floats(f_.output(0), span.size());
+    f_.run(span.size(), y + span.begin);
   });
 }
 
 std::vector<Eigen::ArrayXd> ActivationStage::differentiate(const float* x, const float* dy,
-                                                           Range elements, float* dz) const {
+                                                           Range elements, float* dz) {
   const int64_t parameters = std::ssize(norm_.parameters);
   std::vector<ChannelSums> sums(2 + parameters, ChannelSums(norm_.mean.numel()));
   for_each_piece(elements, mean_.size(), [&](Range span) {
     const int64_t n = span.size();
     load_z(x, span);
-    floats(f_.input(1 + parameters), n) = floats(dy + span.begin, n);
-    f_.run(n);
-    floats(dz + span.begin, n) = floats(f_.output(0), n);
+    f_.read_input(1 + parameters, dy + span.begin, n);
+    f_.run(n, dz + span.begin);
     sums[0].add(floats(f_.output(0), n) * (floats(x + span.begin, n) - mean_.head(n)));
     for (int64_t k = 0; k <= parameters; ++k) sums[1 + k].add(floats(f_.output(k), n));
   });
@@ -188,7 +186,7 @@ void CpuBackend::moments(const View& x, const Moments& moments) {
 void CpuBackend::normalize(const View& x, const Norm& norm, const View& y) {
   if (x.dtype != DType::float32) return ReferenceBackend::normalize(x, norm, y);
   by_pixels(x).run([&](int, Range pixels) {
-    const ActivationStage stage(norm, norm.activation->value);
+    ActivationStage stage(norm, norm.activation->value);
     stage.normalize(x.as<float>(), elements_of(x, pixels), y.as<float>());
   });
 }
@@ -201,7 +199,7 @@ void CpuBackend::normalize_gradient_sums(const View& x, const Norm& norm, const 
   const Split split = by_pixels(x);
   std::vector<std::vector<Eigen::ArrayXd>> parts(split.parts());
   split.run([&](int part, Range pixels) {
-    const ActivationStage stage(norm, norm.activation->gradients);
+    ActivationStage stage(norm, norm.activation->gradients);
     parts[part] = stage.differentiate(x.as<float>(), dy.as<float>(), elements_of(x, pixels),
                                       gradients.z.as<float>());
   });

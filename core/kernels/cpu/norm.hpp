@@ -75,11 +75,11 @@ class ActivationStage {
   ActivationStage(const Norm& norm, const formula::Program& program);
 
   // `y` may be `x`.
-  void normalize(const float* x, Range elements, float* y) const;
+  void normalize(const float* x, Range elements, float* y);
 
   // Writes dz, and returns each channel's dweight, dbias and then dparameters.
   std::vector<Eigen::ArrayXd> differentiate(const float* x, const float* dy, Range elements,
-                                            float* dz) const;
+                                            float* dz);
 
  private:
   void load_z(const float* x, Range span) const;

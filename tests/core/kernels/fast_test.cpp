@@ -118,6 +118,9 @@ TEST_CASE("each primitive is accurate element by element, at the extremes too") 
   constexpr float infinity = std::numeric_limits<float>::infinity();
   std::vector<float> xs = {0, infinity, -infinity, NAN, 88.5F, 89, -89, 200, -200, 1e6F, 1e30F};
   for (int i = -400; i <= 400; ++i) xs.push_back(static_cast<float>(i) * 0.0503F);
+  for (int i = -100; i <= 100; ++i) xs.push_back(static_cast<float>(i) * 40.93F);
+  for (int i = 0; i < 25; ++i) xs.push_back(std::ldexp(1.0F, -i) - 1);
+  xs.push_back(3e38F);
   for (int i = -30; i < 0; ++i) xs.push_back(std::pow(10.0F, static_cast<float>(i)));
   std::vector<float> ys(xs.size());
   const Shape shape = {std::ssize(xs)};
@@ -143,6 +146,10 @@ TEST_CASE("each primitive is accurate element by element, at the extremes too") 
             fmt::format("{}({}) = {}, not {}", formula::rules[p].name, xs[i], ys[i], wanted));
     }
   }
+}
+
+TEST_CASE("a gradient that is dy itself survives dz being written over dy") {
+  Fast().check.norm({256, 16}, Formula("relu(x) + b where b=1"), true, true);
 }
 
 TEST_CASE("the caller's denormal numbers are left alone") {
