@@ -82,6 +82,10 @@ void read_progress(const fs::path& folder, RunRecord& planned) {
 
 }  // namespace
 
+void StudyRecord::add_command(const std::string& line) {
+  if (std::ranges::count(commands, line) == 0) commands.push_back(line);
+}
+
 bool holds_study(const fs::path& folder) { return fs::exists(folder / "study.json"); }
 
 StudyRecord read_study(const fs::path& folder) {

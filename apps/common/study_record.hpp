@@ -39,6 +39,8 @@ struct StudyRecord {
   std::vector<std::string> commands;  // as typed, oldest first, each once
   std::string preset;                 // "quick", "paper", "converged" or empty
   std::vector<ModelTiming> timings;   // at most one for each model
+
+  void add_command(const std::string& line);
 };
 
 // A folder without a study, a damaged file and one from a later wick are each an Error.

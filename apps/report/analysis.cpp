@@ -42,6 +42,16 @@ void gather(Analysis& analysis) {
     if (run.status == RunStatus::diverged) runs.diverged.push_back(&run);
   }
 
+  // Families keep the order in which they were asked for.
+  std::map<std::string, size_t> families;
+  for (const Model& model : analysis.models) {
+    families.try_emplace(model.family_and_depth().first, families.size());
+  }
+  std::ranges::sort(analysis.models, {}, [&](const Model& model) {
+    const auto [family, depth] = model.family_and_depth();
+    return std::pair(families.at(family), depth);
+  });
+
   std::map<std::string, int> uses;
   for (const Activation& activation : analysis.activations) ++uses[activation.name];
   for (Activation& activation : analysis.activations) {
@@ -203,6 +213,14 @@ Estimate Runs::at_end(Metric metric) const {
 const Comparison* Entry::against(int baseline) const {
   const auto found = std::ranges::find(accuracy, baseline, &Comparison::baseline);
   return found == accuracy.end() ? nullptr : &*found;
+}
+
+std::pair<std::string, double> Model::family_and_depth() const {
+  const size_t start = std::min(name.find_first_of("0123456789"), name.size());
+  const std::string digits =
+      name.substr(start, name.find_first_not_of("0123456789", start) - start);
+  return {std::string(name).replace(start, digits.size(), "N"),
+          std::strtod(digits.c_str(), nullptr)};
 }
 
 const Entry* Model::find(int activation) const {

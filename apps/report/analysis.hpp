@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <wick/apps/common/study_record.hpp>
@@ -68,6 +69,8 @@ struct Model {
   std::vector<Entry> entries = {};  // in the activations' order
   const ModelTiming* timing = nullptr;
 
+  // "resnet20x4" has depth 20 in the family "resnetNx4".
+  std::pair<std::string, double> family_and_depth() const;
   const Entry* find(int activation) const;
   // These two look at the chosen rates.
   bool any_done() const;
@@ -85,8 +88,8 @@ struct Analysis {
   // style in the plots too.
   std::vector<Activation> activations = {};
   int baselines = 0;
-  std::vector<Model> models = {};
-  int accuracy_tests = 0;  // how many Holm's correction covers
+  std::vector<Model> models = {};  // family by family, from the shallowest
+  int accuracy_tests = 0;          // how many Holm's correction covers
 
   const std::string& name(int activation) const { return activations[activation].name; }
 };

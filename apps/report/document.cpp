@@ -32,6 +32,7 @@ table { border-collapse: collapse; border-block: 2px solid #222; font-size: .92e
 th { border-bottom: 1px solid #222; vertical-align: bottom; }
 th, td { padding: .28em .7em; text-align: left; white-space: nowrap; }
 td { vertical-align: top; }
+td:last-child:not(.number) { white-space: normal; }
 td > svg { width: .9em; height: .9em; margin-right: .35em; vertical-align: -.1em; }
 .margin { color: #555; white-space: nowrap; }
 tbody tr:nth-child(even) { background: #f6f6f6; }
@@ -42,7 +43,8 @@ pre { padding: .7em .9em; background: #f6f6f6; font-size: .85em; white-space: pr
   h1 { font-size: 1.35em; }
   .answer { font-size: 1em; }
   table { font-size: .72em; }
-  th, td { padding: .3em; }
+  th { font-weight: normal; }
+  th, td { padding: .3em .25em; }
   th, td + td { white-space: normal; }
   .long { min-width: 9em; }
 }
@@ -166,7 +168,8 @@ constexpr std::string_view latex_preamble =
   \def\wickfinish{}
 \else
   \documentclass{article}
-  \usepackage[a4paper, margin=18mm]{geometry}
+  \usepackage[a4paper, margin=15mm]{geometry}
+  \IfFileExists{booktabs.sty}{\usepackage{booktabs}}{}
   \def\wickfinish{\end{document}}
   \begin{document}
 \fi
@@ -189,11 +192,12 @@ std::vector<int> column_widths(const Table& table) {
 // A float cannot break across pages, so it gets only the rows from `first` to `last`.
 std::string latex(const Table& table, size_t first, size_t last) {
   const std::vector<int> widths = column_widths(table);
+  const auto wraps = [&](size_t i) { return widths[i] > 28 && !table.columns[i].numeric; };
   std::string layout;
   std::vector<std::string> titles;
   for (size_t i = 0; i < widths.size(); ++i) {
-    const char* words = widths[i] > 28 ? "p{0.27\\linewidth}" : "l";
-    layout += table.columns[i].numeric ? "r" : words;
+    const char* one_line = table.columns[i].numeric ? "r" : "l";
+    layout += wraps(i) ? "p{0.27\\linewidth}" : one_line;
     titles.push_back(escape_latex(table.columns[i].title));
   }
   std::string body;
@@ -201,9 +205,11 @@ std::string latex(const Table& table, size_t first, size_t last) {
     std::vector<std::string> cells;
     for (const Cell& cell : table.rows[row]) {
       const std::string text = escape_latex(shorten(cell.text, 300));
-      cells.push_back(cell.strong ? "\\textbf{" + text + "}" : text);
+      const char* ragged = wraps(cells.size()) ? "\\raggedright " : "";
+      cells.push_back(ragged + (cell.strong ? "\\textbf{" + text + "}" : text));
     }
-    body += fmt::format("{} \\\\\n", fmt::join(cells, " & "));
+    // \raggedright takes over the usual \\ in its cell.
+    body += fmt::format("{} \\tabularnewline\n", fmt::join(cells, " & "));
   }
   // LaTeX numbers the tables itself.
   const size_t number_end = table.title.starts_with("Table ") ? table.title.find(". ") + 2 : 0;

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <map>
 #include <set>
 
@@ -95,12 +94,17 @@ constexpr const char* bands_caption =
     "Means over seeds, with 95% bands where there are several. A wide band is cut at the plot’s "
     "edge.";
 
-// "resnet20x4" has depth 20 in the family "resnetNx4".
-std::pair<std::string, double> family_and_depth(std::string model) {
-  const size_t start = std::min(model.find_first_of("0123456789"), model.size());
-  const std::string digits =
-      model.substr(start, model.find_first_not_of("0123456789", start) - start);
-  return {model.replace(start, digits.size(), "N"), std::strtod(digits.c_str(), nullptr)};
+// The activations that have results in at least two of these models.
+std::vector<int> at_several_depths(const std::map<double, const Model*>& models) {
+  std::map<int, int> depths;
+  for (const auto& [depth, model] : models) {
+    for (const Entry* entry : model->with_results()) ++depths[entry->activation];
+  }
+  std::vector<int> activations;
+  for (const auto& [activation, count] : depths) {
+    if (count > 1) activations.push_back(activation);
+  }
+  return activations;
 }
 
 // f(x) and f′(x), with the parameters at their initial values.
@@ -228,7 +232,7 @@ void add_time_figures(Document& document, const Analysis& analysis) {
 void add_depth_figure(Document& document, const Analysis& analysis) {
   std::map<std::string, std::map<double, const Model*>> families;
   for (const Model& model : analysis.models) {
-    const auto [family, depth] = family_and_depth(model.name);
+    const auto [family, depth] = model.family_and_depth();
     if (model.any_done()) families[family][depth] = &model;
   }
 
@@ -236,7 +240,8 @@ void add_depth_figure(Document& document, const Analysis& analysis) {
                 "Means over seeds, with 95% intervals where there are several. Points at one depth "
                 "are set slightly apart."};
   for (const auto& [family, models] : families) {
-    if (models.size() < 2) continue;
+    const std::vector<int> shown = at_several_depths(models);
+    if (shown.empty()) continue;
     LinePlot accuracy{.title = family + ": test accuracy (%)",
                       .x_label = "depth",
                       .marks = LinePlot::Marks::whiskers,
@@ -246,16 +251,18 @@ void add_depth_figure(Document& document, const Analysis& analysis) {
     LinePlot lead = accuracy;
     lead.title = "Points above " + analysis.name(0);
 
-    const auto count = static_cast<int>(analysis.activations.size());
+    const auto count = static_cast<double>(shown.size());
     const double spacing =
         (accuracy.x_ticks.back() - accuracy.x_ticks.front()) * std::min(0.015, 0.12 / count);
-    for (int i = 0; i < count; ++i) {
+    double offset = -spacing * (count + 1) / 2;
+    for (const int i : shown) {
+      offset += spacing;
       Series own{analysis.name(i), i};
       Series difference = own;
       for (const auto& [depth, model] : models) {
         const Entry* entry = model->find(i);
         if (entry == nullptr || entry->runs().finished() == 0) continue;
-        const double x = depth + (i - (count - 1) / 2.0) * spacing;
+        const double x = depth + offset;
         const Comparison* comparison = entry->against(0);
         if (!entry->runs().diverged.empty()) own.name = "† " + analysis.name(i);
         own.points.push_back(point(x, entry->runs().at_end(&EpochMetrics::test_accuracy), 100));
@@ -263,11 +270,9 @@ void add_depth_figure(Document& document, const Analysis& analysis) {
           difference.points.push_back(point(x, comparison->difference, 100));
         if (i == 0) difference.points.push_back({x, 0, unknown});
       }
-      if (own.points.size() < 2) continue;
       accuracy.series.push_back(own);
       lead.series.push_back(difference);
     }
-    if (accuracy.series.empty()) continue;
     figure.picture.push_back(legend(accuracy.series));
     figure.picture.push_back({draw(accuracy), draw(lead)});
   }

@@ -210,6 +210,7 @@ Tile draw(const LinePlot& plot) {
   Range xs;
   Range ys;
   Range intervals;
+  for (const double tick : plot.x_ticks) xs.include(tick);
   for (const Series& series : plot.series) {
     for (const Point& point : series.points) {
       xs.include(point.x);

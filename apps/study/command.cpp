@@ -30,6 +30,10 @@ std::string describe(const RunSettings& settings) {
                                Formula(settings.activation).name(), settings.lr, settings.seed));
 }
 
+std::string count_runs(size_t count) {
+  return fmt::format("{} run{}", count, count == 1 ? "" : "s");
+}
+
 // A study's folder is free to move and to be published, so the command that it records keeps only
 // the last name of an absolute path.
 std::string command_line(const Command& command) {
@@ -134,15 +138,16 @@ void print_dry_run(const std::vector<RunRecord>& runs, const Inputs& inputs, boo
   if (as_json) {
     print_json(Json::object({{"runs", rows}, {"seconds", seconds}, {"bytes", bytes}}));
   } else {
-    fmt::print("{} runs, {} to train: about {} on {}, and {} of disk.\n", runs.size(), to_train,
-               format_duration(seconds), describe_hardware(inputs.device), format_bytes(bytes));
+    fmt::print("{}, {} to train: about {} on {}, and {} of disk.\n", count_runs(runs.size()),
+               to_train, format_duration(seconds), describe_hardware(inputs.device),
+               format_bytes(bytes));
   }
 }
 
 void train_runs(const fs::path& folder, std::vector<RunRecord> runs, const Inputs& inputs) {
   const size_t finished =
       std::erase_if(runs, [](const RunRecord& run) { return run.status != RunStatus::unfinished; });
-  note(fmt::format("{} runs in {}: {} finished, {} to train.", finished + runs.size(),
+  note(fmt::format("{} in {}: {} finished, {} to train.", count_runs(finished + runs.size()),
                    folder.string(), finished, runs.size()));
   double work_after = 0;
   for (const RunRecord& run : runs) work_after += work_left(run);
@@ -165,7 +170,7 @@ void train_runs(const fs::path& folder, std::vector<RunRecord> runs, const Input
 }
 
 // Times each model whose activations have not all been timed together, or with --retime every one.
-void take_timings(const fs::path& folder, const StudyFlags& flags, Device device) {
+void take_timings(const fs::path& folder, const Command& command, const StudyFlags& flags) {
   const StudyRecord study = read_study(folder);
   std::map<std::string, std::vector<std::string>> activations_by_model;
   for (const RunRecord& run : study.runs) {
@@ -183,20 +188,21 @@ void take_timings(const fs::path& folder, const StudyFlags& flags, Device device
   for (const auto& [model, activations] : activations_by_model) {
     note(fmt::format("\nTiming the activations of {} in turns.", model));
     settings.model = model;
-    const ModelTiming timing =
-        time_activations(settings, activations, flags.timing_rounds, device, !flags.training.eager);
+    const ModelTiming timing = time_activations(settings, activations, flags.timing_rounds,
+                                                command.device(), !flags.training.eager);
 
     const FolderLock lock(folder);
     StudyRecord latest = read_study(folder);
     std::erase_if(latest.timings,
                   [&](const ModelTiming& old) { return old.model == timing.model; });
     latest.timings.push_back(timing);
+    latest.add_command(command_line(command));
     write_study(folder, latest);
   }
 }
 
 void conclude(const fs::path& folder, const Command& command, const StudyFlags& flags) {
-  if (flags.timing_rounds > 0) take_timings(folder, flags, command.device());
+  if (flags.timing_rounds > 0) take_timings(folder, command, flags);
   write_results_and_report(folder);
 
   const StudyRecord study = read_study(folder);

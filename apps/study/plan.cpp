@@ -218,8 +218,7 @@ StudyRecord extend_study(const std::filesystem::path& folder, const StudyFlags& 
     remove_repeats(study.baselines);
   }
   if (!flags.preset.empty()) study.preset = flags.preset;
-  study.commands.push_back(command_line);
-  remove_repeats(study.commands);
+  study.add_command(command_line);
   return study;
 }
 

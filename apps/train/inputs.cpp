@@ -51,7 +51,7 @@ Dataset select(const Dataset& dataset, std::span<const int64_t> indices) {
 
 void add_training_flags(Command& command, TrainingFlags& flags) {
   RunSettings& s = flags.settings;
-  command.flag("--data", &s.data, "cifar10, fashion-mnist, or a path");
+  command.flag("--data", &s.data, "cifar10, cifar100, fashion-mnist, a folder or an archive");
   command.flag("--out", &flags.out, "The folder to write, or to resume (default: under runs/)");
   command.flag("--epochs", &s.epochs, "Passes over the training images").at_least(1).at_most(1e6);
   command.flag("--batch-size", &s.batch_size, "Images in a step").at_least(1).at_most(1e6);
@@ -96,6 +96,9 @@ Inputs load_inputs(const Command& command, const TrainingFlags& flags, const std
   recipe.augment = !flags.no_augment;
   recipe.mirror = !flags.no_mirror;
   recipe.kernels = get_kernels() == Kernels::fast ? "fast" : "reference";
+  if (command.given("--momentum") && recipe.optimizer != "sgd") {
+    note("warning: --momentum has no effect without --optimizer sgd.");
+  }
 
   LoadOptions options;
   std::optional<Normalization> normalization;

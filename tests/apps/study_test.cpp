@@ -169,6 +169,8 @@ TEST_CASE("timing covers every activation, and can be taken again without the da
   place.run("study --retime --timing-rounds 2 --out s");
   CHECK(timed().at(0).seconds_per_step.size() == 2);
   CHECK(timed().at(1).seconds_per_step.at(1) > 0);
+  CHECK(apps::read_study(place / "s").commands.back() ==
+        "wick study --retime --timing-rounds 2 --out s");
   place.check_refused("study --retime --out nowhere", "holds no study");
 }
 

@@ -198,6 +198,7 @@ TEST_CASE("a word that is not understood gets advice") {
   place.check_refused(train + "--epoch 3", "\"--epoch\". Did you mean --epochs?");
   place.check_refused("eval --weigths=w", "Did you mean --weights?");
   place.check_refused("study --activations relu -x", "goes in parentheses: \"(-x)\"");
+  CHECK(contains(place.run(train + "--epochs 1 --momentum 0.5").err, "--momentum has no effect"));
   place.check_refused("data get", "See: wick data get --help");
 }
 

@@ -107,10 +107,13 @@ TEST_CASE("about 5% at most of studies with no true difference report one") {
     int baselines, models, seeds, test_images;
   };
   constexpr int studies = 2000;  // so the share has a standard error of 0.5%
+  const std::vector<std::string> eleven{"relu",    "silu",    "cosx",     "maxsig",
+                                        "prelu",   "lrelu",   "softplus", "lsilu",
+                                        "silu0.5", "silu1.5", "silu2.0"};
   Random random(5);
   for (const Design& design :
        {Design{{"relu", "silu"}, 1, 1, 5, 10000}, Design{{"relu", "silu"}, 1, 1, 2, 100},
-        Design{{"relu", "silu", "gelu", "mish"}, 2, 3, 3, 10000}}) {
+        Design{{"relu", "silu", "gelu", "mish"}, 2, 3, 3, 10000}, Design{eleven, 1, 1, 3, 10000}}) {
     int reported = 0;
     for (int i = 0; i < studies; ++i) {
       StudyRecord study =
@@ -156,6 +159,17 @@ TEST_CASE("verdicts") {
   CHECK(entry(analysis, 5).against(0)->verdict == Verdict::diverged);
   CHECK(analysis.accuracy_tests == 5);  // the two baselines meet once
   CHECK(analysis.models[0].ranked().back() == &entry(analysis, 5));
+}
+
+TEST_CASE("models go by depth within their family, in whatever order they were added") {
+  StudyRecord study = empty_study();
+  for (const char* model : {"resnet44", "plain20", "resnet110", "resnet8x2", "resnet20"}) {
+    study.recipe.model = model;
+    add_runs(study, "relu", {0.8});
+  }
+  std::string order;
+  for (const Model& model : analyse(study).models) order += model.name + " ";
+  CHECK(order == "resnet20 resnet44 resnet110 plain20 resnet8x2 ");
 }
 
 TEST_CASE("two seeds that happen to differ by the same one image prove nothing") {
