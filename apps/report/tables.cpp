@@ -20,7 +20,7 @@ Cell mean_cell(const Runs& runs, Metric metric, double scale, int decimals) {
   return {with_margin(runs.at_end(metric), scale, decimals) + (survivors ? "†" : "")};
 }
 
-Cell p_cell(double p) { return {p < 0.001 ? "< 0.001" : number(p, 3)}; }
+Cell p_cell(double p) { return {p < 0.001 ? "<0.001" : number(p, 3)}; }
 
 // Whether anything in the model was trained at another rate than the rest.
 bool rates_differ(const Model& model) {
@@ -81,9 +81,11 @@ Table verdict_table(const Analysis& analysis, const Model& model, int baseline) 
                               "over the seeds that both have, and p has Holm’s correction.",
                               describe_recipe(analysis)));
   table.columns.insert(table.columns.end(), {{"Difference", numeric}, {"p", numeric}, {"Verdict"}});
+  bool undecided = false;
   for (const Entry* entry : model.ranked()) {
     std::vector<Cell>& row = table.rows.emplace_back(start_row(analysis, model, *entry));
     const Comparison* comparison = entry->against(baseline);
+    undecided = undecided || (comparison != nullptr && comparison->verdict == Verdict::cannot_tell);
     if (comparison == nullptr) {
       row.insert(
           row.end(),
@@ -96,6 +98,7 @@ Table verdict_table(const Analysis& analysis, const Model& model, int baseline) 
       row.push_back(verdict_cell(*entry, *comparison));
     }
   }
+  if (undecided) table.caption += " After “can't tell” come the seeds, in all, that would.";
   return table;
 }
 
