@@ -31,7 +31,7 @@ target_link_libraries(wick_cuda PRIVATE wick_fmt)
 target_compile_options(wick_cuda PRIVATE -O1)
 wick_compile_by_folder(wick_cuda)
 target_sources(wick PRIVATE $<TARGET_OBJECTS:wick_cuda>)
-target_link_libraries(wick PRIVATE ${WICK_CUDA_LIBRARIES})
+target_link_libraries(wick PRIVATE ${WICK_CUDA_LIBRARIES} ${CMAKE_DL_LIBS})
 
 # The only files outside this folder that the option changes.
 set_property(SOURCE ${PROJECT_SOURCE_DIR}/core/kernels/backend.cpp

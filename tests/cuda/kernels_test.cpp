@@ -1,0 +1,62 @@
+#include <vector>
+
+#include <wick/tests/support/kernel_checks.hpp>
+
+// The CUDA kernels against the reference, on a real card or an emulated one.
+
+namespace wick::test {
+namespace {
+
+KernelChecks on_gpu(DType dtype = DType::float32) {
+  return KernelChecks(kernels::backend_for(Device::cuda()), dtype);
+}
+
+TEST_CASE("every kernel matches the reference, in both precisions") {
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    KernelChecks check = on_gpu(dtype);
+    check.everything();
+    MESSAGE(to_string(dtype), ", worst relative error: ", check.worst_error());
+  }
+}
+
+TEST_CASE("convolutions of random geometry match the reference") {
+  Random random(2);
+  const auto up_to = [&](int64_t most) { return 1 + random.below(most); };
+  for (int i = 0; i < 20; ++i) {
+    const Shape weight = {up_to(9), up_to(5), up_to(4), up_to(4)};
+    const Shape input = {up_to(3), weight[2] + random.below(6), weight[3] + random.below(6),
+                         weight[1]};
+    on_gpu(i % 2 == 0 ? DType::float32 : DType::float64)
+        .convolution({input, weight, {up_to(3), random.below(3)}});
+  }
+}
+
+// A block is up to 32 columns wide and 256 threads large, and a launch takes 64 updates.
+TEST_CASE("kernels match the reference when their work spans several blocks or launches") {
+  KernelChecks check = on_gpu();
+  const Formula learned("x*sigmoid(a*x) + b*x where a=1 per channel, b=0.5");
+  for (const Shape& shape : {Shape{9001, 1}, Shape{700, 3}, Shape{300, 33}, Shape{5, 300}}) {
+    check.norm(shape, learned, true, true);
+  }
+  check.matrices(1, 1, 1);
+  check.matrices(3, 1100, 2);
+  check.matrices(300, 2, 37);
+  check.matrices(2, 3, 1100);
+  check.copy({7, 11, 13});
+  check.pooling({3, 9, 8, 5}, {kernels::Pooling::Kind::max, 3, {1, 1}});
+  check.batches({50, 28, 28, 1}, 37, {.seed = 1, .shuffle = true, .crop_padding = 4});
+
+  std::vector<int64_t> sizes(67, 3);
+  sizes[1] = sizes[66] = 2500;
+  check.optimizers(sizes);
+}
+
+TEST_CASE("kernels take empty arrays") {
+  KernelChecks check = on_gpu();
+  check.map("max(a, b) / b", {0, 3}, {3}, {0, 3});
+  check.copy({0});
+  check.matrices(2, 0, 3);
+}
+
+}  // namespace
+}  // namespace wick::test
