@@ -2,6 +2,7 @@
 #include <utility>
 
 #include <wick/core/graph.hpp>
+#include <wick/core/observer.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/tensor_state.hpp>
 
@@ -123,6 +124,7 @@ void Tensor::backward(const Tensor& gradient) const {
           "backward: the tensor has the shape {}. Reduce it to one element, or pass a gradient.",
           shape());
   const NoGrad no_grad;
+  const Unobserved unobserved;
   const Edge root(*this);
   Tensor seed = gradient.defined() ? gradient.detach() : ones(shape(), dtype(), device());
   require_fit("backward", seed, root);

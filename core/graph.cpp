@@ -2,6 +2,7 @@
 #include <utility>
 
 #include <wick/core/graph.hpp>
+#include <wick/core/observer.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/tensor_state.hpp>
 
@@ -22,6 +23,7 @@ bool is_grad_enabled() { return grad_enabled; }
 
 Tensor record(std::string name, const Tensor& output, const std::vector<Tensor>& inputs,
               Backward backward) {
+  if (Observer::is_watching()) Observer::show_all(name, output, inputs, backward);
   if (!grad_enabled || !is_floating(output.dtype()) ||
       std::ranges::none_of(inputs, needs_gradient)) {
     return output;

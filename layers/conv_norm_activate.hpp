@@ -1,15 +1,17 @@
 #pragma once
 
+#include <wick/core/observer.hpp>
 #include <wick/core/ops/fused.hpp>
 #include <wick/layers/layers.hpp>
 
 namespace wick {
 
 // activate(norm(conv(x)) + shortcut), as one fused operation where the activation is a formula.
+// A trace wants to see each part, and gets the last two lines.
 inline Tensor conv_norm_activate(const Tensor& x, Conv2d& conv, BatchNorm2d& norm, Module& activate,
                                  const Tensor& shortcut = {}) {
   const auto* activation = dynamic_cast<const Activation*>(&activate);
-  if (activation != nullptr && !conv.bias.defined()) {
+  if (activation != nullptr && !conv.bias.defined() && !Observer::is_watching()) {
     const NormTail tail = {activation->formula().function(), activation->parameters(), shortcut};
     return fused_conv_norm_activate(x, conv.weight, {conv.options().stride, conv.options().padding},
                                     norm, norm.is_training(), tail);

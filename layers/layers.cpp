@@ -73,7 +73,7 @@ Module& Sequential::append(std::unique_ptr<Module> module) {
 
 Tensor Sequential::forward(const Tensor& x) {
   Tensor y = x;
-  for (Module* module : modules_) y = module->forward(y);
+  for (Module* module : modules_) y = (*module)(y);
   return y;
 }
 

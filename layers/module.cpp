@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include <wick/core/observer.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/state_dict.hpp>
 #include <wick/core/tensor_state.hpp>
@@ -9,6 +10,20 @@
 namespace wick {
 
 Tensor Module::forward(const Tensor& /*x*/) { fail("this module does not override forward(x)"); }
+
+Tensor Module::operator()(const Tensor& x) {
+  if (!Observer::is_watching()) return forward(x);
+  const InLayer in_layer(path());
+  return forward(x);
+}
+
+// Such as "layer1.0.conv1". The outermost module has no name.
+std::string Module::path() const {
+  if (!parent_) return "";
+  const auto is_this = [&](const Child& child) { return child.module.get() == this; };
+  const std::string& name = std::ranges::find_if(parent_->children_, is_this)->name;
+  return parent_->parent_ ? parent_->path() + "." + name : name;
+}
 
 void Module::collect(const std::string& prefix, bool with_buffers, NamedTensors& found) const {
   for (const auto& [name, tensor] : parameters_) found.push_back({prefix + name, tensor});
@@ -95,6 +110,7 @@ Tensor Module::register_buffer(std::string name, Tensor tensor) {
 Module& Module::register_module(std::string name, std::unique_ptr<Module> module) {
   require_unused(name);
   require(module != nullptr, "the module {} is null", name);
+  module->parent_ = this;
   children_.push_back({std::move(name), std::move(module)});
   return *children_.back().module;
 }

@@ -25,7 +25,7 @@ class Module {
 
   // A module with other inputs, such as a recurrent cell, declares a function of its own instead.
   virtual Tensor forward(const Tensor& x);
-  Tensor operator()(const Tensor& x) { return forward(x); }
+  Tensor operator()(const Tensor& x);
 
   // These include the modules inside, under names such as "layer1.0.conv1.weight". The tensors are
   // the module's own, not copies.
@@ -67,12 +67,14 @@ class Module {
     std::unique_ptr<Module> module;
   };
 
+  std::string path() const;
   void require_unused(const std::string& name) const;
   void collect(const std::string& prefix, bool with_buffers, NamedTensors& found) const;
 
   NamedTensors parameters_;
   NamedTensors buffers_;
   std::vector<Child> children_;
+  const Module* parent_ = nullptr;
   bool training_ = true;
 };
 

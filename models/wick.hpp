@@ -14,6 +14,7 @@
 #include <wick/data/dataset.hpp>
 #include <wick/data/loader.hpp>
 #include <wick/layers/gradcheck.hpp>
+#include <wick/layers/inspect.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/layers/module.hpp>
 #include <wick/layers/weights.hpp>

@@ -1,0 +1,42 @@
+#include <utility>
+
+#include <wick/core/observer.hpp>
+
+namespace wick {
+namespace {
+
+thread_local Observer* first_observer = nullptr;
+thread_local bool hidden_from_observers = false;
+thread_local const std::string* current_layer = nullptr;
+
+}  // namespace
+
+Observer::Observer() : next_(std::exchange(first_observer, this)) {}
+
+Observer::~Observer() {
+  Observer** link = &first_observer;
+  while (*link && *link != this) link = &(*link)->next_;
+  *link = next_;
+}
+
+bool Observer::is_watching() { return first_observer && !hidden_from_observers; }
+
+void Observer::show_all(const std::string& name, const Tensor& output,
+                        const std::vector<Tensor>& inputs, Backward& backward) {
+  const Unobserved unobserved;
+  const NoGrad no_grad;
+  const std::string layer = current_layer ? *current_layer : "";
+  const Backward unwrapped = backward;
+  for (Observer* observer = first_observer; observer; observer = observer->next_) {
+    observer->see({name, layer, output, inputs, unwrapped}, backward);
+  }
+}
+
+Unobserved::Unobserved() : was_hidden_(std::exchange(hidden_from_observers, true)) {}
+Unobserved::~Unobserved() { hidden_from_observers = was_hidden_; }
+
+InLayer::InLayer(std::string name)
+    : name_(std::move(name)), outer_(std::exchange(current_layer, &name_)) {}
+InLayer::~InLayer() { current_layer = outer_; }
+
+}  // namespace wick
