@@ -15,6 +15,7 @@ namespace wick::apps {
 void declare_train(Command& command);
 void declare_study(Command& command);
 void declare_report(Command& command);
+void declare_search(Command& command);
 void declare_eval(Command& command);
 void declare_predict(Command& command);
 void declare_data(Command& command);
@@ -30,6 +31,7 @@ void declare_commands([[maybe_unused]] Command& wick) {
   declare_study(wick.subcommand("study"));
 
   declare_report(wick.subcommand("report"));
+  declare_search(wick.subcommand("search"));
 
   declare_eval(wick.subcommand("eval"));
   declare_predict(wick.subcommand("predict"));

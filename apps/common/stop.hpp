@@ -3,13 +3,15 @@
 #include <array>
 #include <csignal>
 #include <stdexcept>
+#include <string>
 
 namespace wick::apps {
 
 // Ends the work, so that locks and unfinished files are cleared on the way out.
 struct Stopped : std::runtime_error {
-  explicit Stopped(int signal)
-      : std::runtime_error("Stopped. The same command goes on from the last finished epoch."),
+  explicit Stopped(int signal, const std::string& unit = "epoch")
+      : std::runtime_error("Stopped. The same command goes on from the last finished " + unit +
+                           "."),
         signal(signal) {}
   int signal;
 };

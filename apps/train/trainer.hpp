@@ -46,6 +46,8 @@ class Trainer {
   // Reads nothing back, so a GPU may still be at work when this returns. Reading the tally waits.
   void advance(int64_t steps);
   Tally& tally() { return tally_; }
+  // For a run that is to stop there, in place of at the end of its epochs.
+  void end_schedule_at(int64_t step) { total_steps_ = step; }
 
   int64_t step() const { return step_; }  // how many are done
   int64_t steps_per_epoch() const { return loader_.steps_per_epoch(); }
