@@ -62,7 +62,7 @@ std::string flag_change(std::string key, const std::string& was, const std::stri
 
 std::string file_change(const std::string& flag, const std::string& was, const std::string& is) {
   if (was == is) return fmt::format("{} {} has other contents than it had", flag, is);
-  return fmt::format("{} was \"{}\", and now is \"{}\"", flag, was, is);
+  return fmt::format(R"({} was "{}", and now is "{}")", flag, was, is);
 }
 
 }  // namespace

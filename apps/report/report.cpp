@@ -16,7 +16,7 @@ namespace wick::apps::report {
 std::string number(double value, int decimals, bool with_plus) {
   if (!std::isfinite(value)) return "–";
   const double size = std::abs(value);
-  const std::string digits =
+  std::string digits =
       size < 1e6 ? fmt::format("{:.{}f}", size, decimals) : fmt::format("{:.2e}", size);
   if (digits.find_first_not_of("0.") == std::string::npos) return digits;
   if (value < 0) return "−" + digits;

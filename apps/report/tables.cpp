@@ -182,7 +182,7 @@ void add_rate_tables(Document& document, const Analysis& analysis) {
       for (const Runs& runs : entry.rates) rates.push_back(runs.lr);
     }
     std::ranges::sort(rates);
-    rates.erase(std::unique(rates.begin(), rates.end()), rates.end());
+    rates.erase(std::ranges::unique(rates).begin(), rates.end());
 
     Table table{
         "Rates in " + model.name,

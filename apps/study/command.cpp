@@ -39,7 +39,8 @@ std::string count_runs(size_t count) {
 std::string command_line(const Command& command) {
   std::string line = "wick";
   for (std::string word : command.arguments()) {
-    if (const size_t equals = word.find('='); word.starts_with("--") && equals != word.npos) {
+    if (const size_t equals = word.find('=');
+        word.starts_with("--") && equals != std::string::npos) {
       line += " " + word.substr(0, equals);
       word.erase(0, equals + 1);
     }

@@ -37,7 +37,7 @@ std::string plain_letters(const std::string& text) {
 
 // `shown` is for people, and `identity` is what must not be confused.
 std::string distinct_name(const std::string& shown, const std::string& identity) {
-  const std::string name = plain_letters(shown);
+  std::string name = plain_letters(shown);
   if (name == identity) return name;
   return (name.empty() ? "" : name + "-") + Checksum().add(identity).hex().substr(0, 10);
 }

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include <doctest/doctest.h>
 
@@ -128,7 +129,7 @@ TEST_CASE("about 5% at most of studies with no true difference report one") {
 }
 
 TEST_CASE("with the seeds that would tell, about four studies in five do") {
-  const int seeds = seeds_to_tell({2, 0.01, 0.01 * std::sqrt(2)}, significance);
+  const int seeds = seeds_to_tell({2, 0.01, 0.01 * std::numbers::sqrt2}, significance);
   Random random(6);
   int reported = 0;
   for (int i = 0; i < 500; ++i) {
