@@ -50,7 +50,7 @@ Tensor decode_elements(const Shape& shape, const char* bytes) {
     Stored stored;
     std::memcpy(&stored, bytes, sizeof stored);  // the bytes need not be aligned
     bytes += sizeof stored;
-    element = static_cast<Held>(stored);
+    element = static_cast<Held>(stored);  // NOLINT(bugprone-signed-char-misuse): I8 is a number
   }
   return tensor;
 }

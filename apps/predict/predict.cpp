@@ -122,6 +122,7 @@ std::vector<Prediction> classify(const ModelFile& file, std::span<const fs::path
 void print_text(const std::vector<Prediction>& predictions) {
   for (const auto& [file, probabilities] : predictions) {
     std::vector<std::string> parts;
+    parts.reserve(probabilities.size());
     for (const auto& [name, p] : probabilities)
       parts.push_back(fmt::format("{} {:.1f}%", name, 100 * p));
     fmt::print("{}\n", printable(fmt::format("{}: {}", file.string(), fmt::join(parts, ", "))));

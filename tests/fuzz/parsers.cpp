@@ -36,7 +36,8 @@ void fuzz_formula(std::string_view input) {
 void fuzz_safetensors(std::string_view input) {
   // Half the inputs get the right length in front, so that mutations of the header can change it.
   std::string bytes(input);
-  if (const uint64_t length = input.find('\n'); input.starts_with('{') && length != input.npos) {
+  if (const uint64_t length = input.find('\n');
+      input.starts_with('{') && length != std::string_view::npos) {
     bytes.erase(length, 1).insert(0, reinterpret_cast<const char*>(&length), sizeof length);
   }
   WeightFile file = decode_safetensors(bytes, "input");

@@ -36,7 +36,8 @@ void save_constant_network(const std::string& path) {
   const ResNet network({.depth = 8, .classes = 3});
   const NoGrad no_grad;
   find_tensor(network, "fc.weight").fill_(0);
-  find_tensor(network, "fc.bias").copy_(Tensor::from({std::log(2), std::log(5), std::log(3)}));
+  find_tensor(network, "fc.bias")
+      .copy_(Tensor::from({std::log(0.2), std::log(0.5), std::log(0.3)}));
   save_weights(path, network, describing(R"(["owl", "cat", "a&<b>"])", 4));
 }
 
