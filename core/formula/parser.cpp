@@ -24,6 +24,8 @@ namespace {
 
 using Kind = Expression::Kind;
 
+constexpr std::string_view choice_example = "A choice is written like this: if(x > 0, x, 0.1*x)";
+
 Expression binary(const std::string& sign, Expression left, Expression right) {
   Expression result{Kind::binary, sign, {}};
   result.operands.push_back(std::move(left));
@@ -128,6 +130,9 @@ class Parser {
       const std::string& sign = take().text;
       left = binary(sign, std::move(left), factor());
     }
+    if (peek().text == "if" && peek(1).text != "(") {  // as in Python's "x if x > 0 else 0"
+      fail_at(peek(), "unexpected 'if'", choice_example);
+    }
     if (at_operand()) {
       const std::string fixed = source_.with(tokens_[next_ - 1].end, peek().begin, "*");
       fail_at(peek(), "a '*' is missing", "Write: " + fixed);
@@ -170,16 +175,15 @@ class Parser {
   }
 
   Expression choice() {
-    const char* example = "A choice is written like this: if(x > 0, x, 0.1*x)";
-    expect("(", example);
+    expect("(", choice_example);
     Expression result{Kind::choice, "", {sum()}};
     if (!peek().text.starts_with('<') && !peek().text.starts_with('>')) {
-      fail_at(peek(), "expected one of < <= > >=", example);
+      fail_at(peek(), "expected one of < <= > >=", choice_example);
     }
     result.name = take().text;
     for (const char* separator : {",", ",", ")"}) {
       result.operands.push_back(sum());
-      expect(separator, example);
+      expect(separator, choice_example);
     }
     return result;
   }
@@ -227,6 +231,11 @@ class Parser {
     const bool alone = next_ == 1 && peek().kind == Token::Kind::end;
     if (word == "e") fail_at(name, cause, "Write exp(x) for e^x.");
     if (word == "ln") fail_at(name, cause, "The natural logarithm is log.");
+    if (word == "pow") fail_at(name, cause, "A power is written like this: x^2");
+    if (word == "leaky" || word == "Leaky") fail_at(name, cause, "Did you mean leaky_relu?");
+    if (next_ == 1 && peek(1).text == "x" && peek(3).text == "=") {
+      fail_at(name, cause, "Write: " + source_.with(name.end, peek(2).end, ""));  // for "f(x) = …"
+    }
     if (const std::string stem = word.substr(0, word.size() - 1);
         word.ends_with('x') && find_function(stem) && peek().text != "(") {
       fail_at(name, cause, "Write: " + source_.with(name.begin, name.end, stem + "(x)"));
