@@ -54,7 +54,7 @@ void Optimizer::set_weight_decay(const std::vector<Tensor>& parameters, double w
 std::vector<const Optimizer::Slot*> Optimizer::slots_with_gradients() const {
   std::vector<const Slot*> found;
   for (const Slot& slot : slots_) {
-    const Tensor& remembered = slot.state[0].tensor;
+    const Tensor& remembered = slot.state.empty() ? slot.parameter : slot.state[0].tensor;
     require(slot.parameter.dtype() == remembered.dtype() &&
                 slot.parameter.device() == remembered.device(),
             "optimizer: a parameter has changed its dtype or device. Call to() on the module "

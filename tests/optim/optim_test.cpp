@@ -41,7 +41,7 @@ TEST_CASE("five steps on x³ end where PyTorch's do") {
   const Tensor x = leaf({1, -0.5});
   const auto five_steps = [&](Optimizer&& optimizer) {
     for (int step = 0; step < 5; ++step) step_on(optimizer, x * x * x);
-    return x;
+    return x.detach();
   };
   SUBCASE("plain SGD") { CHECK_CLOSE(five_steps(SGD({x}, {.lr = 0.02})), {0.7593087, -0.5850424}); }
   SUBCASE("SGD with momentum and decay") {
@@ -86,6 +86,22 @@ TEST_CASE("an optimizer that loads another's state goes on with the same bits") 
     CHECK_CLOSE(x, y, 0);
     CHECK_ERROR("missing", second->load_state_dict({}));
   }
+}
+
+TEST_CASE("a user's optimizer needs no state") {
+  struct Descent : Optimizer {
+    explicit Descent(const std::vector<Tensor>& parameters) : Optimizer(parameters, 0.25, 0) {}
+    void step() override {
+      for (const Slot* slot : slots_with_gradients()) {
+        Tensor value = slot->parameter.detach();
+        value.copy_(value - lr() * slot->parameter.grad());
+      }
+    }
+  };
+  const Tensor x = leaf({1});
+  Descent descent({x, leaf({5})});
+  step_on(descent, x * x);
+  CHECK(x.item() == 0.5);
 }
 
 TEST_CASE("a step between forward and backward is an error") {
