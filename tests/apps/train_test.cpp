@@ -192,6 +192,14 @@ TEST_CASE("what cannot be trained is refused before any folder is made") {
   CHECK(place.list("theirs") == "model.safetensors");
 }
 
+TEST_CASE("a formula that overflows gets a warning before the first epoch") {
+  const Workplace place;
+  const std::string log = place.run(train + "--epochs 1 --activation 'x*tanh(log(1+exp(x)))'").err;
+  const std::string before_training = log.substr(0, log.find("resnet8 with"));
+  CHECK(contains(before_training, "NaN at x = 89"));
+  CHECK(contains(before_training, "softplus"));
+}
+
 TEST_CASE("a word that is not understood gets advice") {
   const Workplace place;
   place.check_refused("stduy", "Did you mean study?");
