@@ -38,6 +38,7 @@ void copy_by_name(const NamedTensors& source, const NamedTensors& target, const 
     }
   }
   std::vector<std::string> unexpected;
+  unexpected.reserve(unclaimed.size());
   for (const auto& [name, tensor] : unclaimed) unexpected.push_back(name);
   const std::string differences = listed("missing", missing) + listed("unexpected", unexpected) +
                                   listed("misshapen", misshapen);

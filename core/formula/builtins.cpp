@@ -48,8 +48,9 @@ std::string lower_case(std::string_view text) {
 // silu2 and silu2.00 are both called silu2.0.
 std::optional<Builtin> silu_with_beta(std::string_view digits) {
   double beta = 0;
-  const char* end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, beta, std::chars_format::fixed);
+  const char* start = digits.data();
+  const char* end = start + digits.size();
+  const auto [stop, error] = std::from_chars(start, end, beta, std::chars_format::fixed);
   const bool in_range = beta >= 0 && beta <= std::numeric_limits<float>::max();
   if (error != std::errc() || stop != end || !in_range) return std::nullopt;
 

@@ -43,6 +43,7 @@ Tensor elementwise(const char* name, const Function& f, const std::vector<Tensor
 
   return record(name, y, inputs, [f, count, wanted, shapes, saved](const Tensor& dy) {
     std::vector<Tensor> arguments;
+    arguments.reserve(count + 1);
     for (const Saved& x : saved) arguments.push_back(*x);
     arguments.push_back(dy);
 

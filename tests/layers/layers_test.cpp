@@ -109,7 +109,7 @@ NamedTensors run_unit(const FusedCase& c, bool fused) {
   auto& conv = unit.append<Conv2d>(c.inputs, c.outputs, 3, Conv2dOptions{c.stride, 1, false});
   auto& norm = unit.append<BatchNorm2d>(c.outputs);
   auto& activate = unit.append<Activation>(c.formula, c.outputs);
-  for (Tensor x : {norm.weight, norm.bias, norm.running_mean, norm.running_var}) {
+  for (const Tensor& x : {norm.weight, norm.bias, norm.running_mean, norm.running_var}) {
     x.detach().copy_(Tensor::rand(x.shape()) + 0.5);
   }
   unit.to(device);

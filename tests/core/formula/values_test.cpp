@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <string>
 #include <thread>
 #include <vector>
@@ -64,7 +65,7 @@ int64_t count(const Program& program, Primitive primitive) {
 
 TEST_CASE("operators bind and group as in mathematics") {
   check_all({{"-x^2", 3, -9, -6},
-             {"2^3^x", 2, 512, 512 * std::log(2) * 9 * std::log(3)},
+             {"2^3^x", 2, 512, 512 * std::numbers::ln2 * 9 * std::log(3)},
              {"2^-1*x", 3, 1.5, 0.5},
              {"8/x/2", 2, 2, -1},
              {"1 - x - 1", 2, -2, -1},
@@ -120,7 +121,7 @@ TEST_CASE("the built-ins give PyTorch's values and gradients") {
 
 TEST_CASE("awkward points have the right value and gradient") {
   check_all({{"softplus", 100, 100, 1},
-             {"softplus", 0, std::log(2), 0.5},
+             {"softplus", 0, std::numbers::ln2, 0.5},
              {"softplus", -100, 0, 0},
              {"relu", 0, 0, 0},
              {"abs(x)", 0, 0, 0},

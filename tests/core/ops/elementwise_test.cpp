@@ -1,4 +1,5 @@
 #include <functional>
+#include <numbers>
 
 #include <wick/tests/support/tensors.hpp>
 
@@ -86,7 +87,7 @@ TEST_CASE("the kernels get a formula's awkward points right") {
   check_formula("silu", -200, 0, 0);
   check_formula("silu", 200, 200, 1);
   check_formula("softplus", 100, 100, 1);
-  check_formula("softplus", 0, 0.693147, 0.5);
+  check_formula("softplus", 0, std::numbers::ln2, 0.5);
   check_formula("softplus", -100, 0, 0);
   check_formula("mish", 200, 200, 1);
   check_formula("gelu", -200, 0, 0);

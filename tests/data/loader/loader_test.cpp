@@ -24,8 +24,8 @@ Dataset numbered(int64_t count) {
 }
 
 Values epoch_of_labels(DataLoader& loader) {
-  std::vector<Tensor> labels;
-  for (int64_t i = 0; i < loader.steps_per_epoch(); ++i) labels.push_back(loader.next().labels);
+  std::vector<Tensor> labels(loader.steps_per_epoch());
+  for (Tensor& batch : labels) batch = loader.next().labels;
   return values_of(cat(labels));
 }
 
