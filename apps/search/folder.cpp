@@ -72,7 +72,7 @@ class FolderSearch {
                                    : fmt::format("{} {:.2f}%", trial.on_test ? "test" : "held out",
                                                  100 * outcome.accuracy);
     const std::string line =
-        fmt::format("run {:<4} {:>7}  {} steps  {:<16} {}", journal_.size() + 1,
+        fmt::format("run {:<4} {:>7}  {} steps  {:<20} {}", journal_.size() + 1,
                     format_duration(clock()), trial.steps, result, trial.formula);
     outcome.elapsed_seconds = since_record_.seconds();
     since_record_ = Stopwatch();

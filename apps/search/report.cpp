@@ -181,11 +181,11 @@ std::string recipe_flags(const RunSettings& recipe) {
   return flags;
 }
 
-// The yardsticks that have trained, and the ten best of the others.
+// The yardsticks that have trained, and the seven best of the others.
 std::vector<size_t> leaders_of(const Findings& findings) {
   std::vector<size_t> places = findings.ranking();
   const size_t yardsticks = std::erase_if(places, [](size_t at) { return at < yardstick_count; });
-  places.resize(std::min<size_t>(places.size(), 10));
+  places.resize(std::min<size_t>(places.size(), 7));
   for (size_t place = 0; place < yardsticks; ++place) places.insert(places.begin() + place, place);
   return places;
 }

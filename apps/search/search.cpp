@@ -25,9 +25,8 @@ class Search {
     train_rung(0, with_leaders(0, 0));
     explore();
     if (survivors(0) > 0) {
-      for (size_t rung = 1; rung < rung_count; ++rung) {
-        train_rung(rung, with_leaders(survivors(rung - 1) / rung_ratio, rung - 1));
-      }
+      train_rung(1, with_leaders(survivors(0) / rung_ratio, 0));
+      train_rung(2, with_leaders(full_run_count(), 1));
       train_finals();
     }
     findings_.finished = true;
@@ -102,8 +101,7 @@ class Search {
     const int64_t full = medium / rung_ratio;
     const int64_t steps = findings_.spent_steps + newcomers * plan_.steps(0) +
                           medium * plan_.steps(1) + full * plan_.steps(2);
-    const double runs = static_cast<double>(steps) / static_cast<double>(plan_.full_steps);
-    if (plan_.budget > 0 && runs > static_cast<double>(plan_.budget)) return false;
+    if (!within_budget(steps)) return false;
     if (plan_.minutes == 0) return true;
 
     const int64_t yardsticks = yardstick_count;
@@ -114,6 +112,18 @@ class Search {
     if (ended <= 60 * plan_.minutes) return true;
     // Where time is too short for the finals, a few candidates still give something to report.
     return survivors(0) + newcomers <= proposals_per_batch && explored <= 60 * plan_.minutes / 2;
+  }
+
+  // A quarter of the medium runs, rounded up if what is left of the budget pays for it.
+  int64_t full_run_count() const {
+    const int64_t rounded_up = (survivors(1) + rung_ratio - 1) / rung_ratio;
+    const bool fits = within_budget(findings_.spent_steps + rounded_up * plan_.full_steps);
+    return fits && plan_.minutes == 0 ? rounded_up : survivors(1) / rung_ratio;
+  }
+
+  bool within_budget(int64_t steps) const {
+    const double runs = static_cast<double>(steps) / static_cast<double>(plan_.full_steps);
+    return plan_.budget == 0 || runs <= static_cast<double>(plan_.budget);
   }
 
   // At the pace so far, and a tenth more, since finals have more images to score.

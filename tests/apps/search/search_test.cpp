@@ -123,6 +123,19 @@ TEST_CASE("the budget buys 16 short runs and 4 medium ones for each full one") {
   }
 }
 
+TEST_CASE("a search keeps within its budget, and leaves less than one full run of it") {
+  Plan plan = small_plan;
+  const Score score = closeness_to("sin(x)");
+  for (plan.budget = 1; plan.budget <= 7; ++plan.budget) {
+    const Findings findings = search_with(plan, [&](const Trial& trial) {
+      return test::contains(trial.formula, "exp") ? Outcome{.diverged_step = 1} : score(trial);
+    });
+    const double left = static_cast<double>(plan.budget) - full_runs(plan, findings);
+    CHECK(left >= 0);
+    CHECK(left < 1);
+  }
+}
+
 TEST_CASE("a function that diverges is charged for its steps alone, and goes no further") {
   const Score score = closeness_to("sin(x)");
   const Findings findings = search_with(small_plan, [&](const Trial& trial) {
