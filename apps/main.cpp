@@ -11,7 +11,7 @@
 
 namespace wick::apps {
 
-// Each is defined in the folder of the same name, and fills in its command.
+// Each fills in its command, from the folder of the same name. Summary and trace are in graph.
 void declare_train(Command& command);
 void declare_study(Command& command);
 void declare_report(Command& command);
@@ -21,6 +21,9 @@ void declare_predict(Command& command);
 void declare_data(Command& command);
 void declare_formula(Command& command);
 void declare_gradcheck(Command& command);
+void declare_graph(Command& command);
+void declare_summary(Command& command);
+void declare_trace(Command& command);
 void declare_bench(Command& command);
 
 namespace {
@@ -39,6 +42,10 @@ void declare_commands([[maybe_unused]] Command& wick) {
 
   declare_formula(wick.subcommand("formula"));
   declare_gradcheck(wick.subcommand("gradcheck"));
+
+  declare_graph(wick.subcommand("graph"));
+  declare_summary(wick.subcommand("summary"));
+  declare_trace(wick.subcommand("trace"));
 
   declare_bench(wick.subcommand("bench"));
 }

@@ -5,7 +5,7 @@
 #include <wick/apps/common/text.hpp>
 #include <wick/apps/train/folder.hpp>
 #include <wick/apps/train/run.hpp>
-#include <wick/apps/train/trainer.hpp>
+#include <wick/core/formula.hpp>
 
 namespace wick::apps {
 
@@ -36,17 +36,9 @@ void print_result(const RunRecord& run, const std::string& folder, bool as_json)
   as_json ? print_json(Json::object(members)) : fmt::print("{}\nThe run is in {}\n", text, folder);
 }
 
-void train(const Command& command, TrainingFlags flags) {
-  RunSettings& typed = flags.settings;
-  typed.model = ResNetOptions::parse(typed.model).name();
-  typed.activation = Formula(typed.activation).text();
-  if (!command.given("--lr")) typed.lr = default_lr(typed.optimizer);
-
-  const Inputs inputs = load_inputs(command, flags, command.given("--model") ? typed.model : "",
-                                    command.given("--activation") ? typed.activation : "");
+void train(const Command& command, const TrainingFlags& flags) {
+  const Inputs inputs = load_run_inputs(command, flags);
   const RunSettings& settings = inputs.recipe;
-  require_training_memory(settings, inputs.device);
-  warn_of_hazards(settings.activation);
 
   const std::string folder =
       flags.out.empty() ? default_folder(run_folder_name(settings), settings).string() : flags.out;
@@ -63,12 +55,7 @@ void declare_train(Command& command) {
   command.describe("Train one network. The same command again resumes it",
                    "wick train --data cifar10 --model resnet20 --activation silu --out runs/silu");
   auto& flags = command.keep<TrainingFlags>();
-  command.flag("--model", &flags.settings.model,
-               "resnetN or plainN, N = 6n+2; resnet20x4 is wider");
-  command.flag("--activation", &flags.settings.activation, "A built-in's name, or a formula in x");
-  command.flag("--lr", &flags.settings.lr, "The learning rate (for sgd, 0.1 by default)")
-      .at_least(0);
-  add_training_flags(command, flags);
+  add_run_flags(command, flags);
   command.on_run([&] { train(command, flags); });
 }
 

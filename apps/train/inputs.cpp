@@ -6,6 +6,7 @@
 #include <wick/apps/common/progress.hpp>
 #include <wick/apps/train/folder.hpp>
 #include <wick/apps/train/inputs.hpp>
+#include <wick/apps/train/trainer.hpp>
 #include <wick/core/formula/hazards.hpp>
 #include <wick/core/memory_limit.hpp>
 #include <wick/core/random.hpp>
@@ -49,10 +50,12 @@ Dataset select(const Dataset& dataset, std::span<const int64_t> indices) {
 
 }  // namespace
 
-void add_training_flags(Command& command, TrainingFlags& flags) {
+void add_training_flags(Command& command, TrainingFlags& flags, bool with_out) {
   RunSettings& s = flags.settings;
   command.flag("--data", &s.data, "cifar10, cifar100, fashion-mnist, a folder or an archive");
-  command.flag("--out", &flags.out, "The folder to write, or to resume (default: under runs/)");
+  if (with_out) {
+    command.flag("--out", &flags.out, "The folder to write, or to resume (default: under runs/)");
+  }
   command.flag("--epochs", &s.epochs, "Passes over the training images").at_least(1).at_most(1e6);
   command.flag("--batch-size", &s.batch_size, "Images in a step").at_least(1).at_most(1e6);
   command.flag("--seed", &s.seed, "Decides first weights, order and augmentation (default: 0)")
@@ -79,6 +82,15 @@ void add_training_flags(Command& command, TrainingFlags& flags) {
                "On a GPU, launch each kernel instead of replaying a graph");
   command.add_compute_flags();
   command.add_json_flag();
+}
+
+void add_run_flags(Command& command, TrainingFlags& flags, bool with_out) {
+  command.flag("--model", &flags.settings.model,
+               "resnetN or plainN, N = 6n+2; resnet20x4 is wider");
+  command.flag("--activation", &flags.settings.activation, "A built-in's name, or a formula in x");
+  command.flag("--lr", &flags.settings.lr, "The learning rate (for sgd, 0.1 by default)")
+      .at_least(0);
+  add_training_flags(command, flags, with_out);
 }
 
 double default_lr(const std::string& optimizer) { return optimizer == "sgd" ? 0.1 : 1e-3; }
@@ -143,6 +155,19 @@ Inputs load_inputs(const Command& command, const TrainingFlags& flags, const std
   recipe.train_images = data.train.size();
   recipe.test_images = data.test.size();
   if (recipe.validation > 0) hold_out(inputs, recipe.validation);
+  return inputs;
+}
+
+Inputs load_run_inputs(const Command& command, TrainingFlags flags) {
+  RunSettings& typed = flags.settings;
+  typed.model = ResNetOptions::parse(typed.model).name();
+  typed.activation = Formula(typed.activation).text();
+  if (!command.given("--lr")) typed.lr = default_lr(typed.optimizer);
+
+  Inputs inputs = load_inputs(command, flags, command.given("--model") ? typed.model : "",
+                              command.given("--activation") ? typed.activation : "");
+  require_training_memory(inputs.recipe, inputs.device);
+  warn_of_hazards(inputs.recipe.activation);
   return inputs;
 }
 

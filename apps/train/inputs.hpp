@@ -22,7 +22,9 @@ struct TrainingFlags {
 };
 
 // All but --model, --activation and --lr, of which a study takes several.
-void add_training_flags(Command& command, TrainingFlags& flags);
+void add_training_flags(Command& command, TrainingFlags& flags, bool with_out = true);
+// With those three, for a single run.
+void add_run_flags(Command& command, TrainingFlags& flags, bool with_out = true);
 
 double default_lr(const std::string& optimizer);
 
@@ -41,6 +43,8 @@ struct Inputs {
 // the file's.
 Inputs load_inputs(const Command& command, const TrainingFlags& flags, const std::string& model,
                    const std::string& activation);
+// For the flags of a single run. It refuses one that will not fit in memory.
+Inputs load_run_inputs(const Command& command, TrainingFlags flags);
 
 // Moves `count` training images into the validation set. They are picked at random, as a data set
 // may be sorted by class, and are the same for every seed.

@@ -5,6 +5,7 @@
 #include <wick/core/autograd.hpp>
 #include <wick/core/kernels/backend.hpp>
 #include <wick/core/memory_limit.hpp>
+#include <wick/core/observer.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/random.hpp>
 #include <wick/core/require.hpp>
@@ -92,6 +93,7 @@ Tally::Tally(Device device)
 void Tally::add(const Tensor& loss, const Tensor& logits, const Tensor& labels) {
   static const Formula is_zero("if(abs(x) < 0.5, 1, 0)");
   const NoGrad no_grad;
+  const Unobserved unobserved;  // bookkeeping has no place in a trace
   const Tensor miss = argmax(logits).to(DType::float64) - labels.to(DType::float64);
   correct_.copy_(correct_ + sum(activation(miss, is_zero)));
   loss_.copy_(loss_ + loss.to(DType::float64) * static_cast<double>(labels.numel()));

@@ -49,8 +49,8 @@ struct FirstInfinity {
   }
 };
 
-// What the inputs had to do with the NaN at `offset` of the output.
-std::string blame_inputs(const Operation& operation, int64_t offset) {
+// A NaN among the inputs, or else their ranges, which show a wrong sign or an overflow.
+std::string describe_inputs(const Operation& operation) {
   std::string text;
   for (size_t i = 0; i < operation.inputs.size(); ++i) {
     const Tensor& x = operation.inputs[i];
@@ -61,11 +61,11 @@ std::string blame_inputs(const Operation& operation, int64_t offset) {
           "optimizer's steps do.",
           i, anomalies.describe(x.shape()));
     }
-    if (x.defined() && x.shape() == operation.output.shape()) {
-      text += inspect::with_elements(x, [&](auto elements) {
-        return fmt::format("\nThere, its input {} is {}.", i, elements[offset]);
-      });
-    }
+    if (!x.defined() || x.numel() == 0) continue;
+    text += inspect::with_elements(x, [&](auto elements) {
+      const auto [least, most] = std::ranges::minmax(elements);
+      return fmt::format("\nIts input {} runs from {} to {}.", i, least, most);
+    });
   }
   return text;
 }
@@ -78,7 +78,7 @@ class AnomalyDetector : public Observer {
     const Anomalies anomalies(operation.output);
     if (anomalies.nans > 0) {
       fail("{} produced {}.{}{}", place, anomalies.describe(operation.output.shape()),
-           blame_inputs(operation, anomalies.first_nan), infinity_->hint());
+           describe_inputs(operation), infinity_->hint());
     }
     infinity_->note(anomalies, place);
 
