@@ -21,3 +21,5 @@ set_target_properties(wick_program PROPERTIES OUTPUT_NAME wick
 
 add_executable(own_module examples/own_module.cpp)
 target_link_libraries(own_module PRIVATE wick::wick)
+
+add_subdirectory(lessons)

@@ -1,0 +1,9 @@
+# 1_tensors.cpp becomes build/lesson1, and so on.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  string(REGEX REPLACE "_.*" "" number ${name})
+  add_executable(lesson${number} ${source})
+  target_link_libraries(lesson${number} PRIVATE wick::wick)
+  set_target_properties(lesson${number} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endforeach()
