@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <wick/tests/apps/program.hpp>
 
 namespace wick::test {
@@ -36,10 +38,10 @@ TEST_CASE("wick trace shows the step that wick train takes, and writes nothing")
   const std::vector<apps::Json> rows = place.json("trace --step 2" + run).elements();
   CHECK(place.list("") == "shades stdout");
 
-  // Each operation once each way, so the loss is in the middle.
-  const apps::Json& loss = rows.at(rows.size() / 2 - 1);
-  REQUIRE(loss.at("operation").string() == "cross_entropy");
-  CHECK(loss.at("norm").number() ==
+  const auto loss = std::ranges::find_if(
+      rows, [](const apps::Json& row) { return row.at("operation").string() == "cross_entropy"; });
+  REQUIRE(loss != rows.end());
+  CHECK(loss->at("norm").number() ==
         doctest::Approx(place.json("train" + run).at("train_loss").number()).epsilon(1e-4));
   CHECK(rows[2].at("layer").string() == "act1");
   CHECK(rows[2].at("flat").number() == doctest::Approx(0.5).epsilon(0.1));

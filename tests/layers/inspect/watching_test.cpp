@@ -67,7 +67,9 @@ TEST_CASE("a summary leaves the model and its graphs as they were, even if it fa
 
 TEST_CASE("a trace lists each pass with its norms") {
   const Tensor w = leaf({1, 2});
-  const Trace trace([&] { sum(w * tensor({3, 2})).backward(tensor({2}, Shape{})); });
+  const Tensor x = tensor({3, 2});
+  const Tensor dy = tensor({2}, Shape{});
+  const Trace trace([&] { sum(w * x).backward(dy); });
   REQUIRE(operations_of(trace) == " multiply sum <sum <multiply");
   CHECK(trace.rows[0].norm == doctest::Approx(5));
   CHECK(trace.rows[1].norm == doctest::Approx(7));
@@ -157,7 +159,7 @@ TEST_CASE("the first operation to produce a NaN is named, with its layer and inp
     CHECK(error_of([&] { model(x); }) ==
           "activation in 0.0 produced NaN in 2 of 6 elements, first at [1, 0] of [2, 3].\n"
           "Its input 0 runs from -5 to 6.");
-    CHECK_ERROR("input 1 already held NaN", x + tensor({NAN}));
+    CHECK_ERROR("input 1 already held NaN", x + empty_like(x).fill_(NAN));
     std::thread([&] { CHECK(std::isnan(sum(model(x)).item())); }).join();
   }
   CHECK_NOTHROW(model(x));
@@ -177,7 +179,7 @@ TEST_CASE("a NaN in the backward pass is named, unless nothing wants that gradie
     const DetectAnomaly detect_anomaly;
     y = sum(1 / (1 + exp(x)));
     CHECK_ERROR("backward of negate: the gradient that reached it already held NaN",
-                (-x).backward(tensor({0, NAN})));
+                (-x).backward(empty_like(x).fill_(NAN)));
     const auto half_broken = [](const Tensor& dy) { return Gradients{dy, dy * NAN}; };
     CHECK_NOTHROW(sum(record("mine", x.detach(), {x, x.detach()}, half_broken)).backward());
   }
