@@ -64,6 +64,12 @@ if(WICK_APPS)
   endforeach()
 endif()
 
+# package/run builds these. The target only tells clang-tidy and editors how.
+file(GLOB sources CONFIGURE_DEPENDS package/user/*.cpp)
+add_library(package_user OBJECT EXCLUDE_FROM_ALL ${sources})
+target_include_directories(package_user PRIVATE package/user)
+target_link_libraries(package_user PRIVATE wick)
+
 if(WICK_CUDA)
   add_subdirectory(cuda)
 endif()

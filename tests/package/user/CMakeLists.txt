@@ -1,0 +1,30 @@
+# Somebody else's project, which takes wick in one of three ways.
+cmake_minimum_required(VERSION 3.21)
+project(user LANGUAGES CXX)
+
+if(WAY STREQUAL installed)
+  find_package(wick REQUIRED)
+elseif(WAY STREQUAL fetched)
+  include(FetchContent)
+  FetchContent_Declare(wick GIT_REPOSITORY ${WICK_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(wick)
+else()
+  add_subdirectory(${WICK_FOLDER} wick)
+endif()
+
+add_executable(my_program gradient.cpp)
+target_link_libraries(my_program PRIVATE wick::wick)
+
+foreach(name own_loop own_operation on_gpu)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE wick::wick)
+endforeach()
+target_include_directories(own_operation PRIVATE ${PROJECT_SOURCE_DIR})
+
+get_directory_property(options COMPILE_OPTIONS)
+if(options OR CMAKE_BUILD_TYPE OR CMAKE_CXX_STANDARD OR CMAKE_CXX_FLAGS)
+  message(FATAL_ERROR "wick changed this project's flags")
+endif()
+if(TARGET wick_program OR TARGET core_tests)
+  message(FATAL_ERROR "wick added its program or its tests to this project")
+endif()
