@@ -30,6 +30,7 @@ constexpr Row builtins[] = {
     {"elu", "if(x > 0, x, exp(x) - 1)"},
     {"selu", "1.0507009873554805*if(x > 0, x, 1.6732632423543772*(exp(x) - 1))"},
     {"hardswish", "if(x <= -3, 0, if(x < 3, x*(x + 3)/6, x))"},
+    {"softsign", "x/(1 + abs(x))"},
     {"tanh", "tanh(x)"},
     {"sigmoid", "sigmoid(x)"},
 };
