@@ -95,6 +95,7 @@ Tensor log_softmax(const Tensor& x, int64_t axis = -1);
 Tensor softmax(const Tensor& x, int64_t axis = -1);
 // Means over the batch.        logits: (N, K)   labels: (N) of int64
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target);
 Tensor mse_loss(const Tensor& prediction, const Tensor& target);
 
 }  // namespace wick

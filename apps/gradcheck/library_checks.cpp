@@ -134,6 +134,8 @@ void add_networks(Checklist& list) {
   list.operation("softmax", {{3, 5}}, [](Tensors a) { return softmax(a[0], 0); });
   list.operation("cross_entropy", {{3, 5}},
                  [](Tensors a) { return cross_entropy(a[0], indices({4, 0, 4}, a[0])); });
+  list.operation("binary_cross_entropy_with_logits", {{3, 2}, {3, 2}},
+                 [](Tensors a) { return binary_cross_entropy_with_logits(a[0], a[1]); });
   list.operation("mse_loss", {{3, 2}, {3, 2}}, [](Tensors a) { return mse_loss(a[0], a[1]); });
 }
 

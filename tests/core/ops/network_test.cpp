@@ -113,6 +113,13 @@ TEST_CASE("a label outside the classes is an error that names it") {
   CHECK_ERROR("int64", cross_entropy(logits, tensor({0, 1})));
 }
 
+TEST_CASE("binary cross-entropy gives PyTorch's value, however large the logits") {
+  CHECK_CLOSE(
+      binary_cross_entropy_with_logits(tensor({-200, -1.5, 0.75, 200}), tensor({0, 1, 0.25, 1})),
+      {0.66269607});
+  CHECK_ERROR("[2, 1]", binary_cross_entropy_with_logits(randn({2, 1}), randn({2})));
+}
+
 TEST_CASE("mean squared error refuses to broadcast") {
   CHECK(mse_loss(tensor({1, 2}), tensor({2, 5})).item() == 5);
   CHECK_ERROR("[2, 1]", mse_loss(randn({2, 1}), randn({2})));
