@@ -21,7 +21,17 @@ void remove_repeats(std::vector<T>& values) {
   std::erase_if(values, [&](const T& value) { return !seen.insert(value).second; });
 }
 
-// "relu,silu" is two words. The commas of if(a, b, c) and of "where a=1, b=2" belong to a formula.
+bool is_activation(const std::string& text) {
+  try {
+    const Formula formula(text);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// "relu,silu" is two words. The commas of if(a, b, c) and of "where a=1, b=2" belong to a formula,
+// and that of "mine, tuned = …" to its name.
 void split_at_commas(std::vector<std::string>& words) {
   std::vector<std::string> parts;
   for (const std::string& word : words) {
@@ -31,7 +41,9 @@ void split_at_commas(std::vector<std::string>& words) {
     for (size_t i = 0; i < word.size(); ++i) {
       if (word[i] == '(') ++depth;
       if (word[i] == ')') --depth;
-      if (word[i] != ',' || depth != 0 || i > where) {
+      const bool separates = word[i] == ',' && depth == 0 && i < where &&
+                             (word.find('=', i) >= where || is_activation(parts.back()));
+      if (!separates) {
         parts.back() += word[i];
       } else if (i + 1 < word.size()) {
         parts.emplace_back();

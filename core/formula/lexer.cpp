@@ -55,9 +55,9 @@ Source::Source(std::string_view text) {
   }
 }
 
-std::vector<Token> Source::tokens() const {
+std::vector<Token> Source::tokens(size_t begin) const {
   std::vector<Token> tokens;
-  for (size_t at = skip(0, " "); at < characters_.size(); at = skip(tokens.back().end, " ")) {
+  for (size_t at = skip(begin, " "); at < characters_.size(); at = skip(tokens.back().end, " ")) {
     if (is_one_of(at, digits) || (is_one_of(at, ".") && is_one_of(at + 1, digits))) {
       tokens.push_back(number_at(at));
     } else {
@@ -67,6 +67,21 @@ std::vector<Token> Source::tokens() const {
   const size_t end = tokens.empty() ? 0 : tokens.back().end;
   tokens.push_back({Token::Kind::end, "", 0, end, end});
   return tokens;
+}
+
+std::pair<std::string, size_t> Source::label() const {
+  size_t sign = 0;
+  int open = 0;
+  for (size_t at = 0; at < characters_.size(); ++at) {
+    if (!is_one_of(at - 1, letters) && name_at(at).text == "where") break;
+    if (is_one_of(at, "(")) ++open;
+    if (is_one_of(at, ")")) --open;
+    const bool compares = is_one_of(at - 1, "<>!=") || is_one_of(at + 1, "=");
+    if (is_one_of(at, "=") && open == 0 && !compares) sign = at;
+  }
+  size_t end = sign;
+  while (is_one_of(end - 1, " ")) --end;
+  return {slice(skip(0, " "), end), sign + 1};
 }
 
 std::string Source::with(size_t begin, size_t end, std::string_view replacement) const {

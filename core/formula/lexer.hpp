@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace wick::formula {
@@ -23,8 +24,12 @@ class Source {
  public:
   explicit Source(std::string_view text);
 
-  // The last one is of Kind::end.
-  std::vector<Token> tokens() const;
+  // From the character at `begin` on. The last one is of Kind::end.
+  std::vector<Token> tokens(size_t begin = 0) const;
+
+  // What stands before the last "=" outside parentheses and ahead of "where", and the place after
+  // that sign. The text is empty if there is none.
+  std::pair<std::string, size_t> label() const;
 
   // The text with the characters from `begin` up to `end` replaced: how an error shows its cure.
   std::string with(size_t begin, size_t end, std::string_view replacement) const;

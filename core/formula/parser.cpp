@@ -10,7 +10,7 @@
 
 // Recursive descent, with one function for each line of the grammar:
 //
-//   definition  = [name "="] (builtin | sum ["where" declaration {"," declaration}])
+//   definition  = [text "="] (builtin | sum ["where" declaration {"," declaration}])
 //   declaration = name "=" sum ["per" "channel"]
 //   sum         = product {("+" | "-") product}
 //   product     = factor {("*" | "/") factor}
@@ -38,22 +38,24 @@ bool is_keyword(const std::string& word) { return word == "where" || word == "pe
 class Parser {
  public:
   Parser(std::string_view text, std::vector<std::string> variables)
-      : source_(text), tokens_(source_.tokens()), variables_(std::move(variables)) {
+      : source_(text), variables_(std::move(variables)) {
     variables_.emplace_back("pi");
   }
 
   Expression whole_expression() {
+    tokens_ = source_.tokens();
     Expression result = sum();
     expect_end();
     return result;
   }
 
   Definition definition() {
+    Definition result;
+    result.name = take_label();
     require(peek().kind != Token::Kind::end,
             "the activation is empty. Give a name, such as relu, or a formula, such as x*tanh(x).");
     drop_outer_parentheses();
-    Definition result;
-    if (peek().kind == Token::Kind::name && peek(1).text == "=") {
+    if (result.name.empty() && peek().kind == Token::Kind::name && peek(1).text == "=") {
       result.name = take().text;
       take();
     }
@@ -91,6 +93,19 @@ class Parser {
   }
 
  private:
+  // Any text can name an activation, as in "Leaky ReLU-6 = …", so it is set aside before the rest
+  // becomes tokens. In "a*x, a=1" no activation follows, and "f(x) = …" is no name: both are slips.
+  std::string take_label() {
+    if (auto [label, rest] = source_.label(); !label.empty() && !label.ends_with("(x)")) {
+      tokens_ = source_.tokens(rest);
+      if (std::ranges::count(tokens_, "x", &Token::text) > 0 || find_builtin(peek().text)) {
+        return label;
+      }
+    }
+    tokens_ = source_.tokens();
+    return "";
+  }
+
   Declaration declaration(const std::vector<Declaration>& earlier) {
     const Token& name = take();
     const std::string& word = name.text;

@@ -221,6 +221,20 @@ TEST_CASE("hostile names stay text in results.csv, and make safe folders of thei
   CHECK(folder.starts_with("runs/a_b_c_5-study-"));
 }
 
+TEST_CASE("a hostile name goes through a whole study as text") {
+  const Workplace place;
+  const std::string name = R"(=<b>a_1 & 5%, "c"/..)";
+  const std::string command = study + "--epochs 1 --out s --activations 'relu," + name + " = x*x'";
+  CHECK(place.json(command).elements().at(1).at("activation").string() == name);
+  CHECK(contains(place.run(command).err, "2 finished, 0 to train"));
+  CHECK(contains(place.list("s"), " resnet8-b_a_1_5_c-"));
+  CHECK(contains(place.read("s/results.csv"), R"("'=<b>a_1 & 5%, ""c""/..",resnet8)"));
+  CHECK(contains(place.read("s/tables.tex"), R"(a\_1 \& 5\%,)"));
+  for (const char* page : {"s/report.html", "s/figures/functions.svg"}) {
+    CHECK(contains(place.read(page), "=&lt;b&gt;a_1 &amp; 5%, &quot;c&quot;/.."));
+  }
+}
+
 // The fixture is never made again: each later wick must read it as it is.
 TEST_CASE("a study in the first version of the formats still opens, and counts as done") {
   const Workplace place;

@@ -84,6 +84,18 @@ TEST_CASE("a formula has a name, a definition and parameters") {
   CHECK(Formula("silu0.5").definition() == "x*sigmoid(0.5*x)");
 }
 
+TEST_CASE("any text can be a name") {
+  for (const std::string name : {"Leaky ReLU-6", "a<b & 5%, \"c\"", "=SUM(A1)", "β²", "nowhere"}) {
+    const Formula named(" " + name + " = if(x <= 0, a*x, x) where a=1");
+    CHECK(named.name() == name);
+    CHECK(Formula(named.text()).name() == name);
+    CHECK(named.definition() == "if(x <= 0, a*x, x) where a=1");
+  }
+  CHECK(Formula("ours (v2)=SiLU").text() == "ours (v2) = silu");
+  CHECK_ERROR("column 9. Write: my f = 2*x", Formula("my f = 2x"));
+  for (const char* slip : {"a*x, a=1", "x == x", "x >= x", "= x"}) CHECK_THROWS(Formula(slip));
+}
+
 TEST_CASE("a typed formula compiles to the same programs as the built-in") {
   for (const std::string& name : formula::builtin_names()) {
     CHECK_MESSAGE(same_programs(Formula(name), Formula(Formula(name).definition())), name);
