@@ -84,6 +84,7 @@ class AnomalyDetector : public Observer {
 
     // A gradient that nothing asked for is thrown away, and may be anything.
     std::vector<bool> wanted;
+    wanted.reserve(operation.inputs.size());
     for (const Tensor& x : operation.inputs) wanted.push_back(x.defined() && x.requires_grad());
 
     // The engine puts "backward of" and the operation's name before these messages.
