@@ -107,8 +107,8 @@ TEST_CASE("cross-entropy is the batch's mean, and survives huge logits") {
 
 TEST_CASE("a label outside the classes is an error that names it") {
   const Tensor logits = randn({2, 3});
-  CHECK_ERROR("label 3", cross_entropy(logits, indices({0, 3})));
-  CHECK_ERROR("label -1", cross_entropy(logits, indices({-1, 0})));
+  CHECK_ERROR("label 3", cross_entropy(logits, indices({0, 3})).item());
+  CHECK_ERROR("label -1", cross_entropy(logits, indices({-1, 0})).item());
   CHECK_ERROR("labels [3]", cross_entropy(logits, indices({0, 1, 2})));
   CHECK_ERROR("int64", cross_entropy(logits, tensor({0, 1})));
 }

@@ -94,8 +94,8 @@ TEST_CASE("embedding looks rows up, and adds the gradients of a repeated one") {
   CHECK_CLOSE(y, tensor({4, 5, 0, 1, 4, 5, 4, 5}, Shape{2, 2, 2}));
   sum(y).backward();
   CHECK_CLOSE(table.grad(), {1, 1, 0, 0, 3, 3});
-  CHECK_ERROR("index 3", embedding(indices({3}), table));
-  CHECK_ERROR("index -1", embedding(indices({-1}), table));
+  CHECK_ERROR("index 3", values_of(embedding(indices({3}), table)));
+  CHECK_ERROR("index -1", values_of(embedding(indices({-1}), table)));
   CHECK_ERROR("int64", embedding(tensor({1}), table));
 }
 
