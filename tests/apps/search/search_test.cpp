@@ -171,8 +171,9 @@ TEST_CASE("the report says who beat whom, and when nothing did") {
   const auto summary = [](double relu, double silu, double noise) {
     Random random(1);
     const Findings findings = search_with(small_plan, [&](const Trial& trial) {
-      const double level =
-          trial.formula == "relu(x)" ? relu : (trial.formula == "x*sigmoid(x)" ? silu : 0.5);
+      double level = 0.5;
+      if (trial.formula == "relu(x)") level = relu;
+      if (trial.formula == "x*sigmoid(x)") level = silu;
       return Outcome{.accuracy = level + noise * random.normal(), .loss = 1};
     });
     return SearchReport{RunSettings(), small_plan, findings, "cifar10"}.text();
