@@ -6,7 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(examples|lessons)/[^/]*$")
 add_library(wick_apps STATIC ${sources})
 target_link_libraries(wick_apps PUBLIC wick wick_fmt wick_json PRIVATE wick_cli11 wick_eigen)
-target_link_libraries(wick_apps PRIVATE wick_crypto wick_curl wick_stb)
+target_link_libraries(wick_apps PRIVATE wick_crypto wick_curl wick_mpi wick_stb)
 set_source_files_properties(common/machine.cpp PROPERTIES
                             COMPILE_DEFINITIONS WICK_VERSION="${PROJECT_VERSION}")
 wick_compile_by_folder(wick_apps)

@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <exception>
 #include <new>
+#include <string>
 #include <string_view>
 
 #include <wick/apps/common/command.hpp>
@@ -52,12 +53,12 @@ void declare_commands([[maybe_unused]] Command& wick) {
 
 // The later lines of a message are indented alike, so a ^ still points at its column.
 void print_error(std::string_view message) {
-  std::fputs("error: ", stderr);
+  std::string text = "error: ";
   for (const char c : message) {
-    std::fputc(c, stderr);
-    if (c == '\n') std::fputs("       ", stderr);
+    text += c;
+    if (c == '\n') text += "       ";
   }
-  std::fputc('\n', stderr);
+  std::fputs((text + '\n').c_str(), stderr);  // in one piece, as other ranks may be writing too
 }
 
 }  // namespace

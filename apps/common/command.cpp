@@ -146,6 +146,7 @@ struct Command::State {
   std::string device = "auto";
   int64_t threads = 0;
   std::string kernels = "fast";
+  bool check_device = true;
   bool tf32 = false;
   bool json = false;
 };
@@ -197,6 +198,9 @@ Device Command::device() const {
   return state_->device == "auto" ? Device::cpu() : Device::parse(state_->device);
 }
 
+void Command::set_device(Device device) { state_->device = to_string(device); }
+void Command::leave_device_unchecked() { state_->check_device = false; }
+
 bool Command::json() const { return state_->json; }
 bool Command::given(const std::string& name) const { return state_->app->count(name) > 0; }
 const std::vector<std::string>& Command::arguments() const { return state_->arguments; }
@@ -234,7 +238,8 @@ void Command::run(const std::vector<std::string>& arguments) {
   if (state_->threads > 0) set_num_threads(static_cast<int>(state_->threads));
   set_kernels(state_->kernels == "fast" ? Kernels::fast : Kernels::reference);
   set_tf32(state_->tf32);
-  if (!device().is_cpu()) gpu_name(device());  // refuses a misspelt or missing one before any work
+  // Refuses a misspelt or missing one before any work.
+  if (!device().is_cpu() && state_->check_device) gpu_name(device());
   state_->run();
 }
 

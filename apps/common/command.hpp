@@ -66,9 +66,12 @@ class Command {
   // --device, --threads and --kernels. The last two take effect before the command runs.
   void add_compute_flags();
   void add_json_flag();
+  // For a command that may call set_device(), and so must not touch the GPU of --device first.
+  void leave_device_unchecked();
 
   // These are for the running command.
   Device device() const;
+  void set_device(Device device);
   bool json() const;
   bool given(const std::string& name) const;
   // What was typed after the program's name.

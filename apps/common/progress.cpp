@@ -15,6 +15,8 @@ namespace {
 constexpr double seconds_between_draws = 0.1;
 constexpr int longest_bar = 30;
 
+std::function<void(const std::string&)> note_listener;
+
 bool on_terminal() {
   static const bool terminal = isatty(STDERR_FILENO) != 0;
   return terminal;
@@ -70,7 +72,13 @@ std::string Progress::time_left() const {
   return text;
 }
 
-void note(const std::string& line) { replace_line(line + "\n"); }
+void note(const std::string& line) {
+  note_listener ? note_listener(line) : replace_line(line + "\n");
+}
+
+void divert_notes(std::function<void(const std::string&)> listener) {
+  note_listener = std::move(listener);
+}
 
 std::string format_duration(double seconds) {
   const int64_t whole = std::llround(seconds);

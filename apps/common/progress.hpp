@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 
 namespace wick::apps {
@@ -48,6 +49,8 @@ class Progress {
 
 // A line on standard error that stays, on a terminal or not. It takes the place of any bar.
 void note(const std::string& line);
+// Sends later notes to `listener` instead, or with an empty one to standard error again.
+void divert_notes(std::function<void(const std::string&)> listener);
 
 // Such as "42s", "3m 05s" and "2h 10m".
 std::string format_duration(double seconds);

@@ -83,15 +83,16 @@ void write_run_json(const fs::path& path, const RunRecord& run) {
     learned.push_back(Json::object({{"site", site}, {"name", name}, {"values", values}}));
   }
   const bool diverged = run.status == RunStatus::diverged;
-  write_json_file(path, run_format_version,
-                  {{"version", run.version},
-                   {"hardware", run.hardware},
-                   {"status", to_string(run.status)},
-                   {"diverged_step", diverged ? Json(run.diverged_step) : Json()},
-                   {"train_seconds", run.train_seconds},
-                   {"evaluation_seconds", run.evaluation_seconds},
-                   {"settings", to_json(run.settings)},
-                   {"learned", learned}});
+  Json::Members members{{"version", run.version},
+                        {"hardware", run.hardware},
+                        {"status", to_string(run.status)},
+                        {"diverged_step", diverged ? Json(run.diverged_step) : Json()},
+                        {"train_seconds", run.train_seconds},
+                        {"evaluation_seconds", run.evaluation_seconds},
+                        {"settings", to_json(run.settings)},
+                        {"learned", learned}};
+  if (!run.host.empty()) members.insert(members.begin() + 2, {"host", run.host});
+  write_json_file(path, run_format_version, members);
 }
 
 }  // namespace
@@ -108,6 +109,7 @@ std::optional<RunRecord> read_run(const fs::path& folder) {
   read_json_file(folder / "run.json", run_format_version, [&](const Json& json) {
     run.version = json.at("version").string();
     run.hardware = json.at("hardware").string();
+    if (json.has("host")) run.host = json.at("host").string();
     run.status = parse_status(json.at("status").string());
     if (run.status == RunStatus::diverged) run.diverged_step = json.at("diverged_step").integer();
     run.train_seconds = json.at("train_seconds").number();

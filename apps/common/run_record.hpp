@@ -50,6 +50,7 @@ struct RunRecord {
   // Empty before a run starts. One that was resumed with others lists them all, joined by " + ".
   std::string version;
   std::string hardware;
+  std::string host;  // only of ranks and shards
 };
 
 // Nothing if no run has started there. A damaged file, or one from a later wick, is an Error.

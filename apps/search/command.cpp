@@ -35,7 +35,7 @@ Inputs load_child_inputs(const Command& command, TrainingFlags flags) {
   return inputs;
 }
 
-void run_command(const Command& command, const SearchFlags& flags) {
+void lead(const Command& command, const SearchFlags& flags, Cluster& cluster) {
   Plan plan = flags.plan;
   require(!command.given("--minutes") || plan.minutes > 0, "--minutes must be above 0");
   if (plan.minutes > 0 && !command.given("--budget")) plan.budget = 0;
@@ -56,7 +56,7 @@ void run_command(const Command& command, const SearchFlags& flags) {
 
   const StopOnSignal stop_on_signal;
   const std::string& data = flags.training.settings.data;
-  const Findings findings = search_in_folder(folder, plan, inputs, data);
+  const Findings findings = search_in_folder(folder, plan, inputs, data, cluster);
   const SearchReport result{recipe, plan, findings, data};
   if (!command.json()) {
     fmt::print("\n{}\nThe report is {}\n", result.text(), (folder / "report.html").string());
@@ -65,6 +65,12 @@ void run_command(const Command& command, const SearchFlags& flags) {
   Json::Members members = summary_json(plan, findings);
   members.insert(members.end(), {{"study", result.study_command()}, {"out", folder.string()}});
   print_json(Json::object(members));
+}
+
+void run_command(Command& command, const SearchFlags& flags) {
+  Cluster::run(command, {.lead = [&](Cluster& cluster) { lead(command, flags, cluster); },
+                         .load = [&] { return load_child_inputs(command, flags.training); },
+                         .work = trial_job});
 }
 
 }  // namespace
@@ -96,6 +102,7 @@ void declare_search(Command& command) {
   command.flag("--lr", &flags.training.settings.lr, "Its learning rate (for sgd, 0.1 by default)")
       .at_least(0);
   add_training_flags(command, flags.training);
+  command.leave_device_unchecked();
   command.on_run([&] { search::run_command(command, flags); });
 }
 

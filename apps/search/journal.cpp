@@ -1,5 +1,4 @@
 #include <cmath>
-#include <utility>
 
 #include <wick/apps/common/machine.hpp>
 #include <wick/apps/search/journal.hpp>
@@ -10,23 +9,34 @@ namespace {
 
 constexpr int journal_version = 1;
 
-Json record_of(const Trial& trial, const Outcome& outcome, const std::string& hardware) {
-  return Json::object({{"formula", trial.formula},
-                       {"seed", trial.seed},
-                       {"steps", trial.steps},
-                       {"on_test", trial.on_test},
-                       {"accuracy", outcome.accuracy},
-                       {"loss", outcome.loss},
-                       {"diverged_step", outcome.diverged_step},
-                       {"train_losses", outcome.train_losses},
-                       {"train_seconds", outcome.train_seconds},
-                       {"elapsed_seconds", outcome.elapsed_seconds},
-                       {"hardware", hardware}});
+}  // namespace
+
+Json::Members to_members(const Trial& trial) {
+  return {{"formula", trial.formula},
+          {"seed", trial.seed},
+          {"steps", trial.steps},
+          {"on_test", trial.on_test}};
 }
 
-std::pair<Trial, Outcome> read_record(const Json& json) {
-  const Trial trial{json.at("formula").string(), json.at("seed").integer(),
-                    json.at("steps").integer(), json.at("on_test").boolean()};
+Trial read_trial(const Json& json) {
+  return {json.at("formula").string(), json.at("seed").integer(), json.at("steps").integer(),
+          json.at("on_test").boolean()};
+}
+
+Json::Members to_members(const Trial& trial, const Outcome& outcome) {
+  Json::Members members = to_members(trial);
+  members.insert(members.end(), {{"accuracy", outcome.accuracy},
+                                 {"loss", outcome.loss},
+                                 {"diverged_step", outcome.diverged_step},
+                                 {"train_losses", outcome.train_losses},
+                                 {"train_seconds", outcome.train_seconds},
+                                 {"elapsed_seconds", outcome.elapsed_seconds}});
+  if (outcome.ranks > 1) members.emplace_back("ranks", outcome.ranks);
+  return members;
+}
+
+Outcome read_outcome(const Json& json) {
+  const Trial trial = read_trial(json);
   Outcome outcome{.accuracy = json.at("accuracy").number(),
                   .loss = json.at("loss").number(),
                   .diverged_step = json.at("diverged_step").integer(),
@@ -35,18 +45,16 @@ std::pair<Trial, Outcome> read_record(const Json& json) {
   for (const Json& loss : json.at("train_losses").elements()) {
     outcome.train_losses.push_back(loss.number());
   }
+  if (json.has("ranks")) outcome.ranks = json.at("ranks").integer();
   const bool scored = outcome.accuracy >= 0 && outcome.accuracy <= 1 && std::isfinite(outcome.loss);
   require((outcome.diverged() ? outcome.diverged_step <= trial.steps : scored) &&
-              std::isfinite(outcome.train_seconds + outcome.elapsed_seconds),
+              std::isfinite(outcome.train_seconds + outcome.elapsed_seconds) && outcome.ranks > 0,
           "a trial has an impossible outcome");
-  return {trial, outcome};
+  return outcome;
 }
 
-}  // namespace
-
-Journal::Journal(const std::filesystem::path& folder, const RunSettings& recipe, const Plan& plan,
-                 std::string hardware)
-    : path_(folder / "search.json"), recipe_(recipe), plan_(plan), hardware_(std::move(hardware)) {
+Journal::Journal(const std::filesystem::path& folder, const RunSettings& recipe, const Plan& plan)
+    : path_(folder / "search.json"), recipe_(recipe), plan_(plan) {
   if (!std::filesystem::exists(path_)) return;
   RunSettings stored_recipe;
   Plan stored_plan;
@@ -55,7 +63,7 @@ Journal::Journal(const std::filesystem::path& folder, const RunSettings& recipe,
     stored_plan.strategy = json.at("strategy").string();
     stored_plan.units = json.at("units").integer();
     records_ = json.at("trials").elements();
-    for (const Json& record : records_) outcomes_.insert(read_record(record));
+    for (const Json& record : records_) outcomes_.emplace(read_trial(record), read_outcome(record));
   });
 
   const auto require_same = [&](const char* flag, const auto& was, const auto& is) {
@@ -73,9 +81,13 @@ const Outcome* Journal::find(const Trial& trial) const {
   return found == outcomes_.end() ? nullptr : &found->second;
 }
 
-void Journal::add(const Trial& trial, const Outcome& outcome) {
+void Journal::add(const Trial& trial, const Outcome& outcome, const std::string& hardware,
+                  const std::string& host) {
   outcomes_.emplace(trial, outcome);
-  records_.push_back(record_of(trial, outcome, hardware_));
+  Json::Members record = to_members(trial, outcome);
+  record.emplace_back("hardware", hardware);
+  if (!host.empty()) record.emplace_back("host", host);
+  records_.push_back(Json::object(record));
   save();
 }
 

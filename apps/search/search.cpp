@@ -105,10 +105,11 @@ class Search {
     if (plan_.minutes == 0) return true;
 
     const int64_t yardsticks = yardstick_count;
-    const int64_t finals = (plan_.finalists + yardsticks) * plan_.final_seeds;
+    const double finals =
+        static_cast<double>(plan_.final_seeds) * expected_seconds(plan_.finalists + yardsticks, 2);
     const double explored = findings_.seconds + expected_seconds(newcomers, 0);
     const double ended = explored + expected_seconds(medium + yardsticks, 1) +
-                         expected_seconds(full + yardsticks + finals, 2);
+                         expected_seconds(full + yardsticks, 2) + finals;
     if (ended <= 60 * plan_.minutes) return true;
     // Where time is too short for the finals, a few candidates still give something to report.
     return survivors(0) + newcomers <= proposals_per_batch && explored <= 60 * plan_.minutes / 2;
@@ -126,11 +127,14 @@ class Search {
     return plan_.budget == 0 || runs <= static_cast<double>(plan_.budget);
   }
 
-  // At the pace so far, and a tenth more, since finals have more images to score.
+  // At the pace so far, and a tenth more, since finals have more images to score. Ranks train a
+  // batch in rounds.
   double expected_seconds(int64_t trials, size_t rung) const {
     const double per_step = train_seconds_ / static_cast<double>(trained_steps_);
-    const double per_trial = (findings_.seconds - train_seconds_) / static_cast<double>(trials_);
-    return 1.1 * static_cast<double>(trials) *
+    const double per_trial =
+        std::max(rank_seconds_ - train_seconds_, 0.0) / static_cast<double>(trials_);
+    const int64_t rounds = (trials + ranks_ - 1) / ranks_;
+    return 1.1 * static_cast<double>(rounds) *
            (per_trial + per_step * static_cast<double>(plan_.steps(rung)));
   }
 
@@ -156,6 +160,7 @@ class Search {
 
   void train_rung(size_t rung, const std::vector<size_t>& places) {
     const int64_t steps = plan_.steps(rung);
+    ranks_ = 1;
     train_(trials_of(places, {.formula = "", .seed = plan_.seed, .steps = steps}),
            [&](size_t i, const Outcome& outcome) {
              candidates_[places[i]].rungs.push_back(outcome);
@@ -164,6 +169,9 @@ class Search {
              train_seconds_ += outcome.train_seconds;
              trained_steps_ += steps_taken(outcome, steps);
              ++trials_;
+             ranks_ = std::max(ranks_, outcome.ranks);
+             const int64_t busy = std::min<int64_t>(outcome.ranks, std::ssize(places));
+             rank_seconds_ += outcome.elapsed_seconds * static_cast<double>(busy);
            });
   }
 
@@ -197,6 +205,8 @@ class Search {
   int64_t trials_ = 0;
   int64_t trained_steps_ = 0;
   double train_seconds_ = 0;
+  double rank_seconds_ = 0;  // on the clock, times the ranks that had work
+  int64_t ranks_ = 1;        // of the last batch
 };
 
 }  // namespace

@@ -33,6 +33,7 @@ struct Outcome {
   std::vector<double> train_losses = {};  // the means of up to ten equal parts of the run
   double train_seconds = 0;
   double elapsed_seconds = 0;  // by which the search's clock moved on; the caller's to fill in
+  int64_t ranks = 1;           // that the search had at the time; likewise
 
   bool diverged() const { return diverged_step > 0; }
 };

@@ -1,17 +1,17 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include <wick/apps/common/machine.hpp>
 #include <wick/apps/common/model_file.hpp>
 #include <wick/apps/common/progress.hpp>
 #include <wick/apps/common/stop.hpp>
-#include <wick/apps/common/text.hpp>
 #include <wick/apps/report/report.hpp>
 #include <wick/apps/study/plan.hpp>
 #include <wick/apps/study/results.hpp>
 #include <wick/apps/study/timing.hpp>
+#include <wick/apps/study/training.hpp>
 #include <wick/apps/train/folder.hpp>
-#include <wick/apps/train/run.hpp>
 #include <wick/apps/train/trainer.hpp>
 #include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
@@ -25,20 +25,13 @@ namespace fs = std::filesystem;
 
 namespace {
 
-std::string describe(const RunSettings& settings) {
-  return printable(fmt::format("{} with {}, rate {}, seed {}", settings.model,
-                               Formula(settings.activation).name(), settings.lr, settings.seed));
-}
-
-std::string count_runs(size_t count) {
-  return fmt::format("{} run{}", count, count == 1 ? "" : "s");
-}
-
 // A study's folder is free to move and to be published, so the command that it records keeps only
-// the last name of an absolute path.
+// the last name of an absolute path. Its shards count as one command.
 std::string command_line(const Command& command) {
   std::string line = "wick";
+  std::string previous;
   for (std::string word : command.arguments()) {
+    if (std::exchange(previous, word) == "--shard" || word.starts_with("--shard")) continue;
     if (const size_t equals = word.find('=');
         word.starts_with("--") && equals != std::string::npos) {
       line += " " + word.substr(0, equals);
@@ -48,15 +41,6 @@ std::string command_line(const Command& command) {
     line += " " + shell_quote(word);
   }
   return line;
-}
-
-int64_t epochs_left(const RunRecord& run) {
-  return run.status == RunStatus::unfinished ? run.settings.epochs - std::ssize(run.metrics) : 0;
-}
-
-// What is left of a run, in multiply-adds for each training image.
-double work_left(const RunRecord& run) {
-  return static_cast<double>(epochs_left(run)) * multiply_adds(run.settings);
 }
 
 // The planned runs, as far on as the study has them.
@@ -145,31 +129,6 @@ void print_dry_run(const std::vector<RunRecord>& runs, const Inputs& inputs, boo
   }
 }
 
-void train_runs(const fs::path& folder, std::vector<RunRecord> runs, const Inputs& inputs) {
-  const size_t finished =
-      std::erase_if(runs, [](const RunRecord& run) { return run.status != RunStatus::unfinished; });
-  note(fmt::format("{} in {}: {} finished, {} to train.", count_runs(finished + runs.size()),
-                   folder.string(), finished, runs.size()));
-  double work_after = 0;
-  for (const RunRecord& run : runs) work_after += work_left(run);
-
-  for (size_t i = 0; i < runs.size(); ++i) {
-    const RunSettings& settings = runs[i].settings;
-    note(fmt::format("\nRun {} of {}: {}", i + 1, runs.size(), describe(settings)));
-    work_after -= work_left(runs[i]);
-    // A command that finds its very first run busy was most likely started twice, and should stop.
-    // One that is under way should not give up the rest of its runs.
-    const RunOptions options{.wait = i > 0,
-                             .images_after = work_after / multiply_adds(settings) *
-                                             static_cast<double>(settings.train_images)};
-    const RunRecord run = train_run(folder / runs[i].folder, settings, inputs, options);
-    if (run.status == RunStatus::diverged) {
-      note(fmt::format("Diverged: the loss stopped being finite at step {}.", run.diverged_step));
-    }
-    write_results(folder);
-  }
-}
-
 // Times each model whose activations have not all been timed together, or with --retime every one.
 void take_timings(const fs::path& folder, const Command& command, const StudyFlags& flags) {
   const StudyRecord study = read_study(folder);
@@ -217,11 +176,26 @@ void conclude(const fs::path& folder, const Command& command, const StudyFlags& 
   }
 }
 
-void study(const Command& command, StudyFlags flags) {
+// The last shard to finish concludes the study, since timing should have the machine to itself.
+void conclude_shard(const fs::path& folder, const Command& command, const StudyFlags& flags,
+                    const std::vector<RunRecord>& planned) {
+  const StudyRecord study = read_study(folder);
+  const size_t left =
+      std::ranges::count(with_progress(planned, study), RunStatus::unfinished, &RunRecord::status);
+  if (left == 0) return conclude(folder, command, flags);
+  if (command.json()) return print_json(results_json(study));
+  fmt::print("\nShard {} is done, and the others have {} to go. For a report: wick report {}\n",
+             flags.shard, count_runs(left), shell_quote(folder.string()));
+}
+
+void lead_study(const Command& command, StudyFlags flags, Cluster& cluster) {
+  const bool is_shard = command.given("--shard");
+  const Place shard = is_shard ? parse_shard(flags.shard) : Place();
   if (flags.retime) {
     require(!flags.training.out.empty(), "--retime needs --out, the study's folder");
     require(flags.timing_rounds > 0 && !flags.dry_run,
             "--retime goes with neither --timing-rounds 0 nor --dry-run");
+    require(!is_shard, "--retime times the whole study on one machine, so it takes no --shard");
     const StopOnSignal stop_on_signal;
     return conclude(flags.training.out, command, flags);
   }
@@ -240,16 +214,31 @@ void study(const Command& command, StudyFlags flags) {
 
   const auto extended = [&] { return extend_study(folder, flags, planned, command_line(command)); };
   StudyRecord record = extended();  // before the folder is made, as it may refuse
-  if (flags.dry_run) return print_dry_run(with_progress(planned, record), inputs, command.json());
+  const std::vector<RunRecord> own = runs_of_shard(planned, shard);
+  if (flags.dry_run) return print_dry_run(with_progress(own, record), inputs, command.json());
 
   const StopOnSignal stop_on_signal;
   {
     const FolderLock lock(folder);
     write_study(folder, extended());
     record = read_study(folder);
+    cluster.enlist(folder, inputs.recipe);
   }
-  train_runs(folder, with_progress(planned, record), inputs);
-  conclude(folder, command, flags);
+  train_runs(folder, with_progress(own, record), inputs, cluster, is_shard);
+  is_shard ? conclude_shard(folder, command, flags, planned) : conclude(folder, command, flags);
+}
+
+void study(Command& command, StudyFlags flags) {
+  const auto lead = [&](Cluster& cluster) { lead_study(command, flags, cluster); };
+  if (command.given("--shard")) {
+    Cluster alone;
+    return lead(alone);
+  }
+  const auto load = [&] {
+    resolve(command, flags);
+    return prepare(command, flags);
+  };
+  Cluster::run(command, {.lead = lead, .load = load, .work = train_job});
 }
 
 }  // namespace
@@ -274,12 +263,14 @@ void declare_study(Command& command) {
             "Rates; of several, each activation gets its best on held-out images")
       .at_least(0);
   command.flag("--baseline", &flags.baselines, "What the others are compared with (default: relu)");
+  command.flag("--shard", &flags.shard, "I/N: train only part I of N, counting from 0");
   command.flag("--dry-run", &flags.dry_run, "List the runs, and estimate time and disk");
   command.flag("--timing-rounds", &flags.timing_rounds, "Rounds of interleaved timing; 0 for none")
       .at_least(0)
       .at_most(1e4);
   command.flag("--retime", &flags.retime, "Train nothing, and time the study in --out again");
   add_training_flags(command, flags.training);
+  command.leave_device_unchecked();
   command.on_run([&] { study(command, flags); });
 }
 

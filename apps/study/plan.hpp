@@ -21,6 +21,7 @@ struct StudyFlags {
   std::vector<double> rates;
   int64_t seeds = 1;
   std::vector<std::string> baselines;
+  std::string shard;
   int64_t timing_rounds = 5;
   bool retime = false;
   bool dry_run = false;

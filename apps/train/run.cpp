@@ -54,24 +54,26 @@ std::vector<LearnedParameter> learned_parameters(const ResNet& network) {
 // A run in progress, in a folder that this process has locked.
 class Run {
  public:
-  Run(fs::path folder, RunRecord record, const Inputs& inputs)
+  Run(fs::path folder, RunRecord record, const Inputs& inputs, const RunOptions& options)
       : folder_(std::move(folder)),
         record_(std::move(record)),
         settings_(record_.settings),
         inputs_(inputs),
+        options_(options),
         trainer_(settings_, inputs.data.train, inputs.normalization, inputs.device, inputs.replay) {
     fs::exists(folder_ / checkpoint_name) ? resume() : start();
     record_.status = RunStatus::unfinished;
     record_.learned.clear();
     mention(record_.version, version());
     mention(record_.hardware, describe_hardware(inputs.device));
+    if (!options.host.empty()) mention(record_.host, options.host);
     save_record();
   }
 
-  RunRecord finish(double images_after) {
-    Progress progress("", settings_.epochs * settings_.train_images, "images",
-                      epochs_done() * settings_.train_images);
-    progress.set_work_after(images_after);
+  RunRecord finish() {
+    Progress progress("", options_.on_epoch ? 0 : settings_.epochs * settings_.train_images,
+                      "images", epochs_done() * settings_.train_images);
+    progress.set_work_after(options_.images_after);
     while (epochs_done() < settings_.epochs) {
       if (!run_epoch(progress)) {
         record_.status = RunStatus::diverged;
@@ -81,7 +83,7 @@ class Run {
       save_record();
       save_checkpoint();
       if (epochs_done() < settings_.epochs) save_network();
-      note_epoch(progress);
+      options_.on_epoch ? options_.on_epoch(record_.metrics.back()) : note_epoch(progress);
     }
     save_network();
     record_.learned = learned_parameters(trainer_.network());
@@ -101,6 +103,7 @@ class Run {
     record_.evaluation_seconds = 0;
     record_.version.clear();
     record_.hardware.clear();
+    record_.host.clear();
     if (inputs_.init.empty()) return;
     const ModelFile file(inputs_.init, settings_.model, settings_.activation);
     if (const auto change = file.initialize(trainer_.network(), inputs_.data.classes)) {
@@ -144,6 +147,7 @@ class Run {
     Tally::Totals totals;
     for (int64_t done = 0; done < trainer_.steps_per_epoch();) {
       stop_if_asked();
+      if (options_.on_step) options_.on_step();
       trainer_.advance(std::min(steps_between_reads, trainer_.steps_per_epoch() - done));
       done = trainer_.step() - first_step;
       totals = trainer_.tally().read();
@@ -212,6 +216,7 @@ class Run {
   RunRecord record_;
   const RunSettings& settings_;
   const Inputs& inputs_;
+  const RunOptions& options_;
   Trainer trainer_;
 };
 
@@ -247,7 +252,7 @@ RunRecord train_run(const fs::path& folder, const RunSettings& settings, const I
     note("This run is finished already.");
     return record;
   }
-  return Run(folder, std::move(record), inputs).finish(options.images_after);
+  return Run(folder, std::move(record), inputs, options).finish();
 }
 
 }  // namespace wick::apps

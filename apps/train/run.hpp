@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <string>
 
 #include <wick/apps/common/run_record.hpp>
 #include <wick/apps/train/inputs.hpp>
@@ -12,6 +14,11 @@ struct RunOptions {
   bool wait = false;
   // The training that follows this run, in images of this model, for the time left.
   double images_after = 0;
+  // To record, if any. A lone run records none, as its folder may well be published.
+  std::string host = {};
+  std::function<void()> on_step = {};  // may throw
+  // Hears of each epoch once it is saved, in place of the bar and the line.
+  std::function<void(const EpochMetrics&)> on_epoch = {};
 };
 
 // Trains the run in `folder` until it is done or has diverged, from the last epoch that was saved.

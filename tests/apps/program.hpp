@@ -20,13 +20,14 @@ struct Ending {
   std::string out, err;
 };
 
-// `arguments` and `before` are for a shell.
+// `arguments`, `before` and `launcher` are for a shell.
 class Process {
  public:
-  Process(const std::string& folder, const std::string& arguments, const std::string& before = "")
+  Process(const std::string& folder, const std::string& arguments, const std::string& before = "",
+          const std::string& launcher = "")
       : out_(folder + "/stdout") {
-    const std::string line = fmt::format("cd '{}'; {} OMP_NUM_THREADS=1 exec '{}' {} >stdout",
-                                         folder, before, WICK_PROGRAM, arguments);
+    const std::string line = fmt::format("cd '{}'; {} OMP_NUM_THREADS=1 exec {} '{}' {} >stdout",
+                                         folder, before, launcher, WICK_PROGRAM, arguments);
     int ends[2];
     REQUIRE(pipe(ends) == 0);
     pid_ = fork();

@@ -1,0 +1,187 @@
+#include <algorithm>
+#include <chrono>
+#include <random>
+#include <thread>
+
+#include <wick/apps/cluster/cluster.hpp>
+#include <wick/apps/cluster/host.hpp>
+#include <wick/apps/common/progress.hpp>
+#include <wick/apps/common/stop.hpp>
+#include <wick/core/files.hpp>
+#include <wick/core/gpu.hpp>
+#include <wick/core/require.hpp>
+
+// leader → rank    welcome          job                  job  …      goodbye
+// rank → leader             ready        news … ready         …               goodbye
+//
+// An error takes the place of a "ready", and the leader's goodbye may come at any time.
+
+namespace wick::apps {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+using Kind = Message::Kind;
+
+// The leader has said goodbye.
+struct Dismissed : std::exception {};
+
+// Loads a rank's inputs, and checks that it can do its part.
+Inputs join(const Json& welcome, Device device, const Cluster::Roles& roles) {
+  const fs::path token = welcome.at("token").string();
+  require(fs::exists(token),
+          "it does not see the folder {} that rank 0 writes to, on {}.\nRanks must share a file "
+          "system: choose an --out that is the same folder for all of them.",
+          token.parent_path().string(), welcome.at("host").string());
+  try {
+    if (!device.is_cpu()) gpu_name(device);
+  } catch (const Error& error) {
+    fail("{}\nEach rank needs a GPU of its own: start fewer on this host.", error.what());
+  }
+  Inputs inputs = roles.load();
+  require(to_json(inputs.recipe).text() == welcome.at("recipe").text(),
+          "its data or its settings differ from those of rank 0.\nEvery rank needs the same "
+          "command and the same files.");
+  return inputs;
+}
+
+}  // namespace
+
+void Cluster::run(Command& command, const Roles& roles) {
+  Cluster cluster;
+  cluster.messages_ = Messages::connect();
+  if (!cluster.messages_) return roles.lead(cluster);
+
+  cluster.place_ = cluster.messages_->place();
+  divide_cores(*cluster.messages_, command.given("--threads"));
+  command.set_device(divide_gpus(*cluster.messages_, command.device()));
+  cluster.place_.index == 0 ? cluster.lead(roles) : cluster.follow(command.device(), roles);
+}
+
+// It sleeps between looks, and for longer as the wait goes on.
+Message Cluster::wait_for_message() {
+  using std::chrono::milliseconds;
+  for (milliseconds pause(1);; pause = std::min(pause + milliseconds(1), milliseconds(25))) {
+    if (std::optional<Message> message = messages_->receive()) return *message;
+    stop_if_asked();
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+void Cluster::tick() {
+  if (!messages_) return;
+  while (const std::optional<Message> message = messages_->receive()) {
+    if (place_.index > 0) throw Dismissed();  // a busy rank is sent nothing else
+    handle(*message);
+  }
+}
+
+void Cluster::tell(const Json& news) {
+  if (place_.index == 0) return listener_(job_of_rank_[0], 0, news);
+  messages_->send({Kind::news, 0, news.text()});
+}
+
+// The leader
+
+void Cluster::lead(const Roles& roles) {
+  job_of_rank_.resize(size());
+  std::exception_ptr error;
+  try {
+    roles.lead(*this);
+  } catch (const Stopped&) {
+    throw;  // without goodbyes, as a rank may be dead
+  } catch (...) {
+    error = std::current_exception();
+  }
+  for (int rank = 1; rank < size(); ++rank) messages_->send({Kind::goodbye, rank});
+  for (int left = size() - 1; left > 0;) {
+    if (wait_for_message().kind == Kind::goodbye) --left;
+  }
+  messages_->close();
+  if (error) std::rethrow_exception(error);
+}
+
+void Cluster::enlist(const fs::path& folder, const RunSettings& recipe) {
+  if (!messages_) return;
+  // A folder of the same name on another disk would lack this file. Named so, it is cleared away
+  // with half-written files if the leader ends first.
+  const fs::path token = folder / fmt::format(".wick-ranks{}.partial", std::random_device()());
+  write_file(token, "");
+  const Json welcome =
+      Json::object({{"token", token.string()}, {"host", host_name()}, {"recipe", to_json(recipe)}});
+  for (int rank = 1; rank < size(); ++rank) messages_->send({Kind::welcome, rank, welcome.text()});
+  while (std::ssize(free_ranks_) < size() - 1) handle(wait_for_message());
+  fs::remove(token);
+}
+
+void Cluster::share(const std::vector<Json>& jobs, const std::function<void(size_t)>& work,
+                    const Listener& listener) {
+  jobs_ = jobs;
+  listener_ = listener;
+  for (next_job_ = 0; next_job_ < jobs_.size();) {
+    job_of_rank_[0] = next_job_++;
+    hand_out();
+    work(job_of_rank_[0]);
+    tick();
+  }
+  while (std::ssize(free_ranks_) < size() - 1) handle(wait_for_message());
+}
+
+void Cluster::hand_out() {
+  for (; next_job_ < jobs_.size() && !free_ranks_.empty(); free_ranks_.pop_back()) {
+    const int rank = free_ranks_.back();
+    job_of_rank_[rank] = next_job_;
+    messages_->send({Kind::job, rank, jobs_[next_job_++].text()});
+  }
+}
+
+void Cluster::handle(const Message& message) {
+  const auto& [kind, rank, text] = message;
+  if (kind == Kind::input_error) fail("{}", text);
+  if (kind == Kind::failure) throw std::runtime_error(text);
+  if (kind == Kind::note) note(fmt::format("rank {}: {}", rank, text));
+  if (kind == Kind::news) listener_(job_of_rank_[rank], rank, Json::parse(text));
+  if (kind == Kind::ready) {
+    free_ranks_.push_back(rank);
+    hand_out();
+  }
+}
+
+// The other ranks
+
+void Cluster::follow(Device device, const Roles& roles) {
+  const auto report = [&](Kind kind, const std::exception& error) {
+    messages_->send(
+        {kind, 0, fmt::format("rank {}, on {}: {}", place_.index, host_name(), error.what())});
+    while (wait_for_message().kind != Kind::goodbye) continue;
+  };
+  try {
+    divert_notes([](const std::string&) {});  // the leader has said the same while it loaded
+    const Inputs inputs = join(Json::parse(next_order().text), device, roles);
+    divert_notes([&](const std::string& line) { messages_->send({Kind::note, 0, line}); });
+    const StopOnSignal stop_on_signal;
+    while (true) {
+      messages_->send({Kind::ready, 0});
+      roles.work(*this, Json::parse(next_order().text), inputs);
+    }
+  } catch (const Dismissed&) {
+    divert_notes({});
+  } catch (const Stopped& stopped) {
+    std::raise(stopped.signal);  // the leader speaks for all
+  } catch (const Error& error) {
+    report(Kind::input_error, error);
+  } catch (const std::exception& error) {
+    report(Kind::failure, error);
+  }
+  messages_->send({Kind::goodbye, 0});
+  messages_->close();
+}
+
+Message Cluster::next_order() {
+  Message message = wait_for_message();
+  if (message.kind == Kind::goodbye) throw Dismissed();
+  return message;
+}
+
+}  // namespace wick::apps
