@@ -3,7 +3,6 @@
 
 #include <wick/core/observer.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/state_dict.hpp>
 #include <wick/core/tensor_state.hpp>
 #include <wick/layers/module.hpp>
 
@@ -35,12 +34,6 @@ void Module::collect(const std::string& prefix, bool with_buffers, NamedTensors&
   }
 }
 
-NamedTensors Module::state_dict() const {
-  NamedTensors found;
-  collect("", true, found);
-  return found;
-}
-
 NamedTensors Module::named_parameters() const {
   NamedTensors found;
   collect("", false, found);
@@ -59,33 +52,9 @@ std::vector<Tensor> Module::parameters() const {
   return found;
 }
 
-void Module::load_state_dict(const NamedTensors& state) {
-  // PyTorch accepts files without batch norm's counters too: its older versions had none.
-  const NamedTensors own = state_dict();
-  NamedTensors completed = state;
-  for (const NamedTensor& named : own) {
-    if (named.name.ends_with("num_batches_tracked") &&
-        std::ranges::find(state, named.name, &NamedTensor::name) == state.end()) {
-      completed.push_back(named);
-    }
-  }
-  copy_by_name(completed, own, "model");
-}
-
 void Module::train(bool training) {
   training_ = training;
   for (const Child& child : children_) child.module->train(training);
-}
-
-void Module::to(DType dtype) {
-  require(is_floating(dtype), "a module is float32 or float64, not {}", to_string(dtype));
-  for (const auto& [name, tensor] : state_dict()) {
-    if (is_floating(tensor.dtype())) convert_in_place(tensor, dtype, tensor.device());
-  }
-}
-
-void Module::to(Device device) {
-  for (const auto& [name, tensor] : state_dict()) convert_in_place(tensor, tensor.dtype(), device);
 }
 
 void Module::zero_grad() {

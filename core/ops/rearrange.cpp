@@ -20,16 +20,6 @@ Tensor reshape(const Tensor& x, Shape shape) {
       [original = x.shape()](const Tensor& dy) { return Gradients{alias(dy, original)}; });
 }
 
-Tensor broadcast_to(const Tensor& x, const Shape& shape) {
-  require(broadcast_shapes("broadcast_to", x.shape(), shape) == shape,
-          "broadcast_to: {} cannot be stretched to {}", x.shape(), shape);
-  Window repeated(shape);
-  repeated.strides = broadcast_strides(x.shape(), shape);
-  return record(
-      "broadcast_to", read_window(x, repeated), {x},
-      [original = x.shape()](const Tensor& dy) { return Gradients{sum_to(dy, original)}; });
-}
-
 Tensor transpose(const Tensor& x, int64_t first_axis, int64_t second_axis) {
   const int64_t a = resolve_axis("transpose", first_axis, x.shape());
   const int64_t b = resolve_axis("transpose", second_axis, x.shape());

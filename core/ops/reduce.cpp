@@ -2,6 +2,8 @@
 
 #include <wick/core/ops/support.hpp>
 
+// Summing along axes and repeating along them, each of which is the other's gradient.
+
 namespace wick {
 namespace {
 
@@ -20,9 +22,9 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
 
   // Each run of neighbouring axes to be summed is the middle axis of one (A, N, B) sum.
   Tensor result = x;
-  int64_t outer = 1;
-  for (int64_t axis = 0; axis < x.dim(); outer *= target[axis++]) {
+  for (int64_t axis = 0; axis < x.dim(); ++axis) {
     if (x.size(axis) == target[axis]) continue;
+    const int64_t outer = numel({target.begin(), target.begin() + axis});
     int64_t terms = x.size(axis);
     while (axis + 1 < x.dim() && target[axis + 1] == 1) terms *= x.size(++axis);
     const int64_t inner = numel({x.shape().begin() + axis + 1, x.shape().end()});
@@ -31,6 +33,17 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
     result = sums;
   }
   return alias(result, shape);
+}
+
+// y = x, repeated along the stretched axes        dx = Σ dy along them
+Tensor broadcast_to(const Tensor& x, const Shape& shape) {
+  require(broadcast_shapes("broadcast_to", x.shape(), shape) == shape,
+          "broadcast_to: {} cannot be stretched to {}", x.shape(), shape);
+  Window repeated(shape);
+  repeated.strides = broadcast_strides(x.shape(), shape);
+  return record(
+      "broadcast_to", read_window(x, repeated), {x},
+      [original = x.shape()](const Tensor& dy) { return Gradients{sum_to(dy, original)}; });
 }
 
 // y = Σ x along the axes        dx = dy, repeated along them
@@ -66,15 +79,5 @@ Tensor mean(const Tensor& x, const std::vector<int64_t>& axes, bool keepdim) {
 
 Tensor sum(const Tensor& x) { return sum(x, all_axes(x)); }
 Tensor mean(const Tensor& x) { return mean(x, all_axes(x)); }
-
-Tensor argmax(const Tensor& x) {
-  require_operands("argmax", {x});
-  require(x.dim() > 0 && x.size(-1) > 0, "argmax: the shape {} has nothing to choose from",
-          x.shape());
-  const Shape rest(x.shape().begin(), x.shape().end() - 1);
-  const Tensor indices = Tensor::empty({numel(rest)}, DType::int64, x.device());
-  backend(x).argmax(view(alias(x, {numel(rest), x.size(-1)})), view(indices));
-  return alias(indices, rest);
-}
 
 }  // namespace wick

@@ -89,20 +89,6 @@ void ReferenceBackend::log_softmax(const View& x, const View& y) {
   });
 }
 
-void ReferenceBackend::argmax(const View& x, const View& indices) {
-  with_floating_type(x.dtype, [&]<class T>() {
-    const Array<T> values(x);
-    for (int64_t n = 0; n < x.shape[0]; ++n) {
-      int64_t best = 0;
-      // As in PyTorch, NaN counts as the largest.
-      for (int64_t k = 1; k < x.shape[1] && !std::isnan(values(n, best)); ++k) {
-        if (values(n, k) > values(n, best) || std::isnan(values(n, k))) best = k;
-      }
-      indices.as<int64_t>()[n] = best;
-    }
-  });
-}
-
 // dlogits[n, k] = (softmax(logits)[n, k] − [k = labels[n]]) / N
 void ReferenceBackend::cross_entropy(const View& logits, const View& labels, const View& loss,
                                      const View& dlogits) {

@@ -7,8 +7,8 @@
 // Batch norm, shortcut and activation. Channels are the last axis, so element i belongs to channel
 // i mod C, and each channel has M = numel / C values.
 //
-//   x̂ = (x − mean) / σ,  σ = √(variance + eps)        z = x̂·weight + bias + shortcut        y =
-//   f(z)
+//   σ = √(variance + eps)                   x̂ = (x − mean) / σ
+//   z = x̂·weight + bias + shortcut          y = f(z)
 
 namespace wick::kernels {
 namespace {

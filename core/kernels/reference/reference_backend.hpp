@@ -14,8 +14,6 @@ class ReferenceBackend : public Backend {
   void download(const View& from, void* host) override;
   void fill(double value, const View& y) override;
   void copy(const Shape& shape, const Strided& from, const Strided& to) override;
-  void gather_rows(const View& table, const View& rows, const View& y) override;
-  void scatter_rows(const View& dy, const View& rows, const View& dtable) override;
 
   // arithmetic.cpp
   void map(const formula::Program& program, const Views& inputs, const Views& outputs) override;
@@ -23,14 +21,20 @@ class ReferenceBackend : public Backend {
   void matmul(const View& a, bool transpose_a, const View& b, bool transpose_b,
               const View& y) override;
   void log_softmax(const View& x, const View& y) override;
-  void argmax(const View& x, const View& indices) override;
   void cross_entropy(const View& logits, const View& labels, const View& loss,
                      const View& dlogits) override;
 
-  // windows.cpp
+  // indices.cpp
+  void gather_rows(const View& table, const View& rows, const View& y) override;
+  void scatter_rows(const View& dy, const View& rows, const View& dtable) override;
+  void argmax(const View& x, const View& indices) override;
+
+  // convolution.cpp
   void convolve(const Convolution& conv, const View& y) override;
   void convolve_backward(const Convolution& conv, const View& dy,
                          const ConvolutionGradients& gradients) override;
+
+  // pooling.cpp
   void pool(const Pooling& pooling, const View& x, const View& y) override;
   void pool_backward(const Pooling& pooling, const View& x, const View& dy,
                      const View& dx) override;

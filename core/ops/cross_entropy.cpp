@@ -22,12 +22,4 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
   });
 }
 
-Tensor mse_loss(const Tensor& prediction, const Tensor& target) {
-  // Broadcasting (N, 1) against (N) would compare every prediction with every target.
-  require(prediction.shape() == target.shape(), "mse_loss: the prediction is {} and the target {}",
-          prediction.shape(), target.shape());
-  const Tensor error = prediction - target;
-  return mean(error * error);
-}
-
 }  // namespace wick

@@ -1,0 +1,56 @@
+#include <algorithm>
+
+#include <wick/core/kernels/reference/array.hpp>
+#include <wick/core/kernels/reference/reference_backend.hpp>
+#include <wick/core/kernels/reference/window.hpp>
+
+namespace wick::kernels {
+
+// y[n, p, q, o] = Σ over r, s, i of x[n, h, w, i] · weight[o, i, r, s]
+void ReferenceBackend::convolve(const Convolution& conv, const View& y) {
+  const Shape& filter = conv.weight.shape;
+  with_floating_type(y.dtype, [&]<class T>() {
+    const Array<T> x(conv.input);
+    const Array<T> weight(conv.weight);
+    for_each_output(y, [&](int64_t n, int64_t p, int64_t q, int64_t o) {
+      double total = 0;
+      const auto add_products = [&](int64_t r, int64_t s, int64_t h, int64_t w) {
+        for (int64_t i = 0; i < filter[1]; ++i) total += double{x(n, h, w, i)} * weight(o, i, r, s);
+      };
+      for_each_in_window(conv.input, filter[2], filter[3], conv.sliding, p, q, add_products);
+      Array<T>{y}(n, p, q, o) = static_cast<T>(total);
+    });
+  });
+}
+
+// The same loops. Each product x·weight that went into y sends dy·weight to dx, and dy·x to
+// dweight.
+void ReferenceBackend::convolve_backward(const Convolution& conv, const View& dy,
+                                         const ConvolutionGradients& gradients) {
+  const Shape& filter = conv.weight.shape;
+  std::vector<double> dx_sums(conv.input.numel());
+  std::vector<double> dweight_sums(conv.weight.numel());
+  const View dx_view = {dx_sums.data(), DType::float64, conv.input.shape};
+  const View dweight_view = {dweight_sums.data(), DType::float64, filter};
+
+  with_floating_type(dy.dtype, [&]<class T>() {
+    const Array<T> x(conv.input);
+    const Array<T> weight(conv.weight);
+    const Array<double> dx(dx_view);
+    const Array<double> dweight(dweight_view);
+    for_each_output(dy, [&](int64_t n, int64_t p, int64_t q, int64_t o) {
+      const double gradient = Array<T>{dy}(n, p, q, o);
+      const auto send_back = [&](int64_t r, int64_t s, int64_t h, int64_t w) {
+        for (int64_t i = 0; i < filter[1]; ++i) {
+          dx(n, h, w, i) += gradient * weight(o, i, r, s);
+          dweight(o, i, r, s) += gradient * x(n, h, w, i);
+        }
+      };
+      for_each_in_window(conv.input, filter[2], filter[3], conv.sliding, p, q, send_back);
+    });
+    if (gradients.input) std::ranges::copy(dx_sums, gradients.input.as<T>());
+    if (gradients.weight) std::ranges::copy(dweight_sums, gradients.weight.as<T>());
+  });
+}
+
+}  // namespace wick::kernels

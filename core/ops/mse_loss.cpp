@@ -1,0 +1,13 @@
+#include <wick/core/ops/support.hpp>
+
+namespace wick {
+
+Tensor mse_loss(const Tensor& prediction, const Tensor& target) {
+  // Broadcasting (N, 1) against (N) would compare every prediction with every target.
+  require(prediction.shape() == target.shape(), "mse_loss: the prediction is {} and the target {}",
+          prediction.shape(), target.shape());
+  const Tensor error = prediction - target;
+  return mean(error * error);
+}
+
+}  // namespace wick
