@@ -29,25 +29,19 @@ void declare_bench(Command& command);
 
 namespace {
 
-void declare_commands([[maybe_unused]] Command& wick) {
+void declare_commands(Command& wick) {
   declare_train(wick.subcommand("train"));
-
   declare_study(wick.subcommand("study"));
-
   declare_report(wick.subcommand("report"));
   declare_search(wick.subcommand("search"));
-
   declare_eval(wick.subcommand("eval"));
   declare_predict(wick.subcommand("predict"));
   declare_data(wick.subcommand("data"));
-
   declare_formula(wick.subcommand("formula"));
   declare_gradcheck(wick.subcommand("gradcheck"));
-
   declare_graph(wick.subcommand("graph"));
   declare_summary(wick.subcommand("summary"));
   declare_trace(wick.subcommand("trace"));
-
   declare_bench(wick.subcommand("bench"));
 }
 

@@ -1,5 +1,6 @@
 #include <cstdlib>
 
+#include <wick/core/lower_case.hpp>
 #include <wick/data/catalog.hpp>
 #include <wick/data/file_tree.hpp>
 
@@ -7,7 +8,7 @@ namespace wick::data {
 namespace {
 
 std::string without_punctuation(std::string_view name) {
-  std::string letters = lower_case(std::string(name));
+  std::string letters = lower_case(name);
   std::erase_if(letters, [](char c) { return c == '-' || c == '_'; });
   return letters;
 }

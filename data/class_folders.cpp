@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include <wick/core/lower_case.hpp>
 #include <wick/core/random.hpp>
 #include <wick/core/require.hpp>
 #include <wick/data/limits.hpp>

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include <wick/core/files.hpp>
+#include <wick/core/lower_case.hpp>
 #include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
 #include <wick/data/file_tree.hpp>
@@ -86,13 +87,6 @@ std::string FileTree::read(const fs::path& file, int64_t max_bytes) const {
           format_bytes(bytes), format_bytes(static_cast<double>(max_bytes)));
   require_memory(bytes, "reading " + file.string());
   return contents_.at(file);
-}
-
-std::string lower_case(std::string text) {
-  for (char& c : text) {
-    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
-  }
-  return text;
 }
 
 }  // namespace wick::data

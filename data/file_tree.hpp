@@ -38,6 +38,4 @@ class FileTree {
   std::map<std::filesystem::path, Listing> listings_;
 };
 
-std::string lower_case(std::string text);
-
 }  // namespace wick::data

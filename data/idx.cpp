@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include <wick/core/lower_case.hpp>
 #include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
 #include <wick/data/limits.hpp>

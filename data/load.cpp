@@ -46,9 +46,9 @@ std::optional<DataSplits> read_binary_formats(const FileTree& tree, const fs::pa
     bool cifar = false;
     for (const fs::path& folder : level) {
       const FileTree::Listing listing = tree.list(folder);
-      cifar = cifar || std::ranges::any_of(listing.files, is_cifar_file);
-      if (std::ranges::any_of(listing.files, is_cifar_file) ||
-          std::ranges::any_of(listing.files, is_idx_file)) {
+      const bool has_cifar = std::ranges::any_of(listing.files, is_cifar_file);
+      if (has_cifar || std::ranges::any_of(listing.files, is_idx_file)) {
+        cifar = has_cifar;
         found.push_back(folder.string());
       }
       below.insert(below.end(), listing.folders.begin(), listing.folders.end());

@@ -6,6 +6,7 @@
 #include <set>
 
 #include <wick/core/device.hpp>
+#include <wick/core/lower_case.hpp>
 #include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
 #include <wick/data/codecs.hpp>

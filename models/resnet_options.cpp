@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 
+#include <wick/core/lower_case.hpp>
 #include <wick/core/require.hpp>
 #include <wick/models/resnet.hpp>
 
@@ -27,10 +27,8 @@ bool take(std::string_view& text, int64_t& number) {
 }  // namespace
 
 ResNetOptions ResNetOptions::parse(std::string_view name) {
-  std::string lower(name);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-
   ResNetOptions options;
+  const std::string lower = lower_case(name);
   std::string_view rest = lower;
   options.shortcuts = take(rest, "resnet");
   bool understood = options.shortcuts || take(rest, "plain");

@@ -32,8 +32,7 @@ void demonstrate() {
 
 using Function = double (*)(const std::vector<double>&);
 
-// Exercise: measure each ∂f/∂xᵢ over a step of h. The error must fall with h², and here it does
-// not.
+// Exercise: measure each ∂f/∂xᵢ over a step of h. The error should fall with h², not with h.
 std::vector<double> measure_gradient(Function f, const std::vector<double>& x, double h) {
   std::vector<double> gradient;
   for (size_t i = 0; i < x.size(); ++i) {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include <wick/core/formula/builtins.hpp>
+#include <wick/core/lower_case.hpp>
 
 namespace wick::formula {
 namespace {
@@ -37,14 +38,6 @@ constexpr Row builtins[] = {
 
 // The primitives before this one are written as operators.
 constexpr size_t first_function = static_cast<size_t>(Primitive::abs);
-
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return result;
-}
 
 // silu2 and silu2.00 are both called silu2.0.
 std::optional<Builtin> silu_with_beta(std::string_view digits) {

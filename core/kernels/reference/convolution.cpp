@@ -23,8 +23,7 @@ void ReferenceBackend::convolve(const Convolution& conv, const View& y) {
   });
 }
 
-// The same loops. Each product x·weight that went into y sends dy·weight to dx, and dy·x to
-// dweight.
+// The same loops. Each product x·weight in y sends dy·weight to dx, and dy·x to dweight.
 void ReferenceBackend::convolve_backward(const Convolution& conv, const View& dy,
                                          const ConvolutionGradients& gradients) {
   const Shape& filter = conv.weight.shape;
