@@ -1,7 +1,8 @@
 """Checks the code and links in the docs, given the wick program and then the project's files.
 
 A C++ or CMake block must quote a file that the build or the tests compile. A wick command must use
-only flags that the command has. A relative link must lead to a file.
+only flags that the command has. A relative link must lead to a file, and to a heading if it
+names one.
 """
 
 import functools
@@ -12,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 SOURCES = {"cpp": (".cpp", ".hpp", ".cuh"), "cmake": ("CMakeLists.txt", ".cmake")}
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def squeezed(code: str) -> str:
@@ -26,29 +28,47 @@ def known_flags(wick: str, *command: str) -> set[str]:
     return set(re.findall(r"--[a-z0-9-]+", usage.stdout)) if is_command else set()
 
 
-def command_faults(wick: str, block: str) -> Iterator[str]:
-    pattern = r"^(?:build/)?wick ((?:data )?[a-z]+)(.*)"
-    for command, arguments in re.findall(pattern, block.replace("\\\n", " "), re.MULTILINE):
+def command_faults(wick: str, shell: str) -> Iterator[str]:
+    """A command may follow a prompt or a launcher, and ends at a pipe or a comment."""
+    shell = re.sub(r"(^| )#.*", "", shell.replace("\\\n", " "), flags=re.MULTILINE)
+    pattern = r"(?:^|[ /])wick ((?:data )?[a-z]+)([^|&;\n]*)"
+    for command, arguments in re.findall(pattern, shell, re.MULTILINE):
         flags = known_flags(wick, *command.split())
         if not flags:
             yield f"there is no wick {command}"
-        for flag in set(re.findall(r" (--[a-z0-9-]+)", arguments.split(" #")[0])) - flags:
+        for flag in set(re.findall(r" (--[a-z0-9-]+)", arguments)) - flags:
             yield f"wick {command} has no {flag}"
+
+
+def bare_commands(text: str) -> str:
+    """Outside a shell block, wick is a command only at the start of a line."""
+    return "\n".join(re.findall(r"^(?:\$ )?(?:build/)?wick (?:.*\\\n)*.*", text, re.MULTILINE))
+
+
+def anchors(page: Path) -> set[str]:
+    prose = FENCED.sub("", page.read_text(encoding="utf-8"))
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def page_faults(wick: str, page: Path, sources: dict[str, list[str]]) -> Iterator[str]:
     text = page.read_text(encoding="utf-8")
-    fenced = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-    for language, block in fenced.findall(text):
-        if language == "sh":
-            yield from command_faults(wick, block)
-        elif language in sources:
+    for language, block in FENCED.findall(text):
+        if language in sources:
             for passage in block.split("\n\n"):
                 if not any(squeezed(passage) in source for source in sources[language]):
                     yield f"no source file has this code:\n{passage}"
-    for target in re.findall(r"\]\(([^)#:]+)[)#]", re.sub("`.*?`", "", fenced.sub("", text))):
-        if not (page.parent / target).exists():
-            yield f"the link to {target} is broken"
+        else:
+            yield from command_faults(wick, block if language == "sh" else bare_commands(block))
+
+    prose = FENCED.sub("", text)
+    yield from command_faults(wick, bare_commands("\n".join(re.findall("`([^`]*)`", prose))))
+    for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", re.sub("`.*?`", "", prose)):
+        target = page.parent / file if file else page
+        if not target.exists():
+            yield f"the link to {file} is broken"
+        elif anchor and target.suffix == ".md" and anchor not in anchors(target):
+            yield f"{target.name} has no heading #{anchor}"
 
 
 def main(wick: str, files: list[str]) -> int:
