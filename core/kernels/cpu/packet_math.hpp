@@ -56,7 +56,7 @@ inline Packet exp(Packet x) {
   // Adding 1.5·2²³ rounds to a whole number, and leaves it in the lowest bits. The 126 makes those
   // the exponent field of 2ⁿ⁻¹, which unlike 2ⁿ is finite whenever eˣ is.
   constexpr float rounder = 0x1.8p23F + 126;
-  constexpr float ln2_high = 0x1.62ep-1F;  // short, so that n times it is exact
+  constexpr float ln2_high = 2839.0F / 4096;  // short, so that n times it is exact
   constexpr auto ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
 
   x = x < -87.5F ? -87.5F : x;
@@ -85,7 +85,8 @@ inline Packet log1p(Packet x) {
   const Packet y = __builtin_convertvector(n, Packet) * std::numbers::ln2_v<float> +
                    s * polynomial(s * s, 2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9);
   const Packet outside = x == -1 ? broadcast(-infinity) : broadcast(NAN);
-  return x > -1 ? (x < infinity ? y : x) : outside;
+  const Packet inside = x < infinity ? y : x;
+  return x > -1 ? inside : outside;
 }
 
 // Squaring e^(x/2) keeps these finite as far as they should be.
@@ -98,7 +99,8 @@ inline Packet sinh(Packet x) {
   const Packet root = exp(0.5F * fabs(x));
   const Packet size = 0.5F * root * root - 0.5F / (root * root);
   const Packet series = x * polynomial(x * x, 1, 1.0 / 6, 1.0 / 120, 1.0 / 5040, 1.0 / 362880);
-  return fabs(x) < 1 ? series : (x < 0 ? -size : size);
+  const Packet far_from_zero = x < 0 ? -size : size;
+  return fabs(x) < 1 ? series : far_from_zero;
 }
 
 // asinh a = log(a + √(1 + a²)), rearranged so that it neither cancels near 0 nor overflows.
@@ -117,8 +119,10 @@ inline Packet atan(Packet x) {
   const Packet a = fabs(x);
   const auto is_large = a > root2 + 1;
   const auto is_middle = a > root2 - 1;
-  const Packet t = is_large ? -1 / a : (is_middle ? (a - 1) / (a + 1) : a);
-  const Packet angle = is_large ? pi / 2 : (is_middle ? broadcast(pi / 4) : 0);
+  Packet t = is_middle ? (a - 1) / (a + 1) : a;
+  Packet angle = is_middle ? broadcast(pi / 4) : 0;
+  t = is_large ? -1 / a : t;
+  angle = is_large ? pi / 2 : angle;
   const Packet size = angle + t * polynomial(t * t, 1, -1.0 / 3, 1.0 / 5, -1.0 / 7, 1.0 / 9,
                                              -1.0 / 11, 1.0 / 13, -1.0 / 15);
   return x < 0 ? -size : size;

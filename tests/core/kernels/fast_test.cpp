@@ -138,9 +138,8 @@ TEST_CASE("each primitive is accurate element by element, at the extremes too") 
                             primitive == formula::Primitive::cos ||
                             primitive == formula::Primitive::sinc;
       const double allowed = 1e-6 * std::abs(wanted) + (periodic ? 1e-7 : 1e-37);
-      const bool agrees = std::isfinite(wanted)
-                              ? std::abs(ys[i] - wanted) <= allowed
-                              : (std::isnan(wanted) ? std::isnan(ys[i]) : ys[i] == wanted);
+      const bool same = std::isnan(wanted) ? std::isnan(ys[i]) : ys[i] == wanted;
+      const bool agrees = std::isfinite(wanted) ? std::abs(ys[i] - wanted) <= allowed : same;
       if (!agrees)
         FAIL_CHECK(
             fmt::format("{}({}) = {}, not {}", formula::rules[p].name, xs[i], ys[i], wanted));

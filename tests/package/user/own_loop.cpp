@@ -1,5 +1,5 @@
-#include <cmath>
 #include <iostream>
+#include <numbers>
 
 #include <wick/wick.hpp>
 
@@ -24,5 +24,5 @@ int main() {
   const Batch batch = loader.next();
   const double loss = cross_entropy(model(batch.images), batch.labels).item();
   std::cout << "loss " << loss << '\n';
-  return loss < std::log(10) ? 0 : 1;
+  return loss < std::numbers::ln10 ? 0 : 1;
 }
