@@ -27,6 +27,22 @@ Tree from_number(double value) {
   return value;
 }
 
+// The parser's own callback could do this, but it makes a list of n objects take n² steps.
+void require_shallow(std::string_view text) {
+  int64_t depth = 0;
+  bool in_string = false;
+  bool escaped = false;
+  for (const char c : text) {
+    if (c == '"' && !escaped) in_string = !in_string;
+    escaped = c == '\\' && !escaped;
+    if (in_string) continue;
+    if (c == ']' || c == '}') --depth;
+    if ((c == '[' || c == '{') && ++depth > max_depth) {
+      fail("JSON is nested more than {} deep", max_depth);
+    }
+  }
+}
+
 void expect(bool holds, std::string_view wanted, const Tree& found) {
   require(holds, "expected {}, and found a JSON {}", wanted, found.type_name());
 }
@@ -53,12 +69,9 @@ Json Json::object(const Members& members) {
 }
 
 Json Json::parse(std::string_view text) {
-  const auto limit_depth = [](int depth, Tree::parse_event_t, Tree&) {
-    require(depth <= max_depth, "JSON is nested more than {} deep", max_depth);
-    return true;
-  };
+  require_shallow(text);
   try {
-    return Json(Value{Tree::parse(text, limit_depth)});
+    return Json(Value{Tree::parse(text)});
   } catch (const Tree::exception& error) {
     fail("not valid JSON ({})", error.what());
   }
@@ -67,8 +80,9 @@ Json Json::parse(std::string_view text) {
 bool Json::has(const std::string& key) const { return value_->tree.contains(key); }
 
 Json Json::at(const std::string& key) const {
-  require(has(key), "\"{}\" is missing", key);
-  return Json(Value{value_->tree[key]});
+  const auto member = value_->tree.find(key);
+  require(member != value_->tree.end(), "\"{}\" is missing", key);
+  return Json(Value{*member});
 }
 
 std::vector<Json> Json::elements() const {
@@ -90,11 +104,11 @@ int64_t Json::integer() const {
 
 double Json::number() const {
   const Tree& tree = value_->tree;
+  if (tree.is_number()) return tree.get<double>();
   if (tree == "nan") return std::numeric_limits<double>::quiet_NaN();
   if (tree == "inf") return std::numeric_limits<double>::infinity();
-  if (tree == "-inf") return -std::numeric_limits<double>::infinity();
-  expect(tree.is_number(), "a number", tree);
-  return tree.get<double>();
+  expect(tree == "-inf", "a number", tree);
+  return -std::numeric_limits<double>::infinity();
 }
 
 std::string Json::string() const {

@@ -85,6 +85,7 @@ RunSettings settings_from_json(const Json& json) {
 
 void require_same_settings(const RunSettings& stored, const RunSettings& wanted,
                            int64_t epochs_done, const std::string& folder) {
+  if (stored == wanted) return;
   RunSettings allowed = stored;
   if (stored.schedule == "constant" && wanted.epochs >= epochs_done) allowed.epochs = wanted.epochs;
 

@@ -45,6 +45,7 @@ struct RunSettings {
   std::vector<int64_t> image_shape;  // height, width, channels
   int64_t classes = 0;
 
+  bool operator==(const RunSettings&) const = default;
   int64_t images_per_step() const { return batch_size < train_images ? batch_size : train_images; }
 };
 

@@ -88,8 +88,12 @@ void StudyRecord::add_command(const std::string& line) {
 
 bool holds_study(const fs::path& folder) { return fs::exists(folder / "study.json"); }
 
-StudyRecord read_study(const fs::path& folder) {
+void require_study(const fs::path& folder) {
   require(holds_study(folder), "{} holds no study: it has no study.json", folder.string());
+}
+
+StudyRecord read_study(const fs::path& folder) {
+  require_study(folder);
   StudyRecord study;
   read_json_file(folder / "study.json", study_format_version, [&](const Json& json) {
     study.preset = json.at("preset").string();

@@ -46,6 +46,7 @@ struct StudyRecord {
 // A folder without a study, a damaged file and one from a later wick are each an Error.
 StudyRecord read_study(const std::filesystem::path& folder);
 bool holds_study(const std::filesystem::path& folder);
+void require_study(const std::filesystem::path& folder);
 // Writes study.json alone: each run writes its own folder.
 void write_study(const std::filesystem::path& folder, const StudyRecord& study);
 

@@ -99,9 +99,8 @@ void remove_stale_figures(const std::filesystem::path& folder, const std::set<st
 
 }  // namespace
 
-void write_report(const std::filesystem::path& study_folder) {
+void write_report(const std::filesystem::path& study_folder, const apps::StudyRecord& study) {
   using namespace apps::report;
-  const apps::StudyRecord study = apps::read_study(study_folder);
   const Analysis analysis = analyse(study);
   const Document document = study_report(analysis);
 
@@ -119,9 +118,8 @@ void write_report(const std::filesystem::path& study_folder) {
   remove_stale_figures(study_folder / "figures", figures, analysis);
 }
 
-std::string ranking_text(const std::filesystem::path& study_folder) {
+std::string ranking_text(const apps::StudyRecord& study) {
   using namespace apps::report;
-  const apps::StudyRecord study = apps::read_study(study_folder);
   const Analysis analysis = analyse(study);
 
   std::string text = printable("After " + describe_recipe(analysis)) + ":\n";
@@ -143,11 +141,10 @@ void declare_report(Command& command) {
   command.flag("folder", &folder, "The study's folder").required();
   command.add_json_flag();
   command.on_run([&] {
-    const StudyRecord study = read_study(folder);  // before a lock would make the folder
-    write_results_and_report(folder);
+    const StudyRecord study = write_results_and_report(folder);
     if (command.json()) return print_json(results_json(study));
     const std::filesystem::path page = std::filesystem::path(folder) / "report.html";
-    fmt::print("{}\nReport: {}\n", ranking_text(folder), page.string());
+    fmt::print("{}\nReport: {}\n", ranking_text(study), page.string());
   });
 }
 

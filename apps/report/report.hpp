@@ -3,13 +3,15 @@
 #include <filesystem>
 #include <string>
 
-// Both read a study's folder, finished or not. A folder that holds no study is an Error.
+#include <wick/apps/common/study_record.hpp>
+
+// Both take a study that is finished or not.
 namespace wick {
 
 // Writes report.html, report.md, tables.tex and figures/*.svg into the folder.
-void write_report(const std::filesystem::path& study_folder);
+void write_report(const std::filesystem::path& study_folder, const apps::StudyRecord& study);
 
 // For a terminal: the activations of each model, best first, with their verdicts.
-std::string ranking_text(const std::filesystem::path& study_folder);
+std::string ranking_text(const apps::StudyRecord& study);
 
 }  // namespace wick

@@ -115,10 +115,13 @@ void print_dry_run(const std::vector<RunRecord>& runs, const Inputs& inputs, boo
       ++to_train;
       state = "about " + format_duration(its_seconds);
     }
+    if (!as_json) {
+      fmt::print("{:<56} {}\n", describe(settings), state);
+      continue;
+    }
     rows.push_back(Json::object({{"folder", run.folder},
                                  {"status", to_string(run.status)},
                                  {"settings", to_json(settings)}}));
-    if (!as_json) fmt::print("{:<56} {}\n", describe(settings), state);
   }
   if (as_json) {
     print_json(Json::object({{"runs", rows}, {"seconds", seconds}, {"bytes", bytes}}));
@@ -163,11 +166,9 @@ void take_timings(const fs::path& folder, const Command& command, const StudyFla
 
 void conclude(const fs::path& folder, const Command& command, const StudyFlags& flags) {
   if (flags.timing_rounds > 0) take_timings(folder, command, flags);
-  write_results_and_report(folder);
-
-  const StudyRecord study = read_study(folder);
+  const StudyRecord study = write_results_and_report(folder);
   if (command.json()) return print_json(results_json(study));
-  fmt::print("\n{}\nThe report is {}\n", ranking_text(folder), (folder / "report.html").string());
+  fmt::print("\n{}\nThe report is {}\n", ranking_text(study), (folder / "report.html").string());
   if (flags.preset == "quick") {
     fmt::print(
         "\nThe real study, on CIFAR-10, takes hours on a CPU:\n\n"
@@ -213,11 +214,12 @@ void lead_study(const Command& command, StudyFlags flags, Cluster& cluster) {
   }
 
   const auto extended = [&] { return extend_study(folder, flags, planned, command_line(command)); };
-  StudyRecord record = extended();  // before the folder is made, as it may refuse
   const std::vector<RunRecord> own = runs_of_shard(planned, shard);
-  if (flags.dry_run) return print_dry_run(with_progress(own, record), inputs, command.json());
+  if (flags.dry_run) return print_dry_run(with_progress(own, extended()), inputs, command.json());
+  if (!holds_study(folder)) extended();  // before the folder is made, as it may refuse
 
   const StopOnSignal stop_on_signal;
+  StudyRecord record;
   {
     const FolderLock lock(folder);
     write_study(folder, extended());

@@ -85,11 +85,14 @@ void write_results(const std::filesystem::path& folder) {
   write_file(folder / "results.csv", results_csv(read_study(folder)));
 }
 
-void write_results_and_report(const std::filesystem::path& folder) {
-  write_results(folder);
+StudyRecord write_results_and_report(const std::filesystem::path& folder) {
+  require_study(folder);  // before the lock would make the folder
   const FolderLock lock(folder);
+  StudyRecord study = read_study(folder);
+  write_file(folder / "results.csv", results_csv(study));
   remove_partial_files(folder / "figures");
-  write_report(folder);
+  write_report(folder, study);
+  return study;
 }
 
 }  // namespace wick::apps

@@ -13,8 +13,9 @@ namespace wick::apps {
 std::string results_csv(const StudyRecord& study);
 Json results_json(const StudyRecord& study);
 
-// These two take the study's lock, and rewrite what is made from its runs.
+// These two take the study's lock, and rewrite what is made from its runs. The second returns the
+// study as it read it.
 void write_results(const std::filesystem::path& folder);
-void write_results_and_report(const std::filesystem::path& folder);
+StudyRecord write_results_and_report(const std::filesystem::path& folder);
 
 }  // namespace wick::apps

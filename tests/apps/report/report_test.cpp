@@ -10,6 +10,7 @@
 #include <wick/apps/common/text.hpp>
 #include <wick/apps/report/report.hpp>
 #include <wick/apps/report/sections.hpp>
+#include <wick/apps/study/results.hpp>
 #include <wick/core/files.hpp>
 #include <wick/tests/apps/report/synthetic.hpp>
 #include <wick/tests/support/errors.hpp>
@@ -337,13 +338,13 @@ TEST_CASE("each format's escapes") {
 
 TEST_CASE("a study's folder gets its report") {
   const TemporaryFolder folder;
-  CHECK_ERROR("holds no study", write_report(folder.path));
+  CHECK_ERROR("holds no study", apps::write_results_and_report(folder.path));
   CHECK(fs::is_empty(folder.path));
 
   StudyRecord study = relu_and_silu();
   study.runs[0].hardware = "slide rule";
   folder.save(study);
-  write_report(folder.path);
+  apps::write_results_and_report(folder.path);
   const Rendered report(study);
   CHECK(read_file(folder.path / "report.html", 1 << 24) == report.html);
   CHECK(read_file(folder.path / "report.md", 1 << 24) == report.markdown);
@@ -353,7 +354,7 @@ TEST_CASE("a study's folder gets its report") {
     CHECK(fs::exists(folder.path / "figures" / (name + ".svg")));
   }
 
-  const std::string ranking = ranking_text(folder.path);
+  const std::string ranking = ranking_text(apps::read_study(folder.path));
   CHECK(contains(ranking, "better"));
   CHECK(ranking.find("  silu") < ranking.find("  relu"));
 
@@ -361,7 +362,7 @@ TEST_CASE("a study's folder gets its report") {
   write_file(folder.path / "figures" / "figure2-mine.svg", "");
   REQUIRE(fs::exists(folder.path / "figures" / "figure2-2.svg"));
   folder.save(relu_and_silu());
-  write_report(folder.path);
+  apps::write_results_and_report(folder.path);
   CHECK_FALSE(fs::exists(folder.path / "figures" / "figure2-2.svg"));
   CHECK(fs::exists(folder.path / "figures" / "figure2-mine.svg"));
 }
