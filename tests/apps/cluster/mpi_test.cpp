@@ -15,7 +15,7 @@ const std::string mpi_settings =
 // `options` are mpirun's. Each rank leaves its process number in a file such as pid0.
 Process mpirun(const Workplace& place, const std::string& options, const std::string& arguments) {
   return {place / "", arguments, mpi_settings,
-          fmt::format("'{}' {} sh -c 'echo $$ >pid$OMPI_COMM_WORLD_RANK; exec \"$0\" \"$@\"'",
+          fmt::format(R"('{}' {} sh -c 'echo $$ >pid$OMPI_COMM_WORLD_RANK; exec "$0" "$@"')",
                       WICK_MPIEXEC, options)};
 }
 
