@@ -4,6 +4,9 @@ target_compile_definitions(wick_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSER
                            WICK_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 # Tests spend their time in the library, and compile three times as fast unoptimised.
 target_compile_options(wick_test_main PUBLIC -O0)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
+  target_compile_options(wick_test_main PUBLIC -Wno-c2y-extensions)  # doctest's __COUNTER__
+endif()
 
 # One program, <name>_tests, from the sources in `folder`. Further arguments are linked into it.
 function(wick_add_tests name folder)
