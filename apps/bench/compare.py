@@ -17,33 +17,38 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 FLOAT32_MODES = ["eager", "channels-last"]
 MODES = [*FLOAT32_MODES, "compile", "bf16"]
+# So that both sides' rounds last about as long, and meet the same share of a machine's slow spells.
+WICK_STEPS_PER_STEP = 3
 
 Measurement = dict[str, Any]
 
 
-def measure(side: str, case: list[str], wick: Path) -> Measurement:
+def measure(side: str, case: list[str], steps: int, wick: Path) -> Measurement:
     """Each side has a process of its own, so that neither warms or crowds the other."""
     if side == "wick":
         command = [str(wick), "bench", "--json"]
+        steps *= WICK_STEPS_PER_STEP
     else:
         command = [sys.executable, str(HERE / "torch_bench.py"), "--mode", side]
-    done = subprocess.run([*command, *case], capture_output=True, text=True, check=False)
+    command += [*case, "--steps", str(steps)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
-        sys.exit(f"error: {' '.join([*command, *case])} failed:\n{done.stderr}")
+        sys.exit(f"error: {' '.join(command)} failed:\n{done.stderr}")
     measurement: Measurement = json.loads(done.stdout)
     return measurement
 
 
 def compare(case: list[str], flags: argparse.Namespace) -> dict[str, Measurement]:
-    """Each side's median round."""
+    """Each side's median round, and the rates of all its rounds."""
     sides = ["wick", *flags.modes]
     rounds = [
-        {side: measure(side, case, flags.wick) for side in sides} for _ in range(flags.rounds)
+        {side: measure(side, case, flags.steps, flags.wick) for side in sides}
+        for _ in range(flags.rounds)
     ]
+    rates = {side: [r[side]["images_per_second"] for r in rounds] for side in sides}
     return {
-        side: rounds[-1][side]
-        | {"images_per_second": statistics.median(r[side]["images_per_second"] for r in rounds)}
-        for side in sides
+        side: rounds[-1][side] | {"images_per_second": statistics.median(each), "rounds": each}
+        for side, each in rates.items()
     }
 
 
@@ -62,7 +67,9 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--modes", nargs="+", default=MODES, choices=MODES, help="PyTorch's")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--batch-size", type=int, default=128)
-    parser.add_argument("--steps", type=int, help="in a round (15 on a CPU, 200 on a GPU)")
+    parser.add_argument(
+        "--steps", type=int, help="PyTorch's, in a round (15 on a CPU, 200 on a GPU)"
+    )
     parser.add_argument("--rounds", type=int, help="(3 on a CPU, 1 on a GPU)")
     parser.add_argument("--json", type=Path, help="also write the measurements to this file")
     flags = parser.parse_args()
@@ -83,7 +90,7 @@ def main() -> None:
     results = []
     for task, model, activation in itertools.product(flags.tasks, flags.models, flags.activations):
         case = ["--model", model, "--activation", activation, "--device", flags.device]
-        case += ["--batch-size", str(flags.batch_size), "--steps", str(flags.steps)]
+        case += ["--batch-size", str(flags.batch_size)]
         sides = compare([*case, "--eval"] if task == "eval" else case, flags)
         rates = {side: measurement["images_per_second"] for side, measurement in sides.items()}
         ratio = rates["wick"] / max(rates[mode] for mode in FLOAT32_MODES if mode in rates)
