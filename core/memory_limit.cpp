@@ -58,18 +58,21 @@ double room_in_control_groups() {
   return room;
 }
 
-double room_in_address_space() {
+// What `ulimit` leaves of a resource, whose use so far is `field` of the process's status.
+double room_in_limit(int resource, const char* field) {
   rlimit limit{};
-  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return unlimited;
+  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return unlimited;
   return static_cast<double>(limit.rlim_cur) -
-         read_number("/proc/self/status", "VmSize:").value_or(0) * kibibyte;
+         read_number("/proc/self/status", field).value_or(0) * kibibyte;
 }
 
 }  // namespace
 
 double available_memory() {
   const double free = read_number("/proc/meminfo", "MemAvailable:").value_or(unlimited) * kibibyte;
-  return std::max(0.0, std::min({free, room_in_control_groups(), room_in_address_space()}));
+  return std::max(0.0,
+                  std::min({free, room_in_control_groups(), room_in_limit(RLIMIT_AS, "VmSize:"),
+                            room_in_limit(RLIMIT_DATA, "VmData:")}));
 }
 
 void require_memory(double bytes, std::string_view what) {

@@ -8,7 +8,7 @@
 namespace wick {
 
 // The bytes that this process can still allocate: the least that the machine's free memory, the
-// process's control groups (a container, a cluster job) and `ulimit -v` allow.
+// process's control groups (a container, a cluster job) and `ulimit` allow.
 double available_memory();
 
 // An Error unless `bytes` more will fit: "<what> needs 12.0 GiB of memory, but … is available".

@@ -25,7 +25,8 @@ inline Outcome run_wick(const Scratch& scratch, const std::string& arguments) {
 #ifdef __SANITIZE_ADDRESS__
   const std::string cap;
 #else
-  const std::string cap = "ulimit -v 524288 &&";
+  // Not -v, which would count the code of NVIDIA's libraries too.
+  const std::string cap = "ulimit -d 524288 &&";
 #endif
   const std::string line =
       fmt::format("cd '{}' && {} WICK_DATA=cache OMP_NUM_THREADS=1 '{}' {} >.out 2>.err",
