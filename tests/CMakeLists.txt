@@ -71,6 +71,10 @@ if(WICK_APPS)
   endforeach()
 endif()
 
+if(WICK_APPS)
+  set_tests_properties(search PROPERTIES COST 100)  # the longest, so it starts first
+endif()
+
 # package/run builds these. The target only tells clang-tidy and editors how.
 file(GLOB sources CONFIGURE_DEPENDS package/user/*.cpp)
 add_library(package_user OBJECT EXCLUDE_FROM_ALL ${sources})
