@@ -70,7 +70,15 @@ std::vector<double> ten_nearest(const std::string& strategy, int64_t seed) {
   return distances;
 }
 
-TEST_CASE("the controller and evolution each beat random search, with as much training") {
+// Its 24 searches take too long under a sanitizer, where shorter tests run the same code.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool is_sanitized = true;
+#else
+constexpr bool is_sanitized = false;
+#endif
+
+TEST_CASE("the controller and evolution each beat random search, with as much training" *
+          doctest::skip(is_sanitized)) {
   std::map<std::string, std::vector<double>> gains_of_best;
   std::map<std::string, std::vector<double>> gains_of_ten;
   for (int64_t seed = 0; seed < 8; ++seed) {
