@@ -5,7 +5,8 @@ add_library(wick_cpu OBJECT ${sources})
 target_include_directories(wick_cpu PRIVATE ${PROJECT_BINARY_DIR}/include)
 target_link_libraries(wick_cpu PRIVATE wick_eigen wick_fmt wick_openmp)
 target_compile_definitions(wick_cpu PRIVATE EIGEN_DONT_PARALLELIZE)
-target_compile_options(wick_cpu PRIVATE -O2 -march=${WICK_ARCH} -ffp-contract=fast -fno-math-errno)
+target_compile_options(wick_cpu PRIVATE -O2 -march=${WICK_ARCH} -ffp-contract=fast -fno-math-errno
+                       -fopenmp-simd)
 # Results keep their IEEE values, and no -ffast-math is used. GCC must be asked to vectorise loops
 # of unknown length, and it warns about its own AVX-512 header and about packets in templates.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -29,8 +29,21 @@ template <class Value>
   }
 }
 
+bool all_moderate(const float* x, int64_t count) {
+  int large = 0;
+  for (int64_t i = 0; i < count; ++i) large |= std::abs(x[i]) >= moderate ? -1 : 0;
+  return large == 0;
+}
+
 // The value column of the table of primitives, with packets for a, b, c and d.
 void execute(formula::Primitive primitive, const Operands& from, float* to, int64_t count) {
+  // One look at the whole block spares sin and cos a branch for each packet.
+  const bool is_cosine = primitive == formula::Primitive::cos;
+  if ((is_cosine || primitive == formula::Primitive::sin) && all_moderate(from[0], count)) {
+    return apply(from, to, count, [=](Packet a, Packet, Packet, Packet) {
+      return moderate_sine(a, is_cosine ? 1 : 0);
+    });
+  }
   switch (primitive) {
 #define WICK_CASE(name, operands, value, derivative)                                \
   case formula::Primitive::name:                                                    \
@@ -67,7 +80,7 @@ bool Interpreter::can_work_in_place(int64_t count) const {
 
 void Interpreter::read_input(int64_t index, const float* values, int64_t count) {
   const bool in_place = can_work_in_place(count);
-  if (!in_place) floats(own(index), count) = floats(values, count);
+  if (!in_place) std::copy_n(values, count, own(index));
   registers_[index] = in_place ? values : own(index);
 }
 
@@ -80,7 +93,7 @@ void Interpreter::run(int64_t count, float* to) {
     packet_math::execute(primitive, {r[o[0]], r[o[1]], r[o[2]], r[o[3]]}, target, count);
     r[result++] = target;
   }
-  if (!in_place) floats(to, count) = floats(output(0), count);
+  if (!in_place) std::copy_n(output(0), count, to);
 }
 
 }  // namespace wick::kernels

@@ -10,7 +10,8 @@ namespace wick::kernels {
 // typed formula needs no compiler to be about as fast as a kernel written for it.
 class Interpreter {
  public:
-  static constexpr int64_t usual_block = 512;
+  // Longer blocks are slower, because fetching from memory stops while one is worked on.
+  static constexpr int64_t usual_block = 32 * lanes;
 
   Interpreter(const formula::Program& program, int64_t block);
 

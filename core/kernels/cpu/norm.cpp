@@ -39,6 +39,12 @@ Range elements_of(const View& x, Range pixels) {
 ChannelSums::ChannelSums(int64_t channels)
     : recent_(Eigen::ArrayXf::Zero(span_for(channels))), totals_(Eigen::ArrayXd::Zero(channels)) {}
 
+float* ChannelSums::for_next_span() {
+  if (spans_ == spans_in_float) hand_over();
+  ++spans_;
+  return recent_.data();
+}
+
 void ChannelSums::hand_over() {
   for (int64_t at = 0; at < recent_.size(); at += totals_.size()) {
     for (int64_t c = 0; c < totals_.size(); ++c) totals_[c] += recent_[at + c];
@@ -60,12 +66,17 @@ MomentsStage::MomentsStage(int64_t channels)
 
 void MomentsStage::add(const float* x, Range elements) {
   for_each_piece(elements, span_for(channels_), [&](Range span) {
-    const auto values = floats(x + span.begin, span.size());
+    const float* values = x + span.begin;
     // The first span is a group of its own, whose mean is then a fair guess.
     const bool is_first = closed_.count == 0;
-    if (is_first) guess_ = as_span(values.head(channels_).cast<double>());
-    differences_.add(values - guess_.head(span.size()));
-    squares_.add((values - guess_.head(span.size())).square());
+    if (is_first) guess_ = as_span(floats(values, channels_).cast<double>());
+    float* differences = differences_.for_next_span();
+    float* squares = squares_.for_next_span();
+    for_each_element(span.size(), [&](int64_t i) {
+      const float difference = values[i] - guess_[i];
+      differences[i] += difference;
+      squares[i] += difference * difference;
+    });
     group_elements_ += span.size();
     if (is_first || group_elements_ >= pixels_in_a_group * channels_) close_group();
   });
@@ -114,13 +125,15 @@ ActivationStage::ActivationStage(const Norm& norm, const formula::Program& progr
 }
 
 void ActivationStage::load_z(const float* x, Range span) const {
-  const int64_t n = span.size();
-  const auto normalized =
-      (floats(x + span.begin, n) - mean_.head(n)) * scale_.head(n) + bias_.head(n);
+  float* z = f_.input(0);
+  const auto normalized = [&](int64_t i) {
+    return (x[span.begin + i] - mean_[i]) * scale_[i] + bias_[i];
+  };
   if (norm_.shortcut) {
-    floats(f_.input(0), n) = normalized + floats(norm_.shortcut.as<float>() + span.begin, n);
+    const float* shortcut = norm_.shortcut.as<float>() + span.begin;
+    for_each_element(span.size(), [&](int64_t i) { z[i] = normalized(i) + shortcut[i]; });
   } else {
-    floats(f_.input(0), n) = normalized;
+    for_each_element(span.size(), [&](int64_t i) { z[i] = normalized(i); });
   }
 }
 
@@ -140,8 +153,19 @@ std::vector<Eigen::ArrayXd> ActivationStage::differentiate(const float* x, const
     load_z(x, span);
     f_.read_input(1 + parameters, dy + span.begin, n);
     f_.run(n, dz + span.begin);
-    sums[0].add(floats(f_.output(0), n) * (floats(x + span.begin, n) - mean_.head(n)));
-    for (int64_t k = 0; k <= parameters; ++k) sums[1 + k].add(floats(f_.output(k), n));
+
+    const float* gradient = f_.output(0);
+    float* dweight = sums[0].for_next_span();
+    float* dbias = sums[1].for_next_span();
+    for_each_element(n, [&](int64_t i) {
+      dweight[i] += gradient[i] * (x[span.begin + i] - mean_[i]);
+      dbias[i] += gradient[i];
+    });
+    for (int64_t k = 0; k < parameters; ++k) {
+      const float* terms = f_.output(1 + k);
+      float* dparameter = sums[2 + k].for_next_span();
+      for_each_element(n, [&](int64_t i) { dparameter[i] += terms[i]; });
+    }
   });
 
   std::vector<Eigen::ArrayXd> totals;
@@ -164,10 +188,12 @@ InputGradientStage::InputGradientStage(const View& x, const Norm& norm,
 
 void InputGradientStage::compute(Range elements, float* to) const {
   for_each_piece(elements, mean_.size(), [&](Range span) {
-    const int64_t n = span.size();
-    floats(to + (span.begin - elements.begin), n) =
-        scale_.head(n) * floats(dz_ + span.begin, n) - offset_.head(n) -
-        slope_.head(n) * (floats(x_ + span.begin, n) - mean_.head(n));
+    const float* x = x_ + span.begin;
+    const float* dz = dz_ + span.begin;
+    float* dx = to + (span.begin - elements.begin);
+    for_each_element(span.size(), [&](int64_t i) {
+      dx[i] = scale_[i] * dz[i] - offset_[i] - slope_[i] * (x[i] - mean_[i]);
+    });
   });
 }
 

@@ -20,11 +20,8 @@ class ChannelSums {
  public:
   explicit ChannelSums(int64_t channels);
 
-  template <class Span>
-  void add(const Span& terms) {
-    recent_.head(terms.size()) += terms;
-    if (++spans_ == spans_in_float) hand_over();
-  }
+  // Where the caller adds one span of terms.
+  float* for_next_span();
 
   // The sums so far. The next ones start from zero.
   Eigen::ArrayXd take();

@@ -29,6 +29,15 @@ inline Eigen::Map<const Eigen::ArrayXf> floats(const float* first, int64_t count
   return {first, count};
 }
 
+// Calls visit(i) for each i < count. The compiler runs the calls in packets, so none may depend on
+// another. On short arrays in cache this is faster than an Eigen expression, whose loop reloads
+// every operand's address after each store.
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_element(int64_t count, const Visit& visit) {
+#pragma omp simd simdlen(lanes)
+  for (int64_t i = 0; i < count; ++i) visit(i);
+}
+
 // Working memory from the pool: aligned, and not initialised.
 class Scratch {
  public:

@@ -17,6 +17,8 @@ namespace wick::kernels::packet_math {
 using Bits [[gnu::vector_size(sizeof(Packet))]] = int32_t;
 using UnsignedBits [[gnu::vector_size(sizeof(Packet))]] = uint32_t;
 constexpr int mantissa_bits = 23;
+// Adding this rounds a float to a whole number, and leaves that number in the lowest bits.
+constexpr float rounder = 0x1.8p23F;
 
 // c₀ + x·(c₁ + x·(c₂ + …))
 template <class... Rest>
@@ -50,19 +52,37 @@ inline Packet pow(Packet x, Packet y) {
   return x;
 }
 
+// sin(x + quarters·π/2) for |x| below `moderate`. With x = n·π/2 + r, it is ±sin r or ±cos r.
+// Eigen's takes any x, but branches on its size, which keeps packets from being woven together.
+constexpr float moderate = 4096;
+inline Packet moderate_sine(Packet x, uint32_t quarters) {
+  constexpr double half_pi = std::numbers::pi / 2;
+  constexpr float high = 0x1.922p0F;  // two short parts of π/2, so that n times them is exact
+  constexpr float middle = -0x1.2aep-18F;
+  constexpr auto low = static_cast<float>(half_pi - high - middle);
+
+  const Packet rounded = x * static_cast<float>(1 / half_pi) + rounder;
+  const Packet n = rounded - rounder;
+  const Packet r = ((x - n * high) - n * middle) - n * low;
+  const Packet sine = r * polynomial(r * r, 1, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880);
+  const Packet cosine = polynomial(r * r, 1, -1.0 / 2, 1.0 / 24, -1.0 / 720, 1.0 / 40320);
+  const UnsignedBits quadrant = std::bit_cast<UnsignedBits>(rounded) + quarters;
+  const Packet size = std::bit_cast<Bits>(quadrant << 31) < 0 ? cosine : sine;
+  return std::bit_cast<Packet>(std::bit_cast<UnsignedBits>(size) ^ (quadrant >> 1 << 31));
+}
+
 // eˣ = 2ⁿ·eʳ, where n = round(x / ln 2) and r = x − n·ln 2 is small enough for Taylor's series.
 // Unlike Eigen's, this overflows to infinity where the reference does.
 inline Packet exp(Packet x) {
-  // Adding 1.5·2²³ rounds to a whole number, and leaves it in the lowest bits. The 126 makes those
-  // the exponent field of 2ⁿ⁻¹, which unlike 2ⁿ is finite whenever eˣ is.
-  constexpr float rounder = 0x1.8p23F + 126;
+  // The lowest bits become the exponent field of 2ⁿ⁻¹, which unlike 2ⁿ is finite whenever eˣ is.
+  constexpr float biased_rounder = rounder + 126;
   constexpr float ln2_high = 2839.0F / 4096;  // short, so that n times it is exact
   constexpr auto ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
 
-  x = x < -87.5F ? -87.5F : x;
-  x = x > 89.0F ? 89.0F : x;
-  const Packet rounded = x * std::numbers::log2e_v<float> + rounder;
-  const Packet n = rounded - rounder;
+  // As with std::min and std::max, a NaN in the first argument comes through.
+  x = Eigen::internal::pmin(Eigen::internal::pmax(x, broadcast(-87.5F)), broadcast(89));
+  const Packet rounded = x * std::numbers::log2e_v<float> + biased_rounder;
+  const Packet n = rounded - biased_rounder;
   const Packet r = (x - n * ln2_high) - n * ln2_low;
   const auto half_power =
       std::bit_cast<Packet>(std::bit_cast<UnsignedBits>(rounded) << mantissa_bits);

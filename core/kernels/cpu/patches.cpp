@@ -222,16 +222,12 @@ class PatchMethod : public ConvolutionMethod {
 
   void pad(int64_t n, float* padded) const {
     const float* image = conv_.input.as<float>() + n * height_ * row_;
-    for (int64_t h = 0; h < height_; ++h) {
-      floats(inner_row(padded, h), row_) = floats(image + h * row_, row_);
-    }
+    for (int64_t h = 0; h < height_; ++h) std::copy_n(image + h * row_, row_, inner_row(padded, h));
   }
 
   void unpad_and_clear(float* padded, float* image) const {
-    for (int64_t h = 0; h < height_; ++h) {
-      floats(image + h * row_, row_) = floats(inner_row(padded, h), row_);
-    }
-    floats(padded, padded_size()) = 0;
+    for (int64_t h = 0; h < height_; ++h) std::copy_n(inner_row(padded, h), row_, image + h * row_);
+    std::fill_n(padded, padded_size(), 0.0F);
   }
 
   // visit(offset in the weight, row of the filter, place in that row's run, output channel)

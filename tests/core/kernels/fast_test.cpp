@@ -147,6 +147,30 @@ TEST_CASE("each primitive is accurate element by element, at the extremes too") 
   }
 }
 
+TEST_CASE("sin and cos are accurate on both sides of the size at which their method changes") {
+  constexpr int count = 100'000;
+  const Shape shape = {count};
+  std::vector<float> xs(count);
+  std::vector<float> ys(count);
+  for (const auto primitive : {formula::Primitive::sin, formula::Primitive::cos}) {
+    for (const float largest : {4.0F, 4095.0F, 1e5F}) {
+      CAPTURE(largest);
+      for (int i = 0; i < count; ++i) xs[i] = largest * (2 * static_cast<float>(i) / count - 1);
+      const formula::Program program = {1, {}, {{primitive, {0, 0, 0, 0}}}, {1}};
+      kernels::CpuBackend().map(program, {{xs.data(), DType::float32, shape}},
+                                {{ys.data(), DType::float32, shape}});
+      int wrong = 0;
+      for (int i = 0; i < count; ++i) {
+        const auto wanted = formula::evaluate<double>(primitive, xs[i]);
+        const bool close = std::abs(ys[i] - wanted) <= 1e-6 * std::abs(wanted) + 1e-7;
+        wrong += close && std::abs(ys[i]) <= 1 ? 0 : 1;
+      }
+      CHECK(wrong == 0);
+      CHECK(ys[count / 2] == formula::evaluate<float>(primitive, 0));
+    }
+  }
+}
+
 TEST_CASE("a gradient that is dy itself survives dz being written over dy") {
   Fast().check.norm({256, 16}, Formula("relu(x) + b where b=1"), true, true);
 }
