@@ -233,7 +233,9 @@ void Command::run(const std::vector<std::string>& arguments) {
   for (Command& command : state_->subcommands) {
     if (command.state_->app->parsed()) return command.run(arguments);
   }
-  require(state_->run != nullptr, "a command is missing.\n\n{}", state_->app->help());
+  const CLI::App* parent = state_->app->get_parent();
+  require(state_->run != nullptr, "a command is missing.\n\n{}",
+          state_->app->help(parent != nullptr ? parent->get_name() : ""));
   state_->arguments = arguments;
   if (state_->threads > 0) set_num_threads(static_cast<int>(state_->threads));
   set_kernels(state_->kernels == "fast" ? Kernels::fast : Kernels::reference);

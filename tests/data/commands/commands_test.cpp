@@ -220,6 +220,7 @@ TEST_CASE("bad files exit with status 2 and the cause, in little memory") {
               {"eval --weights w", "wick data get cifar10"},
               {"predict --weights w page.jpg", "page.jpg is a web page"},
               {"predict --weights w empty.png", "empty.png is empty"},
+              {"data", "Usage: wick data"},
               {"data info part", "data_batch_1.bin is missing"},
               {"data info label", "test_batch.bin: record 1 has the label 10"},
               {"data info python", "the Python edition of CIFAR-10"},
