@@ -16,8 +16,8 @@ namespace wick::formula {
 
 struct Instruction {
   Primitive primitive;
-  std::array<int, max_operands>
-      operands;  // registers; any that the primitive lacks repeat the first
+  // Registers. Any that the primitive lacks repeat the first.
+  std::array<int, max_operands> operands;
 
   auto operator<=>(const Instruction&) const = default;
 };
