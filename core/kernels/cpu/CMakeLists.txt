@@ -17,6 +17,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
                               COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 else()
   # Eigen's assertions keep for_each_element from being vectorised, which Clang would warn about.
-  target_compile_options(wick_cpu PRIVATE -Wno-pass-failed)
+  target_compile_options(wick_cpu PRIVATE $<$<CONFIG:Debug>:-Wno-pass-failed>)
 endif()
 target_sources(wick PRIVATE $<TARGET_OBJECTS:wick_cpu>)

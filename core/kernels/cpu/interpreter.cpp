@@ -37,7 +37,8 @@ bool all_moderate(const float* x, int64_t count) {
 
 // The value column of the table of primitives, with packets for a, b, c and d.
 void execute(formula::Primitive primitive, const Operands& from, float* to, int64_t count) {
-  // One look at the whole block spares sin and cos a branch for each packet.
+  // One look at the whole block spares sin and cos a branch for each packet. A large element can
+  // therefore change its neighbours' last bits.
   const bool is_cosine = primitive == formula::Primitive::cos;
   if ((is_cosine || primitive == formula::Primitive::sin) && all_moderate(from[0], count)) {
     return apply(from, to, count, [=](Packet a, Packet, Packet, Packet) {

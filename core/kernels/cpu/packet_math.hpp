@@ -10,13 +10,14 @@
 #include <wick/core/kernels/cpu/packet.hpp>
 
 // The functions of <cmath> that formula/primitives.hpp uses, for packets. Each is within a few
-// units in the last place, and gives NaN for NaN.
+// units in the last place (a few dozen beside a zero of sin or cos), and gives NaN for NaN.
 
 namespace wick::kernels::packet_math {
 
 using Bits [[gnu::vector_size(sizeof(Packet))]] = int32_t;
 using UnsignedBits [[gnu::vector_size(sizeof(Packet))]] = uint32_t;
 constexpr int mantissa_bits = 23;
+constexpr int sign_bit = 31;
 // Adding this rounds a float to a whole number, and leaves that number in the lowest bits.
 constexpr float rounder = 0x1.8p23F;
 
@@ -52,13 +53,14 @@ inline Packet pow(Packet x, Packet y) {
   return x;
 }
 
+constexpr float moderate = 4096;
+
 // sin(x + quarters·π/2) for |x| below `moderate`. With x = n·π/2 + r, it is ±sin r or ±cos r.
 // Eigen's takes any x, but branches on its size, which keeps packets from being woven together.
-constexpr float moderate = 4096;
 inline Packet moderate_sine(Packet x, uint32_t quarters) {
   constexpr double half_pi = std::numbers::pi / 2;
-  constexpr float high = 0x1.922p0F;  // two short parts of π/2, so that n times them is exact
-  constexpr float middle = -0x1.2aep-18F;
+  constexpr float high = 0x1.92p0F;  // two short parts of π/2, so that n times them is exact
+  constexpr float middle = 0x1.fb4p-12F;
   constexpr auto low = static_cast<float>(half_pi - high - middle);
 
   const Packet rounded = x * static_cast<float>(1 / half_pi) + rounder;
@@ -67,14 +69,16 @@ inline Packet moderate_sine(Packet x, uint32_t quarters) {
   const Packet sine = r * polynomial(r * r, 1, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880);
   const Packet cosine = polynomial(r * r, 1, -1.0 / 2, 1.0 / 24, -1.0 / 720, 1.0 / 40320);
   const UnsignedBits quadrant = std::bit_cast<UnsignedBits>(rounded) + quarters;
-  const Packet size = std::bit_cast<Bits>(quadrant << 31) < 0 ? cosine : sine;
-  return std::bit_cast<Packet>(std::bit_cast<UnsignedBits>(size) ^ (quadrant >> 1 << 31));
+  const auto is_odd = std::bit_cast<Bits>(quadrant << sign_bit) < 0;
+  const UnsignedBits negation = quadrant / 2 << sign_bit;  // in the second half of each turn
+  const Packet in_first_half = is_odd ? cosine : sine;
+  return std::bit_cast<Packet>(std::bit_cast<UnsignedBits>(in_first_half) ^ negation);
 }
 
 // eˣ = 2ⁿ·eʳ, where n = round(x / ln 2) and r = x − n·ln 2 is small enough for Taylor's series.
 // Unlike Eigen's, this overflows to infinity where the reference does.
 inline Packet exp(Packet x) {
-  // The lowest bits become the exponent field of 2ⁿ⁻¹, which unlike 2ⁿ is finite whenever eˣ is.
+  // n + 126 is the exponent field of 2ⁿ⁻¹, which unlike 2ⁿ is finite whenever eˣ is.
   constexpr float biased_rounder = rounder + 126;
   constexpr float ln2_high = 2839.0F / 4096;  // short, so that n times it is exact
   constexpr auto ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);

@@ -153,7 +153,7 @@ TEST_CASE("sin and cos are accurate on both sides of the size at which their met
   std::vector<float> xs(count);
   std::vector<float> ys(count);
   for (const auto primitive : {formula::Primitive::sin, formula::Primitive::cos}) {
-    for (const float largest : {4.0F, 4095.0F, 1e5F}) {
+    for (const float largest : {4.0F, 4095.0F, 1e5F, 1e7F}) {
       CAPTURE(largest);
       for (int i = 0; i < count; ++i) xs[i] = largest * (2 * static_cast<float>(i) / count - 1);
       const formula::Program program = {1, {}, {{primitive, {0, 0, 0, 0}}}, {1}};
@@ -169,6 +169,15 @@ TEST_CASE("sin and cos are accurate on both sides of the size at which their met
       CHECK(ys[count / 2] == formula::evaluate<float>(primitive, 0));
     }
   }
+}
+
+TEST_CASE("the sine of small numbers keeps a NaN and the sign of zero") {
+  std::vector<float> xs = {-0.0F, 0.0F, NAN};
+  const kernels::View x = {xs.data(), DType::float32, {3}};
+  kernels::CpuBackend().map({1, {}, {{formula::Primitive::sin, {0, 0, 0, 0}}}, {1}}, {x}, {x});
+  CHECK(1 / xs[0] == -INFINITY);
+  CHECK(1 / xs[1] == INFINITY);
+  CHECK(std::isnan(xs[2]));
 }
 
 TEST_CASE("a gradient that is dy itself survives dz being written over dy") {
