@@ -59,7 +59,8 @@ std::vector<std::string> strings(const Json& json) {
   return values;
 }
 
-// Replaces the plan with what the run's own folder says.
+}  // namespace
+
 void read_progress(const fs::path& folder, RunRecord& planned) {
   std::optional<RunRecord> run = read_run(folder);
   if (!run) return;
@@ -79,8 +80,6 @@ void read_progress(const fs::path& folder, RunRecord& planned) {
   run->settings = planned.settings;
   planned = std::move(*run);
 }
-
-}  // namespace
 
 void StudyRecord::add_command(const std::string& line) {
   if (std::ranges::count(commands, line) == 0) commands.push_back(line);

@@ -43,6 +43,10 @@ struct StudyRecord {
   void add_command(const std::string& line);
 };
 
+// Replaces the plan with what the run's own folder says, if it holds a run. One with other settings
+// is an Error.
+void read_progress(const std::filesystem::path& folder, RunRecord& planned);
+
 // A folder without a study, a damaged file and one from a later wick are each an Error.
 StudyRecord read_study(const std::filesystem::path& folder);
 bool holds_study(const std::filesystem::path& folder);

@@ -209,7 +209,9 @@ StudyRecord extend_study(const std::filesystem::path& folder, const StudyFlags& 
     run.settings.epochs = recipe.epochs;
   }
   for (const RunRecord& run : runs) {
-    if (folders.insert(run.folder).second) study.runs.push_back(run);
+    if (!folders.insert(run.folder).second) continue;
+    study.runs.push_back(run);
+    read_progress(folder / run.folder, study.runs.back());  // it may have been trained elsewhere
   }
 
   const double first_rate = study.runs.front().settings.lr;

@@ -99,6 +99,23 @@ TEST_CASE("a study is the union of its commands, wherever it is and without its 
   CHECK(place.read("s/study.json") == record);
 }
 
+TEST_CASE("a run trained elsewhere counts as done, unless its settings differ") {
+  const Workplace place;
+  const std::string command = study + "--activations relu --epochs 1 --out s ";
+  const std::string train = "train" + tiny + "--epochs 1 --out s/resnet8-relu-lr0.001-seed";
+  place.run(command);
+  place.run(train + "1 --seed 1");
+  const apps::Json plan = place.json(command + "--seeds 2 --dry-run");
+  CHECK(plan.at("runs").elements().at(1).at("status").string() == "done");
+  CHECK(contains(place.run(command + "--seeds 2").err, "2 finished, 0 to train"));
+
+  place.run(train + "2 --seed 2 --no-augment");
+  const std::string record = place.read("s/study.json");
+  place.check_refused(command + "--seeds 3 --dry-run", "augment");
+  place.check_refused(command + "--seeds 3", "augment");
+  CHECK(place.read("s/study.json") == record);
+}
+
 TEST_CASE("a study leaves a folder of someone's own tables alone") {
   const Workplace place;
   place.write("paper/tables.tex", "precious");
