@@ -255,7 +255,7 @@ TEST_CASE("a hostile name goes through a whole study as text") {
 // The fixture is never made again: each later wick must read it as it is.
 TEST_CASE("a study in the first version of the formats still opens, and counts as done") {
   const Workplace place;
-  fs::copy(WICK_FIXTURES "/study-v1", place / "s", fs::copy_options::recursive);
+  fs::copy(WICK_FIXTURES "/release-1/diverged-study", place / "s", fs::copy_options::recursive);
   const apps::StudyRecord record = apps::read_study(place / "s");
   REQUIRE(record.runs.size() == 2);
   CHECK(record.runs[0].metrics.at(1).train_loss == 1.4248853127161663);

@@ -1,0 +1,95 @@
+#include <wick/apps/common/run_record.hpp>
+#include <wick/tests/apps/program.hpp>
+
+// What release 0.1.0 stored. The numbers and names here are those that it gave.
+
+namespace wick::test {
+namespace {
+
+const std::string adam_flags = tiny + "--activation lsilu ";
+const std::string sgd_flags = tiny +
+                              "--activation silu --optimizer sgd --lr 0.01 --weight-decay 0.0005 "
+                              "--schedule cosine --validation 4 --epochs 2 ";
+
+class ReleasedFiles : public Workplace {
+ public:
+  ReleasedFiles() { fs::copy(WICK_FIXTURES "/release-1", *this / "", fs::copy_options::recursive); }
+
+  double train_loss(const std::string& run, size_t epoch) const {
+    return apps::read_run(*this / run).value().metrics.at(epoch - 1).train_loss;
+  }
+};
+
+// Processors round differently.
+doctest::Approx as_released(double value) { return doctest::Approx(value).epsilon(1e-4); }
+
+TEST_CASE("a released run with Adam and learnable parameters resumes and extends") {
+  const ReleasedFiles place;
+  CHECK(contains(place.run("train --epochs 2 --out adam" + adam_flags).err, "after epoch 1"));
+  CHECK(place.train_loss("adam", 2) == as_released(1.5688573360443114));
+  CHECK(apps::read_run(place / "adam")->metrics[1].test_loss == as_released(1.0257574783431158));
+  CHECK(contains(place.run("train --epochs 3 --out adam" + adam_flags).err, "after epoch 2"));
+  CHECK(place.train_loss("adam", 3) < place.train_loss("adam", 2));
+}
+
+TEST_CASE("a released run with SGD, a schedule and held-out images resumes") {
+  const ReleasedFiles place;
+  CHECK(contains(place.run("train --out sgd" + sgd_flags).err, "after epoch 1"));
+  const apps::EpochMetrics last = apps::read_run(place / "sgd").value().metrics.at(1);
+  CHECK(last.train_loss == as_released(1.2592113018035889));
+  CHECK(last.validation_loss == as_released(0.9176428318023682));
+}
+
+TEST_CASE("a released model file gives the score that it gave") {
+  const ReleasedFiles place;
+  const apps::Json score = place.json("eval --weights adam/model.safetensors --data shades");
+  CHECK(score.at("loss").number() == as_released(1.062752366065979));
+}
+
+TEST_CASE("a released study takes more seeds, and more epochs from a checkpoint") {
+  const ReleasedFiles place;
+  const std::string study = "study --out study --timing-rounds 0" + tiny;
+  place.run("report study");
+  CHECK(contains(place.run(study + "--activations relu lsilu --epochs 1 --seeds 3").err,
+                 "4 finished, 2 to train"));
+
+  const std::string run = "study/resnet8-lsilu-lr0.001-seed0";
+  fs::copy(place / "adam/checkpoint.safetensors", place / run);  // it had these very bits
+  CHECK(contains(place.run("train --epochs 2 --out " + run + adam_flags).err, "after epoch 1"));
+  CHECK(place.train_loss(run, 2) == as_released(1.5688573360443114));
+}
+
+TEST_CASE("a released search is complete as it is, and takes more seeds") {
+  const ReleasedFiles place;
+  const std::string search =
+      "search --out search --epochs 6 --budget 2 --finalists 1 --validation 4" + tiny;
+  const std::string finalists = place.read("search/finalists.csv");
+  CHECK_FALSE(contains(place.run(search + "--seeds 2").err, "run 31"));
+  CHECK(place.read("search/finalists.csv") == finalists);
+  const std::string log = place.run(search + "--seeds 3").err;
+  CHECK(contains(log, "run 33"));
+  CHECK_FALSE(contains(log, "run 34"));
+}
+
+TEST_CASE("a command finds the default folder that the release gave it") {
+  const std::pair<std::string, std::string> folders[] = {
+      {"train --epochs 1" + tiny, "resnet8-relu-lr0.001-seed0-c1336f"},
+      {"train" + sgd_flags, "resnet8-silu-lr0.01-seed0-a8ad65"},
+      {"train --epochs 1 --activation 'x*tanh(x)' --no-mirror --seed 3 --limit 16" + tiny,
+       "resnet8-x_tanh_x-1c37943fbd-lr0.001-seed3-980ed7"},
+      {"train --data shades --epochs 1 --init adam/model.safetensors",
+       "resnet8-lsilu-lr0.001-seed0-d1de84"},
+      {"study --epochs 1 --timing-rounds 0" + tiny, "study-9fbef6"},
+      {"study --epochs 1 --timing-rounds 0 --lr 0.01 0.02" + tiny, "study-a53db1"},
+      {"search --epochs 2 --budget 1 --finalists 1 --seeds 1" + tiny,
+       "evolution-2units-2epochs-3ed9fb"}};
+  const ReleasedFiles place;
+  for (const auto& [command, folder] : folders) {
+    place.run(command);
+    CHECK(place.list("runs") == "shades-" + folder);
+    fs::remove_all(place / "runs");
+  }
+}
+
+}  // namespace
+}  // namespace wick::test
