@@ -52,6 +52,16 @@ std::vector<Tensor> Module::parameters() const {
   return found;
 }
 
+std::vector<NamedModule> Module::named_modules() {
+  std::vector<NamedModule> found = {{"", this}};
+  for (const Child& child : children_) {
+    for (const auto& [name, module] : child.module->named_modules()) {
+      found.push_back({name.empty() ? child.name : child.name + "." + name, module});
+    }
+  }
+  return found;
+}
+
 void Module::train(bool training) {
   training_ = training;
   for (const Child& child : children_) child.module->train(training);

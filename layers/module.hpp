@@ -9,6 +9,13 @@
 
 namespace wick {
 
+class Module;
+
+struct NamedModule {
+  std::string name;
+  Module* module;
+};
+
 // A part of a network. It owns its parameters and the modules inside it, and knows them by name:
 //
 //   struct Perceptron : Module {
@@ -32,6 +39,9 @@ class Module {
   std::vector<Tensor> parameters() const;
   NamedTensors named_parameters() const;
   NamedTensors state_dict() const;  // parameters and buffers
+
+  // This module, whose name is empty, and then every module inside it, such as "layer1.0.conv1".
+  std::vector<NamedModule> named_modules();
 
   // Copies values in, from any dtype and device. If any tensor is missing, unexpected or misshapen,
   // the error lists them and nothing changes. Only num_batches_tracked may be absent.
