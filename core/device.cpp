@@ -1,7 +1,8 @@
-#include <charconv>
+#include <utility>
 
 #include <wick/core/device.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/numbers.hpp>
 
 namespace wick {
 
@@ -9,11 +10,8 @@ Device Device::parse(std::string_view text) {
   if (text == "cpu") return cpu();
   if (text == "cuda") return cuda();
   if (constexpr std::string_view prefix = "cuda:"; text.starts_with(prefix)) {
-    int index = -1;
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data() + prefix.size(), end, index).ptr == end && index >= 0) {
-      return cuda(index);
-    }
+    const int64_t index = parse_integer(text.substr(prefix.size())).value_or(-1);
+    if (std::in_range<int>(index) && index >= 0) return cuda(static_cast<int>(index));
   }
   fail("'{}' is not a device. Use cpu, cuda, or cuda:1 for the second GPU.", text);
 }

@@ -3,8 +3,8 @@
 #include <clocale>
 #include <memory>
 
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/memory_limit.hpp>
 #include <wick/data/archive.hpp>
 #include <wick/data/limits.hpp>
 

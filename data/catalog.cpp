@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include <wick/core/lower_case.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/data/catalog.hpp>
 #include <wick/data/file_tree.hpp>
 

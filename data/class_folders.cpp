@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <array>
 
-#include <wick/core/lower_case.hpp>
 #include <wick/core/random.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/data/limits.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/readers.hpp>

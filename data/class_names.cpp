@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <set>
 
 #include <wick/core/require.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/data/readers.hpp>
 
 namespace wick::data {
@@ -23,22 +23,11 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
-// Each character's first byte says, by its leading ones, how many bytes of the form 10xxxxxx
-// follow.
-bool is_utf8_text(std::string_view text) {
-  int awaited = 0;
-  for (const unsigned char byte : text) {
-    const int ones = std::countl_one(byte);
-    if (byte == 0 || ones > 4 || (ones == 1) != (awaited > 0)) return false;
-    awaited = ones == 1 ? awaited - 1 : std::max(ones - 1, 0);
-  }
-  return awaited == 0;
-}
-
 }  // namespace
 
 std::vector<std::string> parse_class_names(std::string_view text, const std::string& file) {
-  require(is_utf8_text(text), "{} is not UTF-8 text. Save it again with that encoding", file);
+  require(is_utf8(text) && text.find('\0') == std::string_view::npos,
+          "{} is not UTF-8 text. Save it again with that encoding", file);
   std::vector<std::string> names;
   std::set<std::string_view> seen;
   for (size_t start = 0; start < text.size();) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/memory_limit.hpp>
 #include <wick/data/dataset.hpp>
 #include <wick/data/readers.hpp>
 

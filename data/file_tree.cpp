@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <utility>
 
-#include <wick/core/files.hpp>
-#include <wick/core/lower_case.hpp>
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
+#include <wick/core/support/memory_limit.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/data/file_tree.hpp>
 #include <wick/data/limits.hpp>
 

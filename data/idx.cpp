@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include <wick/core/lower_case.hpp>
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/memory_limit.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/data/limits.hpp>
 #include <wick/data/readers.hpp>
 

@@ -6,9 +6,9 @@
 #include <set>
 
 #include <wick/core/device.hpp>
-#include <wick/core/lower_case.hpp>
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/memory_limit.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/data/codecs.hpp>
 #include <wick/data/limits.hpp>
 #include <wick/data/picture.hpp>

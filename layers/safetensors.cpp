@@ -6,8 +6,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/json_depth.hpp>
+#include <wick/core/support/memory_limit.hpp>
 #include <wick/layers/safetensors.hpp>
 
 namespace wick {
@@ -97,25 +98,6 @@ void refuse_other_formats(std::string_view bytes, const std::string& file) {
   require(!bytes.starts_with('<'), "{} is a web page, not a safetensors file", file);
   require(bytes.size() > length_bytes, "{} is truncated: it ends before its header", file);
   fail("{} is not a safetensors file", file);
-}
-
-// Run before parsing, since a header of nothing but brackets would cost a hundred times its size.
-int nesting_depth(std::string_view text) {
-  int depth = 0;
-  int deepest = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '\\') {
-      ++i;
-    } else if (text[i] == '"') {
-      quoted = !quoted;
-    } else if (!quoted && (text[i] == '[' || text[i] == '{')) {
-      deepest = std::max(deepest, ++depth);
-    } else if (!quoted && (text[i] == ']' || text[i] == '}')) {
-      --depth;
-    }
-  }
-  return deepest;
 }
 
 struct Entry {
@@ -234,7 +216,7 @@ WeightFile decode_safetensors(std::string_view bytes, const std::string& file) {
   require(length <= bytes.size(), "{} is truncated: it ends inside its header", file);
   const std::string_view text = bytes.substr(0, length);
   const std::string_view data = bytes.substr(length);
-  require(nesting_depth(text) <= 8, "{} is damaged: its header is nested too deeply", file);
+  require(json_depth(text) <= 8, "{} is damaged: its header is nested too deeply", file);
   require_memory(32 * static_cast<double>(length), "the header of " + file);
 
   Metadata metadata;

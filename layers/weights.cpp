@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include <wick/core/files.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/layers/safetensors.hpp>
 #include <wick/layers/weights.hpp>
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include <wick/core/lower_case.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/models/resnet.hpp>
 
 namespace wick {

@@ -7,9 +7,9 @@
 #include <wick/apps/cluster/host.hpp>
 #include <wick/apps/common/progress.hpp>
 #include <wick/apps/common/stop.hpp>
-#include <wick/core/files.hpp>
 #include <wick/core/gpu.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
 
 // leader → rank    welcome          job                  job  …      goodbye
 // rank → leader             ready        news … ready         …               goodbye

@@ -4,8 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include <wick/apps/common/json.hpp>
-#include <wick/core/files.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
+#include <wick/core/support/json_depth.hpp>
 
 namespace wick::apps {
 
@@ -25,22 +26,6 @@ Tree from_number(double value) {
   if (std::isnan(value)) return "nan";
   if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
   return value;
-}
-
-// The parser's own callback could do this, but it makes a list of n objects take n² steps.
-void require_shallow(std::string_view text) {
-  int64_t depth = 0;
-  bool in_string = false;
-  bool escaped = false;
-  for (const char c : text) {
-    if (c == '"' && !escaped) in_string = !in_string;
-    escaped = c == '\\' && !escaped;
-    if (in_string) continue;
-    if (c == ']' || c == '}') --depth;
-    if ((c == '[' || c == '{') && ++depth > max_depth) {
-      fail("JSON is nested more than {} deep", max_depth);
-    }
-  }
 }
 
 void expect(bool holds, std::string_view wanted, const Tree& found) {
@@ -69,7 +54,7 @@ Json Json::object(const Members& members) {
 }
 
 Json Json::parse(std::string_view text) {
-  require_shallow(text);
+  require(json_depth(text) <= max_depth, "JSON is nested more than {} deep", max_depth);
   try {
     return Json(Value{Tree::parse(text)});
   } catch (const Tree::exception& error) {

@@ -5,8 +5,8 @@
 
 #include <wick/apps/common/model_file.hpp>
 #include <wick/apps/common/text.hpp>
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/memory_limit.hpp>
 #include <wick/layers/safetensors.hpp>
 #include <wick/layers/weights.hpp>
 

@@ -1,20 +1,12 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <string>
 
+#include <wick/core/support/stopwatch.hpp>
+
 namespace wick::apps {
-
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 // A bar with speed and time left, on standard error if that is a terminal. It erases itself.
 class Progress {

@@ -3,8 +3,8 @@
 #include <sstream>
 
 #include <wick/apps/common/run_record.hpp>
-#include <wick/core/files.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
 
 namespace wick::apps {
 

@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <array>
-#include <bit>
 #include <cstdint>
 #include <map>
 #include <vector>
@@ -12,45 +9,9 @@
 namespace wick {
 namespace {
 
-struct Character {
-  char32_t code;
-  std::string_view bytes;
-};
-
-constexpr Character replacement{0xFFFD, "\uFFFD"};
-
-// The character that `text` starts with. Its bytes are empty if that is not valid UTF-8.
-Character decode(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, text.substr(0, 1)};
-  const auto length = static_cast<size_t>(std::countl_one(lead));
-  if (length < 2 || length > 4 || length > text.size()) return {};
-  char32_t code = lead & (0x7FU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xC0U) != 0x80) return {};
-    code = (code << 6U) | (next & 0x3FU);
-  }
-  constexpr std::array<char32_t, 5> smallest{0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  const bool outside_xml = code == 0xFFFE || code == 0xFFFF || code > 0x10FFFF;
-  if (code < smallest[length] || surrogate || outside_xml) return {};
-  return {code, text.substr(0, length)};
-}
-
 std::vector<Character> characters_of(std::string_view text) {
   std::vector<Character> characters;
-  while (!text.empty()) {
-    const Character next = decode(text);
-    text.remove_prefix(std::max<size_t>(next.bytes.size(), 1));
-    if (next.bytes.empty()) {
-      characters.push_back(replacement);
-    } else if (next.code < 0x20 || (next.code >= 0x7F && next.code < 0xA0)) {
-      characters.push_back({' ', " "});
-    } else {
-      characters.push_back(next);
-    }
-  }
+  while (!text.empty()) characters.push_back(take_character(text));
   return characters;
 }
 
@@ -92,8 +53,9 @@ std::string latex_character(const Character& character) {
 }  // namespace
 
 std::string escape_html(std::string_view text) {
+  const std::string line = printable(text);
   std::string escaped;
-  for (const auto& [code, bytes] : characters_of(text)) {
+  for (const auto& [code, bytes] : characters_of(line)) {
     static const std::map<char32_t, std::string_view> entities{
         {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}, {'\'', "&#39;"}};
     escaped += entities.contains(code) ? entities.at(code) : bytes;
@@ -103,8 +65,9 @@ std::string escape_html(std::string_view text) {
 
 std::string escape_markdown(std::string_view text) {
   const bool signed_number = text.size() > 1 && text[1] >= '0' && text[1] <= '9';
+  const std::string line = printable(text);
   std::string escaped;
-  for (const auto& [code, bytes] : characters_of(text)) {
+  for (const auto& [code, bytes] : characters_of(line)) {
     // Some viewers ignore a backslash before a tag, but all of them know entities.
     if (code == '<') {
       escaped += "&lt;";
@@ -122,8 +85,9 @@ std::string escape_markdown(std::string_view text) {
 }
 
 std::string escape_latex(std::string_view text) {
+  const std::string line = printable(text);
   std::string escaped;
-  for (const Character& character : characters_of(text)) escaped += latex_character(character);
+  for (const Character& character : characters_of(line)) escaped += latex_character(character);
   return escaped;
 }
 
@@ -137,22 +101,6 @@ std::string escape_csv(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
   return quoted + '"';
-}
-
-std::string printable(std::string_view text) {
-  std::string result;
-  for (const Character& character : characters_of(text)) result += character.bytes;
-  return result;
-}
-
-int count_characters(std::string_view text) { return static_cast<int>(characters_of(text).size()); }
-
-std::string shorten(std::string_view text, int characters) {
-  const std::vector<Character> all = characters_of(text);
-  if (std::ssize(all) <= characters) return printable(text);
-  std::string result;
-  for (int i = 0; i + 1 < characters; ++i) result += all[i].bytes;
-  return result + "…";
 }
 
 }  // namespace wick

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include <wick/core/support/text.hpp>
+
 // Names and formulas are the user's, and stay plain text in every file that wick writes. Each of
 // these gives one line of valid UTF-8: a control character becomes a space, and a byte that is no
 // part of a character becomes U+FFFD.
@@ -20,14 +22,5 @@ std::string escape_latex(std::string_view text);
 // One CSV cell of text, in quotes if it needs them. Spreadsheets run a cell that starts with =, +,
 // - or @, so such a cell gets an apostrophe in front. Numbers must not go through this.
 std::string escape_csv(std::string_view text);
-
-// For a terminal, which would obey control characters.
-std::string printable(std::string_view text);
-
-// How many characters the text has, for lining up columns.
-int count_characters(std::string_view text);
-
-// At most `characters` of the text, the last of them "…" if any were cut.
-std::string shorten(std::string_view text, int characters);
 
 }  // namespace wick

@@ -3,7 +3,7 @@
 #include <new>
 
 #include <wick/apps/data/contact_sheet.hpp>
-#include <wick/core/memory_limit.hpp>
+#include <wick/core/support/memory_limit.hpp>
 
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STB_IMAGE_WRITE_STATIC

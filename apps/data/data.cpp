@@ -9,9 +9,9 @@
 #include <wick/apps/common/text.hpp>
 #include <wick/apps/data/contact_sheet.hpp>
 #include <wick/apps/data/download.hpp>
-#include <wick/core/files.hpp>
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
+#include <wick/core/support/memory_limit.hpp>
 
 namespace wick::apps {
 namespace {

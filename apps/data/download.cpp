@@ -6,9 +6,9 @@
 
 #include <wick/apps/common/progress.hpp>
 #include <wick/apps/data/download.hpp>
-#include <wick/core/files.hpp>
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
+#include <wick/core/support/memory_limit.hpp>
 #include <wick/data/archive.hpp>
 
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES

@@ -15,7 +15,7 @@ constexpr int longest_name = 32;
 
 int name_width(const std::vector<std::string>& names) {
   int width = 0;
-  for (const std::string& name : names) width = std::max(width, count_characters(name));
+  for (const std::string& name : names) width = std::max(width, display_width(name));
   return std::min(width, longest_name);
 }
 

@@ -9,8 +9,8 @@
 #include <wick/apps/common/output_file.hpp>
 #include <wick/apps/common/text.hpp>
 #include <wick/apps/eval/confusion.hpp>
-#include <wick/core/files.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/data/readers.hpp>
 
 namespace wick::apps {

@@ -6,9 +6,9 @@
 #include <wick/apps/common/progress.hpp>
 #include <wick/apps/common/text.hpp>
 #include <wick/apps/train/trainer.hpp>
-#include <wick/core/files.hpp>
 #include <wick/core/observer.hpp>
 #include <wick/core/ops.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/layers/inspect.hpp>
 #include <wick/layers/inspect/summary.hpp>
 

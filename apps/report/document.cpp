@@ -76,7 +76,7 @@ std::string html(const Commands& commands) {
 }
 
 std::string html_cell(std::string_view tag, const Cell& cell, bool numeric) {
-  const char* attribute = count_characters(cell.text) > 28 ? R"( class="long")" : "";
+  const char* attribute = display_width(cell.text) > 28 ? R"( class="long")" : "";
   if (numeric) attribute = R"( class="number")";
   std::string content = escape_html(cell.text);
   // A narrow window breaks the line before the margin, and not within it.
@@ -182,8 +182,8 @@ constexpr std::string_view latex_preamble =
 std::vector<int> column_widths(const Table& table) {
   std::vector<int> widths;
   for (size_t i = 0; i < table.columns.size(); ++i) {
-    int width = count_characters(table.columns[i].title);
-    for (const auto& row : table.rows) width = std::max(width, count_characters(row[i].text));
+    int width = display_width(table.columns[i].title);
+    for (const auto& row : table.rows) width = std::max(width, display_width(row[i].text));
     widths.push_back(width);
   }
   return widths;
@@ -273,7 +273,7 @@ std::string to_text(const Table& table) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
       const std::string cell = printable(row[i].text);
-      const std::string padding(widths[i] - count_characters(cell), ' ');
+      const std::string padding(widths[i] - display_width(cell), ' ');
       line += "  " + (table.columns[i].numeric ? padding + cell : cell + padding);
     }
     text += line.erase(line.find_last_not_of(' ') + 1) + '\n';

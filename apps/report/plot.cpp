@@ -126,7 +126,7 @@ constexpr std::string_view axis_colour = "#888888";
 std::string frame(std::string_view title, std::string_view x_label, const Axis& x,
                   const std::vector<double>& ticks, double left, double bottom) {
   const double middle = (left + plot_right) / 2;
-  const bool fits = count_characters(title) * character_width < plot_right - left;
+  const bool fits = display_width(title) * character_width < plot_right - left;
   std::string elements = text(fits ? middle : tile_width / 2, 17, "middle", shorten(title, 40),
                               R"( font-weight="bold")");
   for (const double tick : ticks.empty() ? x.ticks() : ticks) {
@@ -250,7 +250,7 @@ Picture draw(const std::vector<BarPlot>& plots) {
       range.include(bar.value);
       range.include(bar.value + bar.margin);
       if (!plot.filled) range.include(bar.value - bar.margin);
-      longest_name = std::max(longest_name, std::min(count_characters(bar.name), 16));
+      longest_name = std::max(longest_name, std::min(display_width(bar.name), 16));
     }
   }
   // Four look better as two and two than as three and one.
@@ -266,7 +266,7 @@ std::vector<Tile> legend(const std::vector<Series>& series) {
   std::vector<Tile> tiles;
   for (const Series& one : series) {
     const std::string name = shorten(one.name, 38);
-    tiles.push_back({50 + character_width * count_characters(name), 22, one.name,
+    tiles.push_back({50 + character_width * display_width(name), 22, one.name,
                      stroke("M8 13h26", colour(one.style), 1.6, one.dashed) +
                          marker(one.style, 21, 13) + text(39, 17, "start", name)});
   }

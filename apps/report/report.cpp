@@ -9,7 +9,7 @@
 #include <wick/apps/report/report.hpp>
 #include <wick/apps/report/sections.hpp>
 #include <wick/apps/study/results.hpp>
-#include <wick/core/files.hpp>
+#include <wick/core/support/files.hpp>
 
 namespace wick::apps::report {
 

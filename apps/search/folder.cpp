@@ -9,8 +9,8 @@
 #include <wick/apps/search/report.hpp>
 #include <wick/apps/search/results.hpp>
 #include <wick/apps/train/folder.hpp>
-#include <wick/core/files.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
 
 namespace wick::apps::search {
 

@@ -13,8 +13,8 @@
 #include <wick/apps/study/training.hpp>
 #include <wick/apps/train/folder.hpp>
 #include <wick/apps/train/trainer.hpp>
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/memory_limit.hpp>
 
 // Several processes may work in one study's folder. Each run has its own lock, and the study's is
 // held only for the moment that it takes to read, change and write the files that they share.

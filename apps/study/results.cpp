@@ -7,8 +7,8 @@
 #include <wick/apps/report/report.hpp>
 #include <wick/apps/study/results.hpp>
 #include <wick/apps/train/folder.hpp>
-#include <wick/core/files.hpp>
 #include <wick/core/formula.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/models/resnet.hpp>
 
 namespace wick::apps {

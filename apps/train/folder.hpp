@@ -8,22 +8,11 @@
 #include <vector>
 
 #include <wick/apps/common/run_settings.hpp>
+#include <wick/core/support/checksum.hpp>
 
 // Naming and locking the folders of runs and studies.
 
 namespace wick::apps {
-
-// 64 bits that tell contents apart, the same in every version of wick. It is no defence against
-// someone who wants two to match.
-class Checksum {
- public:
-  Checksum& add(std::span<const std::byte> bytes);
-  Checksum& add(const std::string& text) { return add(std::as_bytes(std::span(text))); }
-  std::string hex() const;
-
- private:
-  uint64_t state_ = 0;
-};
 
 // Such as "resnet20-silu-lr0.001-seed0". Whatever the formula, the name is short, safe in a shell
 // and on any file system, and its own.

@@ -8,9 +8,9 @@
 #include <wick/apps/train/inputs.hpp>
 #include <wick/apps/train/trainer.hpp>
 #include <wick/core/formula/hazards.hpp>
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/random.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/memory_limit.hpp>
 
 namespace wick::apps {
 

@@ -4,11 +4,11 @@
 #include <wick/apps/train/trainer.hpp>
 #include <wick/core/autograd.hpp>
 #include <wick/core/kernels/backend.hpp>
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/observer.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/random.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/memory_limit.hpp>
 #include <wick/optim/adam.hpp>
 #include <wick/optim/sgd.hpp>
 

@@ -5,7 +5,8 @@
 #include <limits>
 
 #include <wick/core/formula/builtins.hpp>
-#include <wick/core/lower_case.hpp>
+#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
 
 namespace wick::formula {
 namespace {
@@ -41,12 +42,9 @@ constexpr size_t first_function = static_cast<size_t>(Primitive::abs);
 
 // silu2 and silu2.00 are both called silu2.0.
 std::optional<Builtin> silu_with_beta(std::string_view digits) {
-  double beta = 0;
-  const char* start = digits.data();
-  const char* end = start + digits.size();
-  const auto [stop, error] = std::from_chars(start, end, beta, std::chars_format::fixed);
-  const bool in_range = beta >= 0 && beta <= std::numeric_limits<float>::max();
-  if (error != std::errc() || stop != end || !in_range) return std::nullopt;
+  if (digits.find_first_not_of("0123456789.") != std::string_view::npos) return std::nullopt;
+  const double beta = parse_double(digits).value_or(-1);
+  if (beta < 0 || beta > std::numeric_limits<float>::max()) return std::nullopt;
 
   std::array<char, 400> buffer{};  // enough for any double without an exponent
   const auto written =

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <map>
 
-#include <wick/core/formula/graph.hpp>
+#include <wick/core/formula/expression.hpp>
 #include <wick/core/formula/program.hpp>
 #include <wick/core/require.hpp>
 

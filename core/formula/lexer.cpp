@@ -1,10 +1,11 @@
 #include <algorithm>
-#include <charconv>
 #include <limits>
 #include <utility>
 
 #include <wick/core/formula/lexer.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
 
 namespace wick::formula {
 namespace {
@@ -27,31 +28,19 @@ constexpr std::pair<std::string_view, std::string_view> spellings[] = {
     {"α", "alpha"}, {"β", "beta"}, {"γ", "gamma"},
 };
 
-// The bytes in the UTF-8 character that starts `text`, or 0 if it is malformed.
-size_t character_size(std::string_view text) {
-  const auto byte = [&](size_t i) { return i < text.size() ? text[i] & 0xff : 0; };
-  if (byte(0) < 0x80) return 1;
-  if (byte(0) < 0xc2 || byte(0) > 0xf4) return 0;
-  const size_t size = 2 + (byte(0) >= 0xe0 ? 1 : 0) + (byte(0) >= 0xf0 ? 1 : 0);
-  for (size_t i = 1; i < size; ++i) {
-    if ((byte(i) & 0xc0) != 0x80) return 0;
-  }
-  return size;
-}
-
 }  // namespace
 
 Source::Source(std::string_view text) {
   while (!text.empty()) {
     require(characters_.size() < max_length, "a formula may have at most {} characters",
             max_length);
-    const size_t size = character_size(text);
-    std::string_view character = text.substr(0, size);
-    if (size > 0 && spaces.find(character) != std::string_view::npos) character = " ";
-    // Neither a stray byte nor a control character is fit to be echoed to a terminal.
-    if (size == 0 || (size == 1 && (character < " " || character > "~"))) character = "\ufffd";
+    std::string_view character = take_character(text).bytes;
+    if (spaces.find(character) != std::string_view::npos) {
+      character = " ";
+    } else if (printable(character) != character) {
+      character = replacement_character.bytes;  // a control character is not fit for a terminal
+    }
     characters_.emplace_back(character);
-    text.remove_prefix(std::max<size_t>(size, 1));
   }
 }
 
@@ -123,9 +112,9 @@ Token Source::number_at(size_t begin) const {
   }
   if (is_one_of(end, ".")) fail_at(end, "a stray '.'", "A number is written like 2, 0.5 or 1e-3.");
 
-  double number = 0;
-  const auto error = std::from_chars(text.data(), text.data() + text.size(), number).ec;
-  if (error != std::errc() || number > std::numeric_limits<float>::max()) {
+  const double number = parse_double(text).value_or(0);
+  const bool vanishes = number == 0 && text.find_first_of("123456789") < text.find('e');
+  if (vanishes || number > std::numeric_limits<float>::max()) {
     fail_at(begin, fmt::format("the number {} is out of range", text),
             "Formulas run in float32, which ends at 3.4e38.");
   }

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include <wick/core/formula/builtins.hpp>
-#include <wick/core/formula/graph.hpp>
+#include <wick/core/formula/expression.hpp>
 #include <wick/core/formula/lexer.hpp>
 #include <wick/core/formula/syntax.hpp>
 #include <wick/core/require.hpp>

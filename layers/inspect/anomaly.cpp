@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <memory>
 
@@ -74,7 +75,7 @@ class AnomalyDetector : public Observer {
  public:
   void see(const Operation& operation, Backward& backward) override {
     const std::string where = operation.layer.empty() ? "" : " in " + operation.layer;
-    const std::string place = inspect::one_line(operation.name + where);
+    const std::string place = printable(operation.name + where);
     const Anomalies anomalies(operation.output);
     if (anomalies.nans > 0) {
       fail("{} produced {}.{}{}", place, anomalies.describe(operation.output.shape()),
@@ -88,7 +89,7 @@ class AnomalyDetector : public Observer {
     for (const Tensor& x : operation.inputs) wanted.push_back(x.defined() && x.requires_grad());
 
     // The engine puts "backward of" and the operation's name before these messages.
-    backward = [backward = std::move(backward), wanted, place, where = inspect::one_line(where),
+    backward = [backward = std::move(backward), wanted, place, where = printable(where),
                 infinity = infinity_](const Tensor& dy) {
       if (const Anomalies given(dy); given.nans > 0) {
         fail("the gradient that reached it{} already held {}.{}", where, given.describe(dy.shape()),

@@ -11,7 +11,7 @@ namespace {
 // Between quotes, Graphviz reads both backslashes and HTML's entities.
 std::string escape_dot(const std::string& text) {
   std::string escaped;
-  for (const char c : inspect::one_line(text)) {
+  for (const char c : printable(text)) {
     if (c == '"' || c == '\\') escaped += '\\';
     escaped += c;
     if (c == '&') escaped += "amp;";

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <ostream>
 #include <span>
@@ -99,7 +100,7 @@ std::string to_string(const Tensor& x) {
   std::string facts = fmt::format("{} {}", to_string(x.dtype()), x.shape());
   if (!x.device().is_cpu()) facts += " on " + to_string(x.device());
   if (x.state().producer) {
-    facts += ", from " + inspect::one_line(x.state().producer->name);
+    facts += ", from " + printable(x.state().producer->name);
   } else if (x.requires_grad()) {
     facts += ", requires grad";
   }

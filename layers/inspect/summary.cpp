@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <unordered_set>
 
 #include <wick/core/random.hpp>
@@ -98,7 +99,7 @@ std::string Summary::table() const {
                      unless_zero(row.parameters), unless_zero(row.flops)});
   }
   lines.push_back({"total", "", "", with_commas(parameters), with_commas(flops)});
-  return format_table(lines, 3);
+  return format_table(lines, "lllr");
 }
 
 }  // namespace wick::inspect

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <memory>
@@ -120,7 +121,7 @@ std::string pass_table(std::span<const Trace::Row> rows) {
     seconds += row.seconds;
   }
   lines.push_back({"total", "", "", fmt::format("{:.2f}", 1e3 * seconds)});
-  return format_table(lines, 3);
+  return format_table(lines, "lllr");
 }
 
 }  // namespace

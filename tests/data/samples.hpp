@@ -10,7 +10,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <wick/core/files.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/tests/support/errors.hpp>
 
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <system_error>
 
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/random.hpp>
+#include <wick/core/support/memory_limit.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/layers/safetensors.hpp>
 #include <wick/tests/data/samples.hpp>

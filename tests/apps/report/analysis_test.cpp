@@ -4,8 +4,8 @@
 #include <doctest/doctest.h>
 
 #include <wick/apps/report/analysis.hpp>
-#include <wick/core/files.hpp>
 #include <wick/core/random.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/tests/apps/report/synthetic.hpp>
 
 namespace wick::apps::report {

@@ -11,7 +11,7 @@
 #include <wick/apps/report/report.hpp>
 #include <wick/apps/report/sections.hpp>
 #include <wick/apps/study/results.hpp>
-#include <wick/core/files.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/tests/apps/report/synthetic.hpp>
 #include <wick/tests/support/errors.hpp>
 

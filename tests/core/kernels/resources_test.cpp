@@ -1,3 +1,4 @@
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
@@ -8,7 +9,7 @@
 
 #include <wick/core/kernels/cpu/parallel.hpp>
 #include <wick/core/kernels/host_memory.hpp>
-#include <wick/core/kernels/threads.hpp>
+#include <wick/core/support/control_groups.hpp>
 #include <wick/wick.hpp>
 
 // Threads and memory.
@@ -78,18 +79,28 @@ TEST_CASE("a batch gives sixty-four threads equal work, and a failure reaches th
   set_num_threads(before);
 }
 
-TEST_CASE("a container's quota limits the default number of threads") {
+TEST_CASE("a container's limits on cores and memory are read from every group above the process") {
   namespace fs = std::filesystem;
   const fs::path root = fs::temp_directory_path() / ("wick-cgroup-" + std::to_string(getpid()));
   fs::create_directories(root / "job/step");
   fs::create_directories(root / "cpu,cpuacct/job");
   std::ofstream(root / "job/step/cpu.max") << "max 100000\n";
-  CHECK_FALSE(kernels::quota_in_cores("0::/job/step\n", root).has_value());
+  CHECK(ControlGroups("0::/job/step\n", root).cores() == INFINITY);
   std::ofstream(root / "job/cpu.max") << "250000 100000\n";
-  CHECK(kernels::quota_in_cores("0::/job/step\n", root) == 3);
+  CHECK(ControlGroups("0::/job/step\n", root).cores() == 3);
   std::ofstream(root / "cpu,cpuacct/job/cpu.cfs_quota_us") << "50000\n";
   std::ofstream(root / "cpu,cpuacct/job/cpu.cfs_period_us") << "100000\n";
-  CHECK(kernels::quota_in_cores("5:memory:/other\n4:cpu,cpuacct:/job\n", root) == 1);
+  CHECK(ControlGroups("5:memory:/other\n4:cpu,cpuacct:/job\n", root).cores() == 1);
+
+  CHECK(ControlGroups("0::/job/step\n", root).free_memory() == INFINITY);
+  std::ofstream(root / "job/step/memory.max") << "max\n";
+  std::ofstream(root / "job/memory.max") << "1000\n";
+  std::ofstream(root / "job/memory.stat") << "anon 300\nfile 600\n";
+  CHECK(ControlGroups("0::/job/step\n", root).free_memory() == 700);
+  fs::create_directories(root / "memory");
+  std::ofstream(root / "memory/memory.limit_in_bytes") << "500\n";
+  std::ofstream(root / "memory/memory.stat") << "rss 1\ntotal_rss 100\n";
+  CHECK(ControlGroups("5:memory:/other\n4:cpu,cpuacct:/job\n", root).free_memory() == 400);
   fs::remove_all(root);
 }
 

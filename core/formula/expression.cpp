@@ -6,7 +6,7 @@
 #include <utility>
 
 #include <wick/core/formula/builtins.hpp>
-#include <wick/core/formula/graph.hpp>
+#include <wick/core/formula/expression.hpp>
 
 namespace wick::formula {
 namespace {

@@ -7,9 +7,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <wick/core/files.hpp>
-#include <wick/core/memory_limit.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
+#include <wick/core/support/memory_limit.hpp>
 
 namespace wick {
 

@@ -1,0 +1,88 @@
+#include <array>
+#include <cstddef>
+
+#include <utf8proc.h>
+
+#include <wick/core/support/text.hpp>
+
+namespace wick {
+namespace {
+
+// The number of bytes in the first character, or a negative number if it is malformed.
+ptrdiff_t decode_first(std::string_view text, utf8proc_int32_t& code) {
+  return utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
+                          &code);
+}
+
+Character take_printable(std::string_view& text) {
+  const Character next = take_character(text);
+  const auto code = static_cast<utf8proc_int32_t>(next.code);
+  if (utf8proc_category(code) == UTF8PROC_CATEGORY_CC) return {' ', " "};
+  // XML has no way to write these two.
+  return code == 0xFFFE || code == 0xFFFF ? replacement_character : next;
+}
+
+int width_of(const Character& character) {
+  return utf8proc_charwidth(static_cast<utf8proc_int32_t>(character.code));
+}
+
+}  // namespace
+
+Character take_character(std::string_view& text) {
+  utf8proc_int32_t code = 0;
+  const ptrdiff_t size = decode_first(text, code);
+  const std::string_view bytes = text.substr(0, size > 0 ? size : 1);
+  text.remove_prefix(bytes.size());
+  return size > 0 ? Character{static_cast<char32_t>(code), bytes} : replacement_character;
+}
+
+bool is_utf8(std::string_view text) {
+  for (utf8proc_int32_t code = 0; !text.empty();) {
+    const ptrdiff_t size = decode_first(text, code);
+    if (size <= 0) return false;
+    text.remove_prefix(size);
+  }
+  return true;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower;
+  while (!text.empty()) {
+    const std::string_view before = text;
+    const auto code = static_cast<utf8proc_int32_t>(take_character(text).code);
+    if (utf8proc_tolower(code) == code) {
+      lower += before.substr(0, before.size() - text.size());
+    } else {
+      std::array<utf8proc_uint8_t, 4> bytes{};
+      lower.append(bytes.data(),
+                   bytes.data() + utf8proc_encode_char(utf8proc_tolower(code), bytes.data()));
+    }
+  }
+  return lower;
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) result += take_printable(text).bytes;
+  return result;
+}
+
+int display_width(std::string_view text) {
+  int width = 0;
+  while (!text.empty()) width += width_of(take_printable(text));
+  return width;
+}
+
+std::string shorten(std::string_view text, int width) {
+  if (display_width(text) <= width) return printable(text);
+  std::string result;
+  for (int room = width - 1; !text.empty();) {
+    const Character next = take_printable(text);
+    room -= width_of(next);
+    if (room < 0) break;
+    result += next.bytes;
+  }
+  return result + "…";
+}
+
+}  // namespace wick
