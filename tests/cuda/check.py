@@ -80,7 +80,7 @@ def check_sanitizer(build: Path, _: Path) -> Findings:
     # wick checks each status itself, and NVIDIA's libraries make calls that they expect to fail.
     sanitizer = [find_sanitizer(), "--error-exitcode=1", "--report-api-errors=no"]
     tests = build / "tests/cuda/cuda_device_tests"
-    own_training_kernels = ["--kernel-name", "kns=wick_", str(tests), "--test-case=*ResNet*"]
+    own_training_kernels = ["--kernel-name", "kns=wick_", str(tests), "--test-case=*ResNet*,tiles*"]
     outputs = {"memcheck": run(*sanitizer, "--tool=memcheck", tests)}
     for tool in ("racecheck", "synccheck"):
         outputs[tool] = run(*sanitizer, f"--tool={tool}", *own_training_kernels)

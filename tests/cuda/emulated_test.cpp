@@ -1,11 +1,14 @@
 #include <stdexcept>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include <wick/core/gpu.hpp>
+#include <wick/core/kernels/cuda/source.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/tests/cuda/emulator/emulator.hpp>
 #include <wick/tests/cuda/small_training.hpp>
+#include <wick/tests/cuda/using_tf32.hpp>
 #include <wick/tests/support/errors.hpp>
 
 // What only an emulated machine can be made to do, or to show.
@@ -67,6 +70,7 @@ TEST_CASE("emulated: a full card gives up its idle memory, and then says that it
 }
 
 TEST_CASE("emulated: a steady training step is one graph, and asks for no memory") {
+  const UsingTf32 tf32;
   apps::Trainer trainer = small_trainer("adam", Device::cuda());
   trainer.advance(6);
   const emulator::Machine before = machine();
@@ -75,6 +79,57 @@ TEST_CASE("emulated: a steady training step is one graph, and asks for no memory
   CHECK(machine().launches - before.launches == 5);  // for three rates and two batch positions
   CHECK(machine().allocations == before.allocations);
   CHECK(trainer.tally().read().finite_steps == 9);
+}
+
+// The emulator's complaint about one block of 64 threads that run `body`.
+std::string fault_of(const std::string& body) {
+  const std::string code = kernels::cuda::compile(
+      "#include <wick/core/kernels/cuda/device/tensor_cores.cuh>\n"
+      "using namespace wick::kernels::cuda;\n"
+      "extern \"C\" __global__ void faulty() { float a[4] = {}, b[2] = {}, d[4] = {}; " +
+          body + " }",
+      90);
+  cudaLibrary_t library = nullptr;
+  cudaKernel_t kernel = nullptr;
+  cudaStream_t stream = nullptr;
+  REQUIRE(cudaLibraryLoadData(&library, code.data(), nullptr, nullptr, 0, nullptr, nullptr, 0) ==
+          cudaSuccess);
+  REQUIRE(cudaLibraryGetKernel(&kernel, library, "faulty") == cudaSuccess);
+  REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);
+  REQUIRE(cudaLaunchKernel(kernel, 1, 64, nullptr, 0, stream) == cudaSuccess);
+  const cudaError_t status = cudaStreamSynchronize(stream);
+  CHECK((status == cudaSuccess) == machine().fault.empty());
+  cudaStreamDestroy(stream);
+  cudaLibraryUnload(library);
+  return std::exchange(machine().fault, "");
+}
+
+TEST_CASE("emulated: threads that miss a barrier or a product are reported") {
+  const std::string barrier = "some of a block's threads missed a barrier";
+  CHECK(fault_of("if (threadIdx.x != 5) __syncthreads();") == barrier);
+  CHECK(fault_of("if (threadIdx.x < 32) { multiply_tf32(a, b, d); __syncthreads(); }") == barrier);
+  CHECK(fault_of("if (threadIdx.x != 5) multiply_tf32(a, b, d); __syncthreads();") ==
+        "some of a warp's threads missed a product");
+  CHECK(fault_of("if (threadIdx.x < 32) multiply_tf32(a, b, d); __syncthreads();").empty());
+}
+
+// A card of this number has not started yet, so it knows of no kernel.
+Device new_card() {
+  static int last = 1;
+  return Device::cuda(++last);
+}
+
+TEST_CASE("emulated: a 3×3 convolution runs on tensor cores if the card has TF32") {
+  const Changed cards(machine().cards, 100);
+  for (const int architecture : {80, 75}) {
+    const Changed model(machine().architecture, architecture);
+    const Device card = new_card();
+    const Tensor x = Tensor::ones({1, 1, 1, 16}).to(card);
+    const Tensor weight = Tensor::ones({16, 16, 3, 3}).to(card);
+    const int64_t before = machine().products;
+    CHECK(conv2d(x, weight, {}, 1, 1).to_vector<float>() == std::vector<float>(16, 16));
+    CHECK((machine().products > before) == (architecture >= 80));
+  }
 }
 
 TEST_CASE("emulated: the TF32 switch reaches cuDNN and cuBLAS, and leaves float64 alone") {

@@ -33,10 +33,13 @@ void check_activation(const Formula& formula, DType dtype) {
   const View x = {&anywhere, dtype, {}};
   const View partials = {&anywhere, DType::float64, {}};
   const int64_t size = 1;
-  check_compiles("normalize", {formula.function()->value, x, size, size, Views{x}, 1e-5, x,
-                               Views{x}, Shape{}, x});
-  check_compiles("start_gradient_sums", {formula.function()->gradients, x, size, size, Views{x},
-                                         1e-5, x, Views{x}, Shape{}, x, x, partials});
+  const bool quads = dtype == DType::float32;
+  check_compiles(
+      quads ? "normalize_quads" : "normalize",
+      {formula.function()->value, x, size, size, Views{x}, 1e-5, x, Views{x}, Shape{}, x});
+  check_compiles(quads ? "start_gradient_quads" : "start_gradient_sums",
+                 {formula.function()->gradients, x, size, size, Views{x}, 1e-5, x, Views{x},
+                  Shape{}, x, x, partials});
 }
 
 TEST_CASE("every built-in compiles to sm_90") {
@@ -52,6 +55,18 @@ TEST_CASE("random formulas compile to sm_90") {
     check_activation(Formula("x + a*b*(" + text + ") where a=1, b=2 per channel"),
                      i % 3 == 0 ? DType::float64 : DType::float32);
   }
+}
+
+// The emulator has every kernel compiled too, but not optimised. These tiles need the most memory.
+TEST_CASE("the tile kernels compile to sm_90") {
+  double anywhere = 0;
+  const View x = {&anywhere, DType::float32, {}};
+  const View partials = {&anywhere, DType::float64, {}};
+  const int64_t batch = 1;
+  const Argument tiling = Argument::of_type("TilingOf<32, 32, 16, 16, 1, 8, 32, true>");
+  check_compiles("convolve_tiles", {tiling, x, x, batch, x, partials});
+  check_compiles("convolve_tiles_backward",
+                 {tiling, x, x, batch, x, x, Views{x}, 1e-5, 1.0, x, x, x, x});
 }
 
 TEST_CASE("the names that a user typed stay out of the source") {

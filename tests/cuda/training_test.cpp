@@ -11,6 +11,7 @@
 #include <wick/core/ops.hpp>
 #include <wick/core/random.hpp>
 #include <wick/tests/cuda/small_training.hpp>
+#include <wick/tests/cuda/using_tf32.hpp>
 #include <wick/tests/support/errors.hpp>
 
 // Tensors and whole training steps, on a real card or an emulated one.
@@ -76,6 +77,7 @@ TEST_CASE("a ResNet's training steps and evaluation match the reference") {
 }
 
 TEST_CASE("replayed steps give the same bits as eager ones, and so does resuming") {
+  const UsingTf32 tf32;
   // Three epochs, so that the steps of both batch sizes are run, recorded and replayed.
   Trainer eager = small_trainer("adam", gpu, false);
   Trainer replayed = small_trainer("adam", gpu);

@@ -90,7 +90,9 @@ struct ConvolutionCase {
 class KernelChecks {
  public:
   explicit KernelChecks(kernels::Backend& backend, DType dtype = DType::float32)
-      : backend_(backend), dtype_(dtype) {}
+      : backend_(backend), dtype_(dtype), tolerance_(dtype == DType::float32 ? 1e-5 : 1e-12) {}
+
+  void set_tolerance(double relative_error) { tolerance_ = relative_error; }
 
   // The largest ‖result − reference‖ / ‖reference‖ so far.
   double worst_error() const { return worst_error_; }
@@ -112,8 +114,7 @@ class KernelChecks {
       }
       const double relative = error == 0 ? 0 : std::sqrt(error / norm);
       worst_error_ = std::max(worst_error_, relative);
-      const double tolerance = dtype_ == DType::float32 ? 1e-5 : 1e-12;
-      CHECK_MESSAGE(relative <= tolerance, fmt::format("{}: array {}", name, k));
+      CHECK_MESSAGE(relative <= tolerance_, fmt::format("{}: array {}", name, k));
     }
   }
 
@@ -326,6 +327,7 @@ class KernelChecks {
 
   kernels::Backend& backend_;
   DType dtype_;
+  double tolerance_;
   double worst_error_ = 0;
 };
 

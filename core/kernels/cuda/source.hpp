@@ -34,6 +34,8 @@ struct Argument {
   Argument(const Views& views);
   // A constant of an empty type, whose run(inputs, outputs) computes one element.
   Argument(const formula::Program& program);
+  // A constant of an empty type in device/, whose template arguments tell the compiler sizes.
+  static Argument of_type(std::string_view name);
 
   std::string type;
   std::vector<int64_t> words;  // the value, laid out as on the card

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <string>
 
 #include <cuda_runtime_api.h>
 
@@ -15,7 +16,8 @@
 //   - the host cannot touch the card's memory, which starts as NaN and lies between guard zones;
 //   - a recorded step keeps its arguments and runs none of them, and waiting inside one is an
 //   error;
-//   - threads and blocks run forwards in one launch and backwards in the next.
+//   - threads and blocks run forwards in one launch and backwards in the next;
+//   - it is a fault if only some of a block's threads reach a barrier, or of a warp's a product.
 
 namespace emulator {
 
@@ -23,11 +25,14 @@ namespace emulator {
 struct Machine {
   int driver_version = CUDART_VERSION;
   int cards = 1;
+  int architecture = 90;
   int64_t memory = int64_t{4} << 30;
 
   int64_t allocations = 0;
   int64_t launches = 0;  // of wick's own kernels by the host, recorded or not
   int64_t replays = 0;
+  int64_t products = 0;  // by a warp, on tensor cores
+  std::string fault;     // the first; while there is one, every wait for the card fails
 };
 Machine& machine();
 
@@ -44,6 +49,8 @@ bool on_card(const void* start, size_t bytes);
 
 // From now on every wait for the card fails, as after a fault in a real kernel.
 void fault(const char* cause);
+
+constexpr unsigned most_threads = 1024;  // in a block
 
 // Calls `thread` once for each thread of the grid, with threadIdx and its kin set.
 void run_grid(dim3 grid, dim3 block, const std::function<void()>& thread);

@@ -86,7 +86,8 @@ void* build(const Source& source, const std::string& entry) {
 bool within_limits(dim3 grid, dim3 block) {
   const auto between = [](uint64_t size, uint64_t most) { return size >= 1 && size <= most; };
   return between(grid.x, INT32_MAX) && between(grid.y, 65535) && between(grid.z, 65535) &&
-         between(block.z, 64) && between(uint64_t{block.x} * block.y * block.z, 1024);
+         between(block.z, 64) &&
+         between(uint64_t{block.x} * block.y * block.z, emulator::most_threads);
 }
 
 }  // namespace
@@ -105,6 +106,13 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* prog, const char* src, const char* 
   Source& source = sources()[*prog] = {src, {}};
   for (int i = 0; i < numHeaders; ++i) source.headers[includeNames[i]] = headers[i];
   return status;
+}
+
+// NVRTC's code never runs here, so its optimiser, which takes most of its time, is switched off.
+nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char* const* options) {
+  std::vector<const char*> all(options, options + numOptions);
+  if (CUDART_VERSION >= 13000) all.push_back("--Ofast-compile=max");
+  return real(nvrtcCompileProgram, "nvrtcCompileProgram")(prog, std::ssize(all), all.data());
 }
 
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char* cubin) {

@@ -47,7 +47,6 @@ struct State {
   int64_t bytes_held = 0;
   std::set<cudaStream_t> streams;
   Work queue;
-  bool faulted = false;
 };
 
 State& state() {
@@ -75,7 +74,7 @@ cudaError_t catch_up() {
       }
     });
   }
-  return state().faulted ? cudaErrorIllegalAddress : cudaSuccess;
+  return machine().fault.empty() ? cudaSuccess : cudaErrorIllegalAddress;
 }
 
 // Spoils each recording that forbids the call, and says whether there was one.
@@ -93,8 +92,8 @@ bool breaks_a_recording(bool allowed_if_relaxed) {
 }  // namespace
 
 Machine& machine() {
-  static Machine instance;
-  return instance;
+  static auto* const instance = new Machine;
+  return *instance;
 }
 
 std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(state().mutex); }
@@ -119,7 +118,9 @@ bool on_card(const void* start, size_t bytes) {
 }
 
 void fault(const char* cause) {
-  if (!std::exchange(state().faulted, true)) std::fprintf(stderr, "emulated GPU: %s\n", cause);
+  if (!machine().fault.empty()) return;
+  machine().fault = cause;
+  std::fprintf(stderr, "emulated GPU: %s\n", cause);
 }
 
 }  // namespace emulator
@@ -145,7 +146,8 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device
   if (attr != cudaDevAttrComputeCapabilityMajor && attr != cudaDevAttrComputeCapabilityMinor) {
     return cudaErrorInvalidValue;
   }
-  *value = attr == cudaDevAttrComputeCapabilityMajor ? 9 : 0;
+  *value = attr == cudaDevAttrComputeCapabilityMajor ? machine().architecture / 10
+                                                     : machine().architecture % 10;
   return cudaSuccess;
 }
 
