@@ -148,6 +148,7 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=list(CHECKS), default=list(CHECKS))
     arguments = parser.parse_args()
     build = arguments.build.resolve()
+    os.environ["WICK_KERNEL_CACHE"] = str(build / "tests/cuda/kernels")
 
     checks: Findings = {name: {"status": "not run"} for name in CHECKS}
     try:

@@ -1,11 +1,17 @@
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <unistd.h>
+
 #include <wick/core/gpu.hpp>
-#include <wick/core/kernels/cuda/source.hpp>
+#include <wick/core/kernels/cuda/compiler.hpp>
 #include <wick/core/ops.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/tests/cuda/emulator/emulator.hpp>
 #include <wick/tests/cuda/small_training.hpp>
 #include <wick/tests/cuda/using_tf32.hpp>
@@ -15,6 +21,8 @@
 
 namespace wick::test {
 namespace {
+
+namespace fs = std::filesystem;
 
 using emulator::machine;
 
@@ -36,8 +44,10 @@ TEST_CASE("emulated: what is missing is named, and a card can start once it is t
   {
     const Changed driver(machine().driver_version, 0);
     CHECK_ERROR("needs NVIDIA's driver, and none is installed", gpu_name(card));
-    machine().driver_version = 12040;
-    CHECK_ERROR("supports CUDA 12.4, and wick was built with CUDA 13", gpu_name(card));
+    machine().driver_version = 11080;
+    CHECK_ERROR(
+        "supports CUDA 11.8, and wick was built with CUDA " + std::to_string(CUDART_VERSION / 1000),
+        gpu_name(card));
   }
   const Changed cards(machine().cards, 0);
   CHECK_ERROR("finds no GPU", gpu_name(card));
@@ -129,6 +139,97 @@ TEST_CASE("emulated: a 3×3 convolution runs on tensor cores if the card has TF3
     const int64_t before = machine().products;
     CHECK(conv2d(x, weight, {}, 1, 1).to_vector<float>() == std::vector<float>(16, 16));
     CHECK((machine().products > before) == (architecture >= 80));
+  }
+}
+
+// Gives an environment variable another value for a while.
+class ChangedVariable {
+ public:
+  ChangedVariable(const char* name, const std::string& value) : name_(name) {
+    if (const char* const before = std::getenv(name)) before_ = before;
+    setenv(name, value.c_str(), 1);
+  }
+  ~ChangedVariable() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
+
+struct EmptyCache {
+  const fs::path folder = fs::path(std::getenv("WICK_KERNEL_CACHE")) / std::to_string(getpid());
+  const ChangedVariable variable{"WICK_KERNEL_CACHE", folder};
+
+  ~EmptyCache() { fs::remove_all(folder); }
+
+  // Whether asking for this kernel made NVRTC run. The code has to be right either way.
+  static bool compiles(const std::string& name = "a", int architecture = 90) {
+    const std::string source = "__global__ void kernel_" + name + "() {}";
+    const int64_t before = machine().compilations;
+    CHECK(contains(kernels::cuda::compile_cached(source, architecture, "card"), source));
+    return machine().compilations > before;
+  }
+};
+
+TEST_CASE_FIXTURE(EmptyCache, "emulated: a second start compiles nothing, unless on another card") {
+  const Changed cards(machine().cards, 100);
+  const auto compilations_at_start = [] {
+    const int64_t before = machine().compilations;
+    const Tensor x = Tensor::from({1, 2}).to(new_card());
+    CHECK((x + x).to_vector<float>() == std::vector<float>{2, 4});
+    return machine().compilations - before;
+  };
+  CHECK(compilations_at_start() == 1);
+  CHECK(compilations_at_start() == 0);
+  const Changed<std::string> name(machine().card_name, "Another GPU");
+  CHECK(compilations_at_start() == 1);
+}
+
+TEST_CASE_FIXTURE(EmptyCache, "emulated: each source, architecture and compiler has its own code") {
+  for (const bool first_time : {true, false}) {
+    CHECK(compiles() == first_time);
+    CHECK(compiles("b") == first_time);
+    CHECK(compiles("a", 80) == first_time);
+    const Changed version(machine().compiler_updates, 1);
+    CHECK(compiles() == first_time);
+  }
+}
+
+TEST_CASE_FIXTURE(EmptyCache, "emulated: a damaged kernel is compiled again, and then kept") {
+  const auto only_file = [&] { return fs::directory_iterator(folder)->path(); };
+  REQUIRE(compiles("b"));
+  const std::string of_another_kernel = read_file(only_file(), 1 << 20);
+  fs::remove(only_file());
+  REQUIRE(compiles());
+  const std::string good = read_file(only_file(), 1 << 20);
+  std::string flipped = good;
+  flipped[good.size() / 2] ^= 1;
+
+  for (const std::string& damaged :
+       {std::string(), good.substr(0, 9), good.substr(0, good.size() - 1), good + '\0', flipped,
+        of_another_kernel}) {
+    write_file(only_file(), damaged);
+    CHECK(compiles());
+    CHECK_FALSE(compiles());
+    CHECK((read_file(only_file(), 1 << 20) == good));
+  }
+}
+
+TEST_CASE_FIXTURE(EmptyCache, "emulated: kernels go in the user's cache, and do without one") {
+  const ChangedVariable own("WICK_KERNEL_CACHE", "");
+  const ChangedVariable home("HOME", folder);
+  for (const fs::path& cache : {folder / "xdg", fs::path()}) {
+    const ChangedVariable xdg("XDG_CACHE_HOME", cache);
+    CHECK(compiles());
+    CHECK_FALSE(fs::is_empty((cache.empty() ? folder / ".cache" : cache) / "wick/kernels"));
+  }
+
+  write_file(folder / "file", "");
+  const ChangedVariable xdg("XDG_CACHE_HOME", "");
+  for (const fs::path& useless : {folder / "file", fs::path()}) {
+    const ChangedVariable no_home("HOME", useless);
+    CHECK(compiles());
+    CHECK(compiles());
   }
 }
 

@@ -47,7 +47,4 @@ struct Argument {
 std::string entry_name(std::string_view kernel);
 std::string entry_source(std::string_view kernel, std::span<const Argument> arguments);
 
-// Machine code for a card, where `architecture` is 90 for sm_90. This needs no card or driver.
-std::string compile(const std::string& source, int architecture);
-
 }  // namespace wick::kernels::cuda

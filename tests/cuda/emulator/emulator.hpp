@@ -9,8 +9,9 @@
 #include <cuda_runtime_api.h>
 
 // A GPU played by the CPU. This library defines the functions of CUDA, cuDNN and cuBLAS that need a
-// card, and takes their place when it is linked first or named in LD_PRELOAD. Descriptors and NVRTC
-// stay NVIDIA's own. Wherever CUDA leaves room, it takes the course that exposes a mistake:
+// card, and takes their place when it is linked first or named in LD_PRELOAD. Descriptors stay
+// NVIDIA's own, and so does the compiler that checks each kernel. Wherever CUDA leaves room, it
+// takes the course that exposes a mistake:
 //
 //   - work runs only when the host waits for it, and the default stream is refused;
 //   - the host cannot touch the card's memory, which starts as NaN and lies between guard zones;
@@ -25,10 +26,13 @@ namespace emulator {
 struct Machine {
   int driver_version = CUDART_VERSION;
   int cards = 1;
+  std::string card_name = "Emulated GPU";
   int architecture = 90;
+  int compiler_updates = 0;  // added to NVRTC's minor version
   int64_t memory = int64_t{4} << 30;
 
   int64_t allocations = 0;
+  int64_t compilations = 0;
   int64_t launches = 0;  // of wick's own kernels by the host, recorded or not
   int64_t replays = 0;
   int64_t products = 0;  // by a warp, on tensor cores

@@ -1,10 +1,14 @@
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <map>
 #include <memory>
 #include <numeric>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include <dlfcn.h>
@@ -15,27 +19,42 @@
 
 #include <wick/tests/cuda/emulator/emulator.hpp>
 
-// Stand-ins for loading and launching kernels. The real NVRTC compiles each one. When its code is
-// loaded, the host's compiler builds the same source and headers into a library that runs here.
+// Stand-ins for loading and launching kernels. The real NVRTC compiles each one, but the code that
+// wick is handed holds the source and headers, so that it can go through the cache on disk as real
+// code does. When it is loaded, the host's compiler builds them into a library that runs here.
 
 struct CUkern_st {
   void (*thread)(void** arguments);
   std::vector<size_t> parameter_sizes;
 };
 
-struct Source {
-  std::string text;
-  std::map<std::string, std::string> headers;
-};
+using Files = std::map<std::string, std::string>;  // texts by name
 
 namespace {
 
 namespace fs = std::filesystem;
 
-// By the address of a program, and later of its code.
-std::map<const void*, Source>& sources() {
-  static auto* const instance = new std::map<const void*, Source>;
-  return *instance;
+// Code is this mark, then each file's name and text, then an empty name. Each ends in a zero.
+constexpr std::string_view code_mark = "emulated code";
+
+std::string pack(const Files& files) {
+  std::string code = std::string(code_mark) + '\0';
+  for (const auto& [name, text] : files) code += name + '\0' + text + '\0';
+  return code + '\0';
+}
+
+// Empty if it is not such code.
+Files unpack(const char* code) {
+  const auto next = [&] { return std::string(std::exchange(code, code + std::strlen(code) + 1)); };
+  Files files;
+  if (next() != code_mark) return files;
+  for (std::string name = next(); !name.empty(); name = next()) files[name] = next();
+  return files;
+}
+
+std::string& code_of(nvrtcProgram program) {
+  static auto* const codes = new std::map<nvrtcProgram, std::string>;
+  return (*codes)[program];
 }
 
 template <class Function>
@@ -62,15 +81,15 @@ bool run_command(std::vector<std::string> command) {
 }
 
 // Null if it does not compile.
-void* build(const Source& source, const std::string& entry) {
+void* build(const Files& files, const std::string& entry) {
   std::string name = fs::temp_directory_path() / "wick-emulator-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) return nullptr;
   const fs::path folder = name;
-  for (const auto& [header, text] : source.headers) {
-    fs::create_directories((folder / header).parent_path());
-    std::ofstream(folder / header) << text;
+  for (const auto& [file, text] : files) {
+    fs::create_directories((folder / file).parent_path());
+    std::ofstream(folder / file) << text;
   }
-  std::ofstream(folder / "entry.cpp") << source.text << "EXPORT_KERNEL(" << entry << ")\n";
+  std::ofstream(folder / "entry.cpp", std::ios::app) << "\nEXPORT_KERNEL(" << entry << ")\n";
   // The name is unique for the life of the process, since dlopen knows a library by it.
   static int count = 0;
   const fs::path library = folder / (std::to_string(++count) + ".so");
@@ -93,7 +112,7 @@ bool within_limits(dim3 grid, dim3 block) {
 }  // namespace
 
 struct CUlib_st {
-  Source source;
+  Files files;
   std::unique_ptr<CUkern_st> kernel;
 };
 
@@ -103,32 +122,46 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* prog, const char* src, const char* 
   const auto held = emulator::lock();
   const nvrtcResult status = real(nvrtcCreateProgram, "nvrtcCreateProgram")(
       prog, src, name, numHeaders, headers, includeNames);
-  Source& source = sources()[*prog] = {src, {}};
-  for (int i = 0; i < numHeaders; ++i) source.headers[includeNames[i]] = headers[i];
+  Files files = {{"entry.cpp", src}};
+  for (int i = 0; i < numHeaders; ++i) files[includeNames[i]] = headers[i];
+  code_of(*prog) = pack(files);
   return status;
 }
 
 // NVRTC's code never runs here, so its optimiser, which takes most of its time, is switched off.
 nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char* const* options) {
+  const auto held = emulator::lock();
+  ++emulator::machine().compilations;
   std::vector<const char*> all(options, options + numOptions);
   if (CUDART_VERSION >= 13000) all.push_back("--Ofast-compile=max");
   return real(nvrtcCompileProgram, "nvrtcCompileProgram")(prog, std::ssize(all), all.data());
 }
 
+nvrtcResult nvrtcVersion(int* major, int* minor) {
+  const nvrtcResult status = real(nvrtcVersion, "nvrtcVersion")(major, minor);
+  *minor += emulator::machine().compiler_updates;
+  return status;
+}
+
+nvrtcResult nvrtcGetCUBINSize(nvrtcProgram prog, size_t* cubinSizeRet) {
+  const auto held = emulator::lock();
+  *cubinSizeRet = code_of(prog).size();
+  return NVRTC_SUCCESS;
+}
+
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char* cubin) {
   const auto held = emulator::lock();
-  sources()[cubin] = sources().at(prog);
-  return real(nvrtcGetCUBIN, "nvrtcGetCUBIN")(prog, cubin);
+  std::ranges::copy(std::exchange(code_of(prog), {}), cubin);
+  return NVRTC_SUCCESS;
 }
 
 cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code,
                                 cudaJitOption* /*jitOptions*/, void** /*jitOptionsValues*/,
                                 unsigned /*numJitOptions*/, cudaLibraryOption* /*libraryOptions*/,
                                 void** /*libraryOptionValues*/, unsigned /*numLibraryOptions*/) {
-  const auto held = emulator::lock();
-  auto source = sources().extract(code);
-  if (!source) return cudaErrorInvalidKernelImage;
-  *library = new CUlib_st{std::move(source.mapped()), nullptr};
+  Files files = unpack(static_cast<const char*>(code));
+  if (files.empty()) return cudaErrorInvalidKernelImage;
+  *library = new CUlib_st{std::move(files), nullptr};
   return cudaSuccess;
 }
 
@@ -139,7 +172,7 @@ cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
 
 cudaError_t cudaLibraryGetKernel(cudaKernel_t* pKernel, cudaLibrary_t library, const char* name) {
   const auto held = emulator::lock();
-  void* const handle = build(library->source, name);
+  void* const handle = build(library->files, name);
   if (handle == nullptr) return cudaErrorSymbolNotFound;
   library->kernel = std::make_unique<CUkern_st>();
   *pKernel = library->kernel.get();

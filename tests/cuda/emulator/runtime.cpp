@@ -153,7 +153,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   *prop = {};
-  std::ranges::copy("Emulated GPU", prop->name);
+  machine().card_name.copy(prop->name, sizeof(prop->name) - 1);
   return cudaSetDevice(device);
 }
 
