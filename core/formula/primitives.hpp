@@ -46,7 +46,12 @@
                                                  "     (-1/840 + a^2/45360))),"                    \
                                                  "   (cos(a) - y) / a) * da")                      \
   ROW(sigmoid,       1, 1 / (1 + exp(-a)),       "y*(1 - y)*da")                                   \
-  ROW(softplus,      1, (a > 0 ? a : 0) + log1p(exp(-fabs(a))), "sigmoid(a)*da")
+  ROW(softplus,      1, (a > 0 ? a : 0) + log1p(exp(-fabs(a))), "sigmoid(a)*da")                   \
+  ROW(expm1,         1, expm1(a),                "exp(a)*da")                                      \
+  ROW(erfc,          1, erfc(a),                 "-2/sqrt(pi) * exp(-a*a) * da")                   \
+  ROW(floor,         1, floor(a),                "0")                                              \
+  ROW(round,         1, rint(a),                 "0") /* a half goes to the even neighbour */      \
+  ROW(detach,        1, a,                       "0")
 // clang-format on
 
 namespace wick::formula {

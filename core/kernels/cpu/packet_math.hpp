@@ -35,6 +35,8 @@ inline Packet fabs(Packet x) { return Eigen::internal::pabs(x); }
 inline Packet log(Packet x) { return Eigen::internal::plog(x); }
 inline Packet sin(Packet x) { return Eigen::internal::psin(x); }
 inline Packet cos(Packet x) { return Eigen::internal::pcos(x); }
+inline Packet floor(Packet x) { return Eigen::internal::pfloor(x); }
+inline Packet rint(Packet x) { return Eigen::internal::print(x); }
 
 // Eigen's versions of these two clamp x first, which loses a NaN.
 inline Packet tanh(Packet x) { return x == x ? Eigen::internal::ptanh(x) : x; }
@@ -45,6 +47,12 @@ inline Packet erf(Packet x) {
 // The compiler makes one instruction of this. Eigen's is an approximation that fails at infinity.
 inline Packet sqrt(Packet x) {
   for (int lane = 0; lane < lanes; ++lane) x[lane] = std::sqrt(x[lane]);
+  return x;
+}
+
+// Eigen has no version of this for packets.
+inline Packet erfc(Packet x) {
+  for (int lane = 0; lane < lanes; ++lane) x[lane] = std::erfc(x[lane]);
   return x;
 }
 
@@ -91,6 +99,14 @@ inline Packet exp(Packet x) {
   const auto half_power =
       std::bit_cast<Packet>(std::bit_cast<UnsignedBits>(rounded) << mantissa_bits);
   return half_power * polynomial(r, 2, 2, 1, 2.0 / 6, 2.0 / 24, 2.0 / 120, 2.0 / 720, 2.0 / 5040);
+}
+
+// eˣ − 1. Near 0 the subtraction would cancel, so Taylor's series takes over.
+inline Packet expm1(Packet x) {
+  const Packet series = x * polynomial(x, 1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720,
+                                       1.0 / 5040, 1.0 / 40320);
+  const Packet far_from_zero = exp(x) - 1;
+  return fabs(x) < 0.5F ? series : far_from_zero;
 }
 
 // With 1 + x = 2ⁿ·(1 + f), and 1 + f between √½ and √2:
