@@ -1,11 +1,9 @@
-#include <fmt/format.h>
-
 #include <wick/core/formula.hpp>
 #include <wick/core/formula/program.hpp>
 #include <wick/core/formula/syntax.hpp>
 
 // Text becomes tokens (lexer.cpp), then a tree (parser.cpp), then a graph that is simplified and
-// differentiated (graph.cpp), and last the programs that kernels run (compiler.cpp).
+// differentiated (expression.cpp), and last the programs that kernels run (compiler.cpp).
 
 namespace wick {
 
@@ -21,15 +19,9 @@ Formula::Formula(std::string_view text) {
   const formula::Definition typed = formula::parse_definition(text);
   auto parsed = std::make_shared<Parsed>();
 
-  // A command line would take a leading minus for an option.
-  const std::string body = print(typed.body);
-  parsed->definition = body.starts_with('-') ? "(" + body + ")" : body;
-  std::vector<std::string> variables = {"x"};
+  parsed->definition = print(typed);
   for (const auto& [name, initial, per_channel] : typed.parameters) {
-    parsed->definition += fmt::format("{} {}={}{}", variables.size() == 1 ? " where" : ",", name,
-                                      initial, per_channel ? " per channel" : "");
     parsed->parameters.push_back({name, initial, per_channel});
-    variables.push_back(name);
   }
 
   const std::string unnamed = typed.builtin.empty() ? parsed->definition : typed.builtin;
@@ -38,7 +30,7 @@ Formula::Formula(std::string_view text) {
   // Files store this spelling, so it too must be within the limits.
   formula::parse_definition(parsed->text);
 
-  parsed->function = formula::compile(body, variables);
+  parsed->function = formula::compile(typed);
   parsed_ = std::move(parsed);
 }
 

@@ -10,6 +10,7 @@
 #include <wick/apps/common/progress.hpp>
 #include <wick/core/formula/builtins.hpp>
 #include <wick/core/formula/hazards.hpp>
+#include <wick/core/formula/torch.hpp>
 #include <wick/layers/layers.hpp>
 
 namespace wick::apps {
@@ -18,6 +19,7 @@ namespace {
 struct FormulaOptions {
   std::string activation;
   std::vector<double> at = {-3, -2, -1, 0, 1, 2, 3};
+  bool torch = false;
 };
 
 // The sign of a zero or a NaN says nothing about the function.
@@ -29,6 +31,11 @@ double for_display(double value) {
 void tabulate(const FormulaOptions& options, Device device, bool json) {
   const Formula formula(options.activation);
   if (const auto warning = formula::hazard_warning(formula)) note("warning: " + *warning);
+  if (const auto stuck = formula::stuck_parameter(formula)) note("warning: " + *stuck);
+  if (options.torch) {
+    const std::string source = formula::torch_source(formula);
+    return json ? print_json(Json::object({{"torch", source}})) : fmt::print("{}", source);
+  }
 
   Activation layer(formula, 1);
   layer.to(device);
@@ -50,7 +57,11 @@ void tabulate(const FormulaOptions& options, Device device, bool json) {
     return;
   }
   if (formula.name() != formula.definition()) fmt::print("{} = ", formula.name());
-  fmt::print("{}\n\n{:>12} {:>14} {:>14}\n", formula.definition(), "x", "value", "derivative");
+  fmt::print("{}\n", formula.definition());
+  for (const auto& [name, initial, per_channel] : formula.parameters()) {
+    fmt::print("{0} is learned. For a constant, write: {0}={1} fixed\n", name, initial);
+  }
+  fmt::print("\n{:>12} {:>14} {:>14}\n", "x", "value", "derivative");
   for (size_t i = 0; i < values.size(); ++i) {
     fmt::print("{:>12.7g} {:>14.7g} {:>14.7g}\n", options.at[i], for_display(values[i]),
                for_display(derivatives[i]));
@@ -68,6 +79,7 @@ void declare_formula(Command& command) {
             fmt::format("A formula in x, or one of {}", fmt::join(formula::builtin_names(), ", ")))
       .required();
   command.flag("--at", &options.at, "The values of x");
+  command.flag("--torch", &options.torch, "Print it as a PyTorch module named Activation instead");
   command.add_compute_flags();
   command.add_json_flag();
   command.on_run([&] { tabulate(options, command.device(), command.json()); });

@@ -38,6 +38,10 @@ std::vector<bool> branches_at(const formula::Program& program, std::vector<doubl
       case Primitive::divide:
         branches.push_back(b < 0);
         break;
+      case Primitive::floor:
+      case Primitive::round:
+        branches.push_back(std::fmod(formula::evaluate(primitive, a), 2) == 0);
+        break;
       default:
         break;
     }
@@ -59,6 +63,10 @@ bool is_smooth_at(const formula::Program& program, const std::vector<double>& in
 }
 
 GradcheckResult check_activation(const Formula& formula, Device device) {
+  require(std::ranges::count(formula.function()->value.instructions, Primitive::detach,
+                             &formula::Instruction::primitive) == 0,
+          "{} uses detach, so its gradient is meant to differ from finite differences",
+          formula.name());
   // Starting values such as 0 and 1 hide terms of a derivative, and can sit on a kink.
   std::vector<double> parameters;
   std::vector<Tensor> arguments(1);

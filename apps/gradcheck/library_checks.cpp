@@ -185,7 +185,8 @@ std::vector<Check> library_checks(Device device) {
 
   std::vector<std::string> formulas = formula::builtin_names();
   // The functions that only a formula can spell.
-  formulas.insert(formulas.end(), {"sinh(x)", "cosh(x)", "asinh(x)", "atan(x)", "sinc(x)"});
+  formulas.insert(formulas.end(), {"sinh(x)", "cosh(x)", "asinh(x)", "atan(x)", "sinc(x)",
+                                   "erfc(x)", "x*floor(x)", "x*round(x)"});
   for (const std::string& text : formulas) {
     list.checks.push_back({"activation " + text, activation_check(Formula(text), device).run});
   }

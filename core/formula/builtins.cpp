@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <iterator>
 #include <limits>
 
 #include <wick/core/formula/builtins.hpp>
@@ -29,16 +28,29 @@ constexpr Row builtins[] = {
     {"softplus", "softplus(x)"},
     {"gelu", "0.5*x*(1 + erf(sqrt(0.5)*x))"},
     {"mish", "x*tanh(softplus(x))"},
-    {"elu", "if(x > 0, x, exp(x) - 1)"},
-    {"selu", "1.0507009873554805*if(x > 0, x, 1.6732632423543772*(exp(x) - 1))"},
+    {"elu", "if(x > 0, x, expm1(x))"},
+    {"selu", "1.0507009873554805*if(x > 0, x, 1.6732632423543772*expm1(x))"},
     {"hardswish", "if(x <= -3, 0, if(x < 3, x*(x + 3)/6, x))"},
     {"softsign", "x/(1 + abs(x))"},
     {"tanh", "tanh(x)"},
     {"sigmoid", "sigmoid(x)"},
+    {"squared_relu", "relu(x)^2", "squaredrelu"},
+    {"starrelu", "scale*relu(x)^2 + bias where scale=1, bias=0", "star_relu"},
+    // The first branch of these two is what the second rounds to there, before its exp overflows.
+    {"telu", "if(x > 3, x, x*tanh(exp(x)))"},
+    {"golu", "if(x < -7, 0, x*exp(-exp(-x)))"},
+    {"serf", "x*erf(softplus(x))"},
+    // x + sin²(αx)/α, in a form that is finite at α = 0.
+    {"snake", "x + alpha*(x*sinc(alpha*x))^2 where alpha=1 per channel"},
+    {"acon_c",
+     "t*sigmoid(beta*t) + p2*x "
+     "where p1=1 per channel, p2=0 per channel, beta=1 per channel, t=(p1 - p2)*x",
+     "aconc"},
+    // softplus keeps the two factors above 0 and 0.5. Both start at 0.8.
+    {"xielu",
+     "if(x > 0, softplus(alpha_p)*x^2, (0.5 + softplus(alpha_n))*(expm1(x) - x)) + 0.5*x "
+     "where alpha_p=log(expm1(0.8)), alpha_n=log(expm1(0.3))"},
 };
-
-// The primitives before this one are written as operators.
-constexpr size_t first_function = static_cast<size_t>(Primitive::abs);
 
 // silu2 and silu2.00 are both called silu2.0.
 std::optional<Builtin> silu_with_beta(std::string_view digits) {
@@ -92,35 +104,15 @@ std::vector<std::string> builtin_names() {
   return names;
 }
 
-std::optional<Primitive> find_function(std::string_view name) {
-  const std::string key = lower_case(name);
-  for (size_t i = first_function; i < std::size(rules); ++i) {
-    if (key == rules[i].name) return static_cast<Primitive>(i);
-  }
-  return std::nullopt;
-}
-
-std::vector<std::string> function_names() {
-  std::vector<std::string> names;
-  for (size_t i = first_function; i < std::size(rules); ++i) names.emplace_back(rules[i].name);
-  return names;
-}
-
 std::optional<std::string> nearest_name(std::string_view name,
                                         const std::vector<std::string>& candidates) {
   std::optional<std::string> nearest;
   size_t best = (name.size() + 1) / 3 + 1;  // about one slip in three letters is allowed
-  const auto consider = [&](const std::string& candidate) {
+  for (const std::string& candidate : candidates) {
     const size_t distance = edit_distance(lower_case(name), lower_case(candidate));
-    if (distance >= best) return;
+    if (distance >= best) continue;
     best = distance;
     nearest = candidate;
-  };
-  for (const std::string& candidate : candidates) {
-    consider(candidate);
-    for (const Row& row : builtins) {
-      if (row.alias && candidate == row.name) consider(row.alias);
-    }
   }
   return nearest;
 }

@@ -5,13 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include <wick/core/formula/primitives.hpp>
-
-// The names that a formula may use without declaring them. Letter case does not matter.
+// The activations that have a name. Letter case does not matter.
 
 namespace wick::formula {
 
-// An activation with a name. It is nothing more than its formula.
+// A built-in is nothing more than its formula.
 struct Builtin {
   std::string name;
   std::string formula;
@@ -20,10 +18,6 @@ struct Builtin {
 // Also finds aliases, such as swish, and SiLU with a fixed β, such as silu1.5.
 std::optional<Builtin> find_builtin(std::string_view name);
 std::vector<std::string> builtin_names();
-
-// The primitives that are written as calls, such as max(a, b).
-std::optional<Primitive> find_function(std::string_view name);
-std::vector<std::string> function_names();
 
 // The candidate that `name` is most likely a misspelling of, if any is close.
 std::optional<std::string> nearest_name(std::string_view name,

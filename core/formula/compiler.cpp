@@ -70,16 +70,19 @@ Program emit(Graph& graph, int inputs, const std::vector<int>& wanted) {
   return program;
 }
 
-}  // namespace
-
-std::shared_ptr<const Function> compile(std::string_view expression,
-                                        const std::vector<std::string>& variables) {
+// `variables` are the function's inputs, in order.
+std::shared_ptr<const Function> compile_function(const Definition& definition,
+                                                 const std::vector<std::string>& variables) {
   const int count = static_cast<int>(variables.size());
   Graph graph;
   Graph::Scope scope;
   for (int i = 0; i < count; ++i) scope[variables[i]] = graph.input(i);
   const int dy = graph.input(count);
-  const int y = graph.add(parse_expression(expression, variables), scope);
+  for (const Declaration& each : definition.constants) {
+    scope[each.name] = graph.constant(each.initial);
+  }
+  for (const auto& [name, value] : definition.subexpressions) scope[name] = graph.add(value, scope);
+  const int y = graph.add(definition.body, scope);
 
   auto function = std::make_shared<Function>();
   function->value = emit(graph, count, {y});
@@ -90,6 +93,21 @@ std::shared_ptr<const Function> compile(std::string_view expression,
   }
   function->gradients = emit(graph, count + 1, gradients);
   return function;
+}
+
+}  // namespace
+
+std::shared_ptr<const Function> compile(std::string_view expression,
+                                        const std::vector<std::string>& variables) {
+  Definition definition;
+  definition.body = parse_expression(expression, variables);
+  return compile_function(definition, variables);
+}
+
+std::shared_ptr<const Function> compile(const Definition& definition) {
+  std::vector<std::string> variables = {"x"};
+  for (const Declaration& parameter : definition.parameters) variables.push_back(parameter.name);
+  return compile_function(definition, variables);
 }
 
 }  // namespace wick::formula

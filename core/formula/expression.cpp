@@ -5,8 +5,8 @@
 #include <numbers>
 #include <utility>
 
-#include <wick/core/formula/builtins.hpp>
 #include <wick/core/formula/expression.hpp>
+#include <wick/core/formula/functions.hpp>
 
 namespace wick::formula {
 namespace {
@@ -56,9 +56,19 @@ int Graph::add(const Expression& expression, const Scope& scope, Zeros zeros) {
     if (name.starts_with('>')) std::swap(operands[0], operands[1]);
     return apply(name.ends_with('=') ? Primitive::if_less_equal : Primitive::if_less, operands);
   }
-  if (const auto function = find_function(name)) return apply(*function, operands, zeros);
-  // A built-in's x stands for the argument's node, so nested calls do not multiply in size.
-  return add(parse_definition(name).body, {{"x", operands[0]}}, zeros);
+  const auto primitive = find_primitive(name);
+  if (primitive && rule_of(*primitive).operands == std::ssize(children)) {
+    return apply(*primitive, operands, zeros);
+  }
+  // Any other function is a formula. Its names stand for the arguments' nodes, so nested calls do
+  // not multiply in size.
+  const Callable function = find_callable(name).value();
+  Scope arguments;
+  for (size_t i = 0; i < function.parameters.size(); ++i) {
+    const auto& [parameter, fallback] = function.parameters[i];
+    arguments[parameter] = i < children.size() ? operands[i] : add(fallback.value(), {});
+  }
+  return add(function.body(), arguments, zeros);
 }
 
 // Forward mode: each node's tangent follows from its operands' by the rule in primitives.hpp.

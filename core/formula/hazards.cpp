@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -9,52 +10,163 @@
 namespace wick::formula {
 namespace {
 
-constexpr int reach = 100;
-
-// The first output at x that is not finite.
-std::optional<float> bad_output(const Formula& formula, const Program& program, float x) {
-  std::vector<float> registers(program.registers(), 1);  // dy stays 1
-  size_t next = 0;
-  registers[next++] = x;
-  for (const auto& parameter : formula.parameters()) {
-    registers[next++] = static_cast<float>(parameter.initial);
+// Whole numbers first and outward from 0, so that the x that is named is a simple one.
+std::vector<float> points_to_try() {
+  constexpr int reach = 100;
+  std::vector<float> points;
+  for (const int per_unit : {1, 16}) {
+    for (int i = 0; i <= reach * per_unit; ++i) {
+      for (const int step : {i, -i}) {
+        points.push_back(static_cast<float>(step) / static_cast<float>(per_unit));
+      }
+    }
   }
-  program.run<float>(registers);
-  for (const int output : program.outputs) {
-    if (!std::isfinite(registers[output])) return registers[output];
-  }
-  return std::nullopt;
+  return points;
 }
 
-std::optional<std::string> warning_at(const Formula& formula, float x) {
-  const Function& function = *formula.function();
-  const auto value = bad_output(formula, function.value, x);
-  const auto bad = value ? value : bad_output(formula, function.gradients, x);
-  if (!bad) return std::nullopt;
+std::vector<float> initial_values(const Formula& formula) {
+  std::vector<float> values;
+  values.reserve(formula.parameters().size());
+  for (const auto& each : formula.parameters()) values.push_back(static_cast<float>(each.initial));
+  return values;
+}
 
-  const bool overflows = std::abs(x) > 1 && formula.definition().find("exp(") != std::string::npos;
-  return fmt::format(
-      "the {} of {} is {} at x = {} in float32, so training may diverge. {}",
-      value ? "value" : "gradient", formula.name(), std::isnan(*bad) ? "NaN" : "infinite", x,
-      overflows
-          ? "exp overflows past 88: write softplus(x) for log(1 + exp(x)), and sigmoid(x) "
-            "for 1/(1 + exp(-x))."
-          : "Guard that range with if(), or build on softplus or sigmoid, which stay finite.");
+std::vector<float> registers_at(const Program& program, float x,
+                                const std::vector<float>& parameters) {
+  std::vector<float> registers(program.registers(), 1);  // dy stays 1
+  registers[0] = x;
+  std::ranges::copy(parameters, registers.begin() + 1);
+  program.run<float>(registers);
+  return registers;
+}
+
+// Follows a register that is not finite back to the one whose operands still were.
+int origin_of(int bad, const Program& program, const std::vector<float>& r) {
+  const auto& [primitive, o] = program.instructions.at(bad - program.first_result());
+  if (primitive == Primitive::if_less || primitive == Primitive::if_less_equal) {
+    const bool first_branch = evaluate<float>(primitive, r[o[0]], r[o[1]], 1, 0) == 1;
+    return origin_of(o[first_branch ? 2 : 3], program, r);
+  }
+  for (const int operand : o) {
+    if (!std::isfinite(r[operand])) return origin_of(operand, program, r);
+  }
+  return bad;
+}
+
+// The advice for the exponential in register `power`, by what the program does with it.
+std::string advice_on_exp(int power, const Program& program, const std::vector<float>& r) {
+  int one_plus_power = -1;
+  int result = program.first_result();
+  bool in_logarithm = false;
+  bool in_divisor = false;
+  for (const auto& [primitive, o] : program.instructions) {
+    const bool adds_one = (o[0] == power && r[o[1]] == 1) || (o[1] == power && r[o[0]] == 1);
+    if (primitive == Primitive::add && adds_one) one_plus_power = result;
+    if (primitive == Primitive::log1p && o[0] == power) in_logarithm = true;
+    if (primitive == Primitive::log && o[0] == one_plus_power) in_logarithm = true;
+    if (primitive == Primitive::divide && o[1] == one_plus_power) in_divisor = true;
+    ++result;
+  }
+  if (in_logarithm) return "write softplus(t) for log(1 + exp(t)).";
+  if (in_divisor) return "write sigmoid(t) for 1/(1 + exp(-t)).";
+  return "limit its argument, as in exp(min(t, 20)), or guard that range with if().";
+}
+
+std::string advice_on(int bad, const Program& program, const std::vector<float>& r) {
+  const int origin = origin_of(bad, program, r);
+  const auto& [primitive, o] = program.instructions[origin - program.first_result()];
+  const char* name = rule_of(primitive).name;
+  switch (primitive) {
+    case Primitive::exp:
+    case Primitive::expm1:
+      return "exp overflows past 88: " + advice_on_exp(origin, program, r);
+    case Primitive::sinh:
+    case Primitive::cosh:
+      return "sinh and cosh overflow past 89: limit the argument, as in clamp(t, -20, 20).";
+    case Primitive::log:
+    case Primitive::log1p:
+    case Primitive::sqrt:
+      return fmt::format("It takes {}({}) there: guard that range with if().", name, r[o[0]] + 0);
+    case Primitive::power:
+      return fmt::format("It raises {} to the power {} there: guard that range with if().",
+                         r[o[0]] + 0, r[o[1]]);
+    default:
+      return primitive == Primitive::divide && r[o[1]] == 0
+                 ? "It divides by 0 there: guard that point with if(), or keep the divisor or "
+                   "root away from 0 with a small constant."
+                 : "A step exceeds 3.4e38: limit x there, as in clamp(x, -20, 20).";
+  }
+}
+
+// Whether the parameter's gradient is other than 0 at some x.
+bool has_gradient(const Formula& formula, size_t parameter, const std::vector<float>& values) {
+  const Program& program = formula.function()->gradient[1 + parameter];
+  const auto at = [&](float x) { return registers_at(program, x, values)[program.outputs[0]]; };
+  for (const float far : {1e3F, -1e3F, 1e6F, -1e6F}) {
+    if (std::abs(at(far)) > 0) return true;  // a NaN from overflow says nothing
+  }
+  return std::ranges::any_of(points_to_try(), [&](float x) { return at(x) != 0; });
+}
+
+// A little way from the start, and another way for each parameter, so that no two moves cancel.
+float moved(float value, size_t parameter, float direction) {
+  return value + direction * (0.1F + 0.013F * static_cast<float>(parameter)) *
+                     std::max(1.0F, std::abs(value));
 }
 
 }  // namespace
 
 std::optional<std::string> hazard_warning(const Formula& formula) {
-  // Whole numbers first and outward from 0, so that the x that is named is a simple one.
-  for (const int per_unit : {1, 16}) {
-    for (int i = 0; i <= reach * per_unit; ++i) {
-      for (const int step : {i, -i}) {
-        const float x = static_cast<float>(step) / static_cast<float>(per_unit);
-        if (auto warning = warning_at(formula, x)) return warning;
+  const Function& function = *formula.function();
+  const std::vector<float> parameters = initial_values(formula);
+  for (const float x : points_to_try()) {
+    for (const Program* program : {&function.value, &function.gradients}) {
+      const std::vector<float> r = registers_at(*program, x, parameters);
+      for (const int output : program->outputs) {
+        if (std::isfinite(r[output])) continue;
+        return fmt::format("the {} of {} is {} at x = {} in float32, so training may diverge. {}",
+                           program == &function.value ? "value" : "gradient", formula.name(),
+                           std::isnan(r[output]) ? "NaN" : "infinite", x,
+                           advice_on(output, *program, r));
       }
     }
   }
   return std::nullopt;
+}
+
+std::optional<std::string> stuck_parameter(const Formula& formula) {
+  // In a*tanh(b*x) with a=0, b has a gradient only once a has moved, up or down.
+  std::vector<float> up = initial_values(formula);
+  std::vector<float> down = up;
+  std::vector<bool> stuck(up.size(), true);
+  const auto release = [&](size_t i) {
+    stuck[i] = false;
+    up[i] = moved(up[i], i, 1);
+    down[i] = moved(down[i], i, -1);
+  };
+  const auto can_move = [&](size_t i) {
+    return has_gradient(formula, i, up) || has_gradient(formula, i, down);
+  };
+  for (bool changed = true; changed;) {
+    std::vector<size_t> moving;
+    for (size_t i = 0; i < stuck.size(); ++i) {
+      if (stuck[i] && can_move(i)) moving.push_back(i);
+    }
+    for (const size_t i : moving) release(i);
+    changed = !moving.empty();
+  }
+
+  const size_t first = std::ranges::find(stuck, true) - stuck.begin();
+  if (first == stuck.size()) return std::nullopt;
+  for (size_t i = first; i < stuck.size(); ++i) {
+    if (stuck[i]) release(i);
+  }
+  const Formula::Parameter& parameter = formula.parameters()[first];
+  return fmt::format(
+      "in {0}, the parameter {1} would never be learned, because its gradient is 0 for every x. "
+      "{3} make it a constant: {1}={2} fixed",
+      formula.name(), parameter.name, parameter.initial,
+      can_move(first) ? "Start from other values, or" : "Use it in the value itself, or");
 }
 
 }  // namespace wick::formula

@@ -48,4 +48,23 @@ std::string print(const Expression& expression) {
   return fmt::format("if({} {} {}, {}, {})", texts[0], name, texts[1], texts[2], texts[3]);
 }
 
+std::string print(const Definition& definition) {
+  std::vector<std::string> declared;
+  declared.reserve(definition.parameters.size());
+  for (const auto& [name, initial, per_channel] : definition.parameters) {
+    declared.push_back(fmt::format("{}={}{}", name, initial, per_channel ? " per channel" : ""));
+  }
+  for (const Declaration& constant : definition.constants) {
+    declared.push_back(fmt::format("{}={} fixed", constant.name, constant.initial));
+  }
+  for (const auto& [name, value] : definition.subexpressions) {
+    declared.push_back(name + "=" + print(value));
+  }
+
+  // A command line would take a leading minus for an option.
+  std::string body = print(definition.body);
+  if (body.starts_with('-')) body = "(" + body + ")";
+  return declared.empty() ? body : fmt::format("{} where {}", body, fmt::join(declared, ", "));
+}
+
 }  // namespace wick::formula

@@ -62,4 +62,8 @@ struct Function {
 std::shared_ptr<const Function> compile(std::string_view expression,
                                         const std::vector<std::string>& variables);
 
+// An activation, as a function of x and then each learned parameter.
+struct Definition;
+std::shared_ptr<const Function> compile(const Definition& definition);
+
 }  // namespace wick::formula

@@ -17,7 +17,7 @@ struct Expression {
     variable,  // or pi
     negation,
     binary,  // `name` is + - * / or ^
-    call,    // of a primitive or a built-in
+    call,    // of a primitive, a built-in, or a function in functions.cpp
     choice,  // if(a < b, c, d), where `name` is the comparison
   };
 
@@ -33,12 +33,19 @@ struct Declaration {
   bool per_channel = false;
 };
 
-// [name =] body [where parameters]
+struct Subexpression {
+  std::string name;
+  Expression value;
+};
+
+// [name =] body [where parameters, constants, subexpressions]
 struct Definition {
   std::string name;
   std::string builtin;  // set if the body was a built-in's name, which `body` then writes out
   Expression body;
   std::vector<Declaration> parameters;
+  std::vector<Declaration> constants;
+  std::vector<Subexpression> subexpressions;  // each comes after those that it uses
 };
 
 // A mistake throws an Error that points at its column.
@@ -47,5 +54,7 @@ Expression parse_expression(std::string_view text, const std::vector<std::string
 
 // With only the parentheses that it needs to parse back to the same tree.
 std::string print(const Expression& expression);
+// The body and what `where` declares, without the name.
+std::string print(const Definition& definition);
 
 }  // namespace wick::formula

@@ -7,6 +7,7 @@
 
 #include <wick/core/error.hpp>
 #include <wick/core/formula.hpp>
+#include <wick/core/formula/torch.hpp>
 #include <wick/data/readers.hpp>
 #include <wick/layers/safetensors.hpp>
 
@@ -31,6 +32,7 @@ void fuzz_formula(std::string_view input) {
   const Formula formula(input);
   const Formula again = without_error([&] { return Formula(formula.text()); });
   expect(again.text() == formula.text(), formula.text() + " reads back as " + again.text());
+  formula::torch_source(formula);
 }
 
 void fuzz_safetensors(std::string_view input) {

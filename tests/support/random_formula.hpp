@@ -7,8 +7,9 @@
 
 namespace wick::test {
 
-// A random expression in `variables`, at most `depth` levels deep, that can hold every primitive.
-// Operands are kept inside their function's domain, so it is nearly always finite on [-2, 2].
+// A random expression in `variables`, at most `depth` levels deep, that can hold every primitive
+// but floor, round and detach. Operands are kept inside their function's domain, so it is nearly
+// always finite on [-2, 2].
 inline std::string random_formula(Random& random, int depth,
                                   const std::vector<std::string>& variables = {"x"}) {
   const auto pick = [&](const std::vector<std::string>& choices) {
@@ -49,6 +50,8 @@ inline std::string random_formula(Random& random, int depth,
                                                     "asinh(@)",
                                                     "atan(@)",
                                                     "erf(@)",
+                                                    "erfc(@)",
+                                                    "expm1(sin(@))",
                                                     "sinc(@)",
                                                     "sigmoid(@)",
                                                     "softplus(@)",

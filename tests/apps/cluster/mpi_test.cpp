@@ -105,7 +105,7 @@ TEST_CASE("ranks that do not share the folder or the data are told so, once") {
 
 TEST_CASE("a mistake in the command is reported once") {
   const Workplace place;
-  const Ending ending = mpirun(place, "-n 3", "study" + tiny + "--activations 2x").finish();
+  const Ending ending = mpirun(place, "-n 3", "study" + tiny + "--activations 2+").finish();
   CHECK(ending.status == 2);
   CHECK(count(ending.err, "error: ") == 1);
 }

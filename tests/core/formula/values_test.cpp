@@ -168,9 +168,47 @@ TEST_CASE("a formula that is not finite within ±100 gets a warning") {
   CHECK(std::isnan(at(naive_mish, 89).slope));
   CHECK(test::contains(warning(naive_mish), "gradient"));
   CHECK(test::contains(warning(naive_mish), "NaN at x = 89 "));
-  CHECK(test::contains(warning(naive_mish), "softplus(x)"));
+  CHECK(test::contains(warning(naive_mish), "softplus(t)"));
   CHECK(test::contains(warning("x/(1 + exp(-x))"), "x = -89 "));
   CHECK(test::contains(warning("1/(x - a) where a=0.5"), "infinite at x = 0.5 "));
+}
+
+TEST_CASE("the advice for a hazard fits its cause") {
+  for (const auto& [text, advice] : {std::pair{"log1p(exp(x))", "softplus(t)"},
+                                     {"x/(1 + exp(-x))", "sigmoid(t)"},
+                                     {"x*tanh(exp(x))", "exp(min(t, 20))"},
+                                     {"x/cosh(x)", "cosh overflow"},
+                                     {"if(x < 0, exp(-x^2), log(x))", "takes log(0)"},
+                                     {"exp(-x^2)/(x - 2)", "divides by 0"},
+                                     {"x^1.5", "raises -1 to the power 1.5"}}) {
+    const std::string warning = formula::hazard_warning(Formula(text)).value_or("");
+    const bool fits = test::contains(warning, advice);
+    CHECK_MESSAGE(fits, warning);
+  }
+}
+
+TEST_CASE("a parameter that could never move is found") {
+  const auto stuck = [](const std::string& text) {
+    return formula::stuck_parameter(Formula(text)).value_or("");
+  };
+  const std::string soft_exponential =
+      "if(a < 0, -log(1 - a*(x + a))/a, if(a > 0, (exp(a*x) - 1)/a + a, x)) where a=";
+  CHECK(test::contains(stuck(soft_exponential + "0"), "Start from other values"));
+  CHECK(test::contains(stuck("x + a*b*x^2 where a=0, b=0"), "parameter a would never"));
+  CHECK(test::contains(stuck("x + a^2*x where a=0"), "parameter a would never"));
+  CHECK(test::contains(stuck("if(x > t, a*x, 0) where a=1, t=1"), "in the value itself"));
+  CHECK(stuck(soft_exponential + "0.1").empty());
+  CHECK(stuck("x + a*tanh(b*x) where a=0, b=1").empty());
+  CHECK(stuck("x + a*x + relu(-a)*b where a=0, b=1").empty());
+  CHECK(stuck("if(x > 1000, a*x, x) where a=2").empty());
+  for (const std::string& name : formula::builtin_names()) CHECK(stuck(name).empty());
+}
+
+TEST_CASE("elu and selu keep their digits just below 0") {
+  for (const double x : {-1e-3, -1e-6, -1e-8, -1e-20}) {
+    CHECK(at("elu", x).value / std::expm1(x) == Approx(1).epsilon(1e-6));
+    CHECK(at("selu", x).value / std::expm1(x) == Approx(1.7580993).epsilon(1e-6));
+  }
 }
 
 TEST_CASE("programs are short") {
