@@ -87,6 +87,9 @@ class BackwardPass {
     const Backward backward = std::exchange(node.backward, nullptr);
     const Tensor output_gradient = std::move(waiting_[&node].gradient);
     if (!output_gradient.defined()) return Gradients(node.inputs.size());
+    if (const Tensor result(node.retainer.lock()); result.defined()) {
+      accumulate_in_leaf(result, output_gradient.detach());
+    }
 
     Gradients gradients;
     try {
@@ -105,6 +108,7 @@ class BackwardPass {
       if (gradient.defined()) accumulate(waiting.gradient, std::move(gradient));
       if (--waiting.consumers == 0) ready_.push_back(edge.producer.get());
     } else if (edge.leaf.defined() && gradient.defined()) {
+      if (!edge.leaf.requires_grad()) return;  // frozen since the forward pass
       if (gradient.requires_grad()) gradient = gradient.detach();
       accumulate_in_leaf(edge.leaf, std::move(gradient));
     }
@@ -119,7 +123,7 @@ class BackwardPass {
 void Tensor::backward(const Tensor& gradient) const {
   require(requires_grad(),
           "backward: the tensor depends on nothing that requires a gradient, or was computed "
-          "under NoGrad");
+          "under NoGrad. To update a leaf w, write w -= change and not w = w - change.");
   require(gradient.defined() || numel() == 1,
           "backward: the tensor has the shape {}. Reduce it to one element, or pass a gradient.",
           shape());

@@ -1,7 +1,10 @@
 #include <algorithm>
 #include <cmath>
+#include <span>
+#include <utility>
 
 #include <wick/core/autograd.hpp>
+#include <wick/core/finite_differences.hpp>
 #include <wick/core/gradcheck.hpp>
 #include <wick/core/indexing.hpp>
 #include <wick/core/kernels/sampling.hpp>
@@ -11,9 +14,14 @@
 
 // The check is of the scalar L = Σ w·output, for random weights w. Equal weights would hide faults:
 // batch norm's outputs sum to a constant, so under a plain sum its input gradient is zero.
+//
+// One central difference settles most elements. The rest are measured with care, and what still
+// disagrees is traced to a single output.
 
 namespace wick {
 namespace {
+
+using Values = FiniteDifferences::Values;
 
 Shape index_at(int64_t offset, const Shape& shape) {
   Shape index = strides_of(shape);
@@ -22,27 +30,117 @@ Shape index_at(int64_t offset, const Shape& shape) {
   return index;
 }
 
-// dL/dx[offset] ≈ (L(x + h) − L(x − h)) / 2h
-double central_difference(const std::function<Tensor()>& compute, Tensor x, int64_t offset,
-                          const std::vector<double>& weights, double step) {
-  const NoGrad no_grad;
-  std::vector<double> values = x.to_vector<double>();
-  const auto set_element = [&](double value) {
-    values[offset] = value;
-    x.copy_(Tensor::from(values, x.shape()));
-  };
-  const double original = values[offset];
-  set_element(original + step);
-  const std::vector<double> above = compute().to_vector<double>();
-  set_element(original - step);
-  const std::vector<double> below = compute().to_vector<double>();
-  set_element(original);
-
-  // Subtracting before summing keeps the outputs that did not move from adding rounding error.
-  double change = 0;
-  for (size_t i = 0; i < weights.size(); ++i) change += weights[i] * (above[i] - below[i]);
-  return change / (2 * step);
+// dL/dleaf for each leaf, by backward.
+std::vector<Values> backward_gradients(const std::function<Tensor()>& compute,
+                                       const NamedTensors& leaves, const Values& weights) {
+  for (NamedTensor leaf : leaves) leaf.tensor.zero_grad();
+  const Tensor output = compute();
+  if (output.requires_grad()) {
+    output.backward(empty_like(output).copy_(Tensor::from(weights, output.shape())));
+  }
+  std::vector<Values> gradients;
+  for (const auto& [name, leaf] : leaves) {
+    gradients.push_back(leaf.grad().defined() ? leaf.grad().to_vector<double>()
+                                              : Values(leaf.numel()));
+  }
+  return gradients;
 }
+
+struct Comparison {
+  double analytic, numeric;
+  double allowance;  // for the measurement's own error
+
+  // Relative to the derivative, or to the size at which rtol of it could first be seen.
+  double error(double rtol) const {
+    const double distance = std::abs(analytic - numeric);
+    return distance == 0 ? 0 : distance / (std::abs(numeric) + allowance / rtol);
+  }
+  bool agrees(double rtol) const {
+    return std::isfinite(numeric) &&
+           std::abs(analytic - numeric) <= allowance + rtol * std::abs(numeric);
+  }
+};
+
+// The check of one element of a leaf.
+class ElementCheck {
+ public:
+  ElementCheck(const std::function<Tensor()>& compute, const Tensor& output, const Values& outputs,
+               const NamedTensor& leaf, int64_t offset, const GradcheckOptions& options)
+      : compute_(compute),
+        output_shape_(output.shape()),
+        leaf_(leaf),
+        offset_(offset),
+        options_(options),
+        differences_(compute, outputs, leaf.tensor, offset) {}
+
+  // Returns the error. If that is too large, `failure` says why.
+  double run(const Values& weights, double analytic) {
+    Comparison all = {analytic, differences_.slope(weights, options_.step), options_.atol};
+    // A large output may hide a small step altogether.
+    if (all.numeric == 0) all.numeric = differences_.slope(weights, 1e4 * options_.step);
+    if (!all.agrees(options_.rtol)) all = measure(weights, analytic);
+    if (all.agrees(options_.rtol)) return all.error(options_.rtol);
+
+    // An output that never moved may yet have a slope too small to see, so those are judged apart.
+    std::vector<size_t> moved;
+    std::vector<size_t> still;
+    for (size_t i = 0; i < weights.size(); ++i) {
+      (differences_.has_moved(i) ? moved : still).push_back(i);
+    }
+    double error = moved.empty() ? 0 : trace(weights, moved);
+    if (failure.empty() && !still.empty()) error = std::max(error, trace(weights, still));
+    return failure.empty() ? error : all.error(options_.rtol);
+  }
+
+  std::string failure;
+
+ private:
+  Comparison measure(const Values& weights, double analytic) {
+    const auto [numeric, uncertainty] = differences_.best_slope(weights, options_.step);
+    return {analytic, numeric, options_.atol + uncertainty};
+  }
+
+  // Checks some of the outputs alone, and halves them for as long as they disagree.
+  double trace(const Values& weights, std::span<const size_t> outputs) {
+    Values some(weights.size());
+    for (const size_t i : outputs) some[i] = weights[i];
+    const Comparison result =
+        measure(some, backward_gradients(compute_, {leaf_}, some)[0][offset_]);
+    if (result.agrees(options_.rtol)) return result.error(options_.rtol);
+    if (outputs.size() == 1) {
+      describe(outputs[0], some, result);
+      return result.error(options_.rtol);
+    }
+    const double first = trace(weights, outputs.first(outputs.size() / 2));
+    if (!failure.empty()) return first;
+    return std::max(first, trace(weights, outputs.subspan(outputs.size() / 2)));
+  }
+
+  // The output's weight is divided out, which leaves its true derivative.
+  void describe(size_t output, Values weights, const Comparison& result) {
+    const double weight = std::exchange(weights[output], 1);
+    failure = fmt::format("{}, index {}, value {:.9g}", leaf_.name,
+                          index_at(offset_, leaf_.tensor.shape()), differences_.input());
+    if (weights.size() > 1) failure += fmt::format(", output {}", index_at(output, output_shape_));
+    failure += fmt::format(": backward gives {:.7g}, ", result.analytic / weight + 0.0);
+    if (const std::string kink = differences_.describe_kink(weights, options_.step);
+        !kink.empty()) {
+      failure +=
+          fmt::format("but the value sits on a kink or a jump: {}. Check at another value.", kink);
+    } else if (std::isfinite(result.numeric)) {
+      failure += fmt::format("finite differences give {:.7g}", result.numeric / weight + 0.0);
+    } else {
+      failure += "but the function is not finite at or beside this value";
+    }
+  }
+
+  const std::function<Tensor()>& compute_;
+  const Shape& output_shape_;
+  const NamedTensor& leaf_;
+  int64_t offset_;
+  const GradcheckOptions& options_;
+  FiniteDifferences differences_;
+};
 
 }  // namespace
 
@@ -56,32 +154,31 @@ GradcheckResult gradcheck_in_place(const std::function<Tensor()>& compute,
   const Tensor output = compute();
   require(output.dtype() == DType::float64, "gradcheck: the result is {}, and must be float64",
           to_string(output.dtype()));
-  Random random(options.seed);
-  std::vector<double> weights(output.numel());
-  for (double& weight : weights)
-    weight = (random.below(2) == 0 ? -1 : 1) * (0.5 + random.uniform());
-  if (output.requires_grad()) {
-    output.backward(empty_like(output).copy_(Tensor::from(weights, output.shape())));
+  const Values outputs = output.to_vector<double>();
+  const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  if (!std::ranges::equal(outputs, compute().to_vector<double>(), same)) {
+    return {.passed = false,
+            .message =
+                "the function is random, or keeps a state: two calls gave different results. "
+                "Call eval() on a module with dropout, or manual_seed inside the function."};
   }
 
+  Random random(options.seed);
+  Values weights(outputs.size());
+  for (double& weight : weights)
+    weight = (random.below(2) == 0 ? -1 : 1) * (0.5 + random.uniform());
+  const std::vector<Values> analytic = backward_gradients(compute, leaves, weights);
+
   GradcheckResult result;
-  for (const auto& [name, leaf] : leaves) {
-    const Tensor gradient = leaf.grad().defined() ? leaf.grad() : zeros_like(leaf);
-    const std::vector<double> analytic = gradient.to_vector<double>();
-    const int64_t count = leaf.numel();
+  for (size_t k = 0; k < leaves.size(); ++k) {
+    const int64_t count = leaves[k].tensor.numel();
     for (int64_t i = 0; i < std::min(count, options.max_elements); ++i) {
       const int64_t at = count <= options.max_elements ? i : kernels::permuted(i, count, random);
-      const double numeric = central_difference(compute, leaf, at, weights, options.step);
-      const double error = std::abs(analytic[at] - numeric);
+      ElementCheck check(compute, output, outputs, leaves[k], at, options);
       ++result.checked;
-      result.largest_error = std::max(result.largest_error, error);
-      if (!std::isfinite(error) || error > options.atol + options.rtol * std::abs(numeric)) {
-        result.passed = false;
-        result.message =
-            fmt::format("{}, index {}: backward gives {:.9g}, finite differences give {:.9g}", name,
-                        index_at(at, leaf.shape()), analytic[at], numeric);
-        return result;
-      }
+      result.largest_error = std::max(result.largest_error, check.run(weights, analytic[k][at]));
+      if (!check.failure.empty())
+        return {false, result.checked, result.largest_error, check.failure};
     }
   }
   return result;

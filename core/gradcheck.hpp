@@ -10,10 +10,12 @@
 namespace wick {
 
 struct GradcheckOptions {
-  double step = 1e-6;  // of the central differences
-  // A derivative passes if |analytic − numeric| ≤ atol + rtol·|numeric|.
+  // Of the central differences, times the element's size if that is above 1. Where it does not
+  // settle a derivative, steps from 10⁻⁶ to 10⁴ times as large are tried.
+  double step = 1e-6;
+  // A derivative passes if |analytic − numeric| ≤ atol + rtol·|numeric| + the measured uncertainty.
   double rtol = 1e-5;
-  double atol = 1e-7;
+  double atol = 0;
   // Arguments with more elements than this are checked at as many, chosen at random.
   int64_t max_elements = 1000;
   uint64_t seed = 0;
@@ -22,8 +24,8 @@ struct GradcheckOptions {
 struct GradcheckResult {
   bool passed = true;
   int64_t checked = 0;       // elements compared
-  double largest_error = 0;  // |analytic − numeric|
-  std::string message;       // on failure: the argument, the index and both values
+  double largest_error = 0;  // relative, so that a check passes up to rtol
+  std::string message;       // on failure: the argument, its index and value, and both derivatives
 
   explicit operator bool() const { return passed; }
 };

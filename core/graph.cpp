@@ -39,6 +39,11 @@ Tensor record(std::string name, const Tensor& output, const std::vector<Tensor>&
   return result;
 }
 
+void Tensor::retain_grad() const {
+  require(requires_grad(), "retain_grad: the tensor requires no gradient");
+  if (state_->producer) state_->producer->retainer = state_;
+}
+
 Edge::Edge(const Tensor& input) {
   if (!needs_gradient(input)) return;
   producer = input.state().producer;

@@ -32,7 +32,8 @@ struct Edge {
 struct Node {
   std::string name;
   std::vector<Edge> inputs;
-  Backward backward;  // empty once it has run, which frees what it saved
+  Backward backward;                    // empty once it has run, which frees what it saved
+  std::weak_ptr<TensorState> retainer;  // the result, if it wants its gradient kept
 
   Node() = default;
   ~Node();

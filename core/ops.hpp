@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <wick/core/formula.hpp>
+#include <wick/core/op_arguments.hpp>
 #include <wick/core/tensor.hpp>
 
 // The differentiable operations. Names and definitions are PyTorch's, except that images are
@@ -12,25 +13,43 @@
 
 namespace wick {
 
-// Arithmetic, with NumPy's broadcasting.
-Tensor operator+(const Tensor& a, const Tensor& b);
-Tensor operator-(const Tensor& a, const Tensor& b);
-Tensor operator*(const Tensor& a, const Tensor& b);
-Tensor operator/(const Tensor& a, const Tensor& b);
-Tensor operator+(const Tensor& a, double b);
-Tensor operator-(const Tensor& a, double b);
-Tensor operator*(const Tensor& a, double b);
-Tensor operator/(const Tensor& a, double b);
-Tensor operator+(double a, const Tensor& b);
-Tensor operator-(double a, const Tensor& b);
-Tensor operator*(double a, const Tensor& b);
-Tensor operator/(double a, const Tensor& b);
+// Arithmetic, with NumPy's broadcasting. It also takes integers, which become floating beside a
+// floating operand and in a division, and are int64 otherwise.
+Tensor operator+(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator-(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator*(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator/(const TensorOrNumber& a, const TensorOrNumber& b);
 Tensor operator-(const Tensor& x);
-Tensor pow(const Tensor& base, const Tensor& exponent);
-Tensor pow(const Tensor& base, double exponent);
-Tensor minimum(const Tensor& a, const Tensor& b);
-Tensor maximum(const Tensor& a, const Tensor& b);
+Tensor pow(const Tensor& base, const TensorOrNumber& exponent);
+Tensor pow(double base, const Tensor& exponent);
+Tensor minimum(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor maximum(const TensorOrNumber& a, const TensorOrNumber& b);
 Tensor clamp(const Tensor& x, double low, double high);
+// Python's // and % for integers and a positive divisor.
+Tensor floor_divide(const Tensor& x, int64_t divisor);
+Tensor operator%(const Tensor& x, int64_t divisor);
+
+// Every handle to x sees the result. A leaf that requires a gradient takes these under NoGrad.
+Tensor& operator+=(Tensor& x, const TensorOrNumber& y);
+Tensor& operator-=(Tensor& x, const TensorOrNumber& y);
+Tensor& operator*=(Tensor& x, const TensorOrNumber& y);
+Tensor& operator/=(Tensor& x, const TensorOrNumber& y);
+
+// A comparison gives a mask: 1 or 0 for each element, in uint8.
+Tensor operator<(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator<=(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator>(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator>=(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator==(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator!=(const TensorOrNumber& a, const TensorOrNumber& b);
+// a where the condition is not 0, and b elsewhere
+Tensor where(const Tensor& condition, const TensorOrNumber& a, const TensorOrNumber& b);
+// A copy of x: (…, M, N) with zeros below, or above, a diagonal. Diagonal 1 is above the main one.
+Tensor triu(const Tensor& x, int64_t diagonal = 0);
+Tensor tril(const Tensor& x, int64_t diagonal = 0);
+// start, start + step, … up to but not including stop, in int64
+Tensor arange(int64_t stop, Device device = {});
+Tensor arange(int64_t start, int64_t stop, int64_t step = 1, Device device = {});
 
 // Elementwise functions. `activation` gives all the others that a formula can spell.
 Tensor abs(const Tensor& x);
@@ -49,25 +68,35 @@ Tensor softplus(const Tensor& x);
 Tensor activation(const Tensor& x, const Formula& formula,
                   const std::vector<Tensor>& parameters = {});
 
-// Over the given axes, or over all of them.
-Tensor sum(const Tensor& x);
-Tensor sum(const Tensor& x, const std::vector<int64_t>& axes, bool keepdim = false);
-Tensor mean(const Tensor& x);
-Tensor mean(const Tensor& x, const std::vector<int64_t>& axes, bool keepdim = false);
-// The int64 index of the first largest element along the last axis. It has no gradient.
-Tensor argmax(const Tensor& x);
+// Over the given axes, or over all of them. The sum of integers is int64.
+Tensor sum(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
+Tensor mean(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
+// The first of the largest, or smallest, elements along an axis. Indices are int64.
+Extremes max(const Tensor& x, int64_t axis, bool keepdim = false);
+Extremes min(const Tensor& x, int64_t axis, bool keepdim = false);
+Tensor argmax(const Tensor& x, int64_t axis, bool keepdim = false);
+Tensor argmax(const Tensor& vector);
+// Of all elements. Ties share the gradient.
+Tensor max(const Tensor& x);
+Tensor min(const Tensor& x);
 
 // One size may be −1, for "whatever is left". The result shares x's elements; the rest copy.
 Tensor reshape(const Tensor& x, Shape shape);
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 Tensor transpose(const Tensor& x, int64_t first_axis = 0, int64_t second_axis = 1);
+// Axis i of the result is axes[i] of x.
+Tensor permute(const Tensor& x, const std::vector<int64_t>& axes);
 // Python's x[start:stop:step] along one axis, for a positive step.
 Tensor slice(const Tensor& x, int64_t axis, int64_t start, int64_t stop, int64_t step = 1);
 Tensor cat(const std::vector<Tensor>& parts, int64_t axis = 0);
+// Joins tensors of one shape along a new axis.
+Tensor stack(const std::vector<Tensor>& parts, int64_t axis = 0);
+// For axis 1 of a matrix, y[i, j] = x[i, indices[i, j]], and likewise for others.
+Tensor gather(const Tensor& x, int64_t axis, const Tensor& indices);
 // The rows of table: (R, D) at indices: (…) of int64, as (…, D).
 Tensor embedding(const Tensor& indices, const Tensor& table);
 
-// (M, K) × (K, N)
+// (…, M, K) × (…, K, N), where the leading axes broadcast. Either may be a vector (K).
 Tensor matmul(const Tensor& a, const Tensor& b);
 // x: (…, I)   weight: (O, I)   bias: (O), optional
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
@@ -91,11 +120,28 @@ struct BatchNormState {
 // running ones; otherwise it uses the running ones.
 Tensor batch_norm(const Tensor& x, const BatchNormState& state, bool training);
 
+// Normalises the last axes of x, whose sizes are `shape`. So is that of the optional tensors.
+Tensor layer_norm(const Tensor& x, const Shape& shape, const Tensor& weight = {},
+                  const Tensor& bias = {}, double eps = 1e-5);
+// Zeroes each element with probability p, and divides the rest by 1 − p. This draws from the
+// thread's generator, which a replayed GPU step cannot do, and the Dropout layer does not need to.
+Tensor dropout(const Tensor& x, double p = 0.5, bool training = true);
+// softmax(query keyᵀ / √E) value        query: (…, L, E)   key: (…, S, E)   value: (…, S, V)
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const AttentionOptions& options = {});
+
 Tensor log_softmax(const Tensor& x, int64_t axis = -1);
 Tensor softmax(const Tensor& x, int64_t axis = -1);
-// Means over the batch.        logits: (N, K)   labels: (N) of int64
-Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
-Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target);
-Tensor mse_loss(const Tensor& prediction, const Tensor& target);
+// logits and log_probabilities: (N, K)   labels: (N) of int64
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
+                     const CrossEntropyOptions& options = {});
+Tensor nll_loss(const Tensor& log_probabilities, const Tensor& labels,
+                const LossOptions& options = {});
+// The two tensors have one shape.
+Tensor binary_cross_entropy(const Tensor& probabilities, const Tensor& target,
+                            const LossOptions& options = {});
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
+                                        const LossOptions& options = {});
+Tensor mse_loss(const Tensor& prediction, const Tensor& target, const LossOptions& options = {});
 
 }  // namespace wick

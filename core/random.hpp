@@ -15,6 +15,11 @@ class Random {
 
   constexpr uint64_t bits() { return mix(key_ + ++counter_ * golden_ratio); }
 
+  // What bits() would give after `skipped` more calls.
+  constexpr uint64_t bits_after(uint64_t skipped) const {
+    return mix(key_ + (counter_ + skipped + 1) * golden_ratio);
+  }
+
   // One of 0, …, count − 1. The modulo's bias is below count / 2⁶⁴.
   constexpr int64_t below(int64_t count) {
     return static_cast<int64_t>(bits() % static_cast<uint64_t>(count));

@@ -21,7 +21,8 @@ Tensor make_tensor(std::shared_ptr<Storage> storage, Shape shape, DType dtype) {
 Tensor draw(Shape shape, DType dtype, Device device, double (Random::*next)()) {
   require(is_floating(dtype), "random tensors are float32 or float64, not {}", to_string(dtype));
   Tensor values = Tensor::empty(shape, DType::float64);
-  for (double& value : values.mutable_data<double>()) value = (default_random().*next)();
+  Random& random = default_random();
+  for (double& value : values.mutable_data<double>()) value = (random.*next)();
   return Tensor::empty(std::move(shape), dtype, device).copy_(values);
 }
 
@@ -69,9 +70,12 @@ Tensor Tensor::from_memory(const void* values, int64_t count, DType dtype,
 
 Tensor empty_like(const Tensor& x) { return Tensor::empty(x.shape(), x.dtype(), x.device()); }
 Tensor zeros_like(const Tensor& x) { return Tensor::zeros(x.shape(), x.dtype(), x.device()); }
+Tensor ones_like(const Tensor& x) { return Tensor::ones(x.shape(), x.dtype(), x.device()); }
+Tensor rand_like(const Tensor& x) { return Tensor::rand(x.shape(), x.dtype(), x.device()); }
+Tensor randn_like(const Tensor& x) { return Tensor::randn(x.shape(), x.dtype(), x.device()); }
 
 TensorState& Tensor::state() const {
-  require(defined(), "the tensor is undefined");
+  if (!defined()) fail("the tensor is undefined. {}", undefined_gradient_hint);
   return *state_;
 }
 

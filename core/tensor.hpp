@@ -14,6 +14,7 @@
 
 namespace wick {
 
+struct Registration;
 struct TensorState;
 
 // A handle to a contiguous array, with what autograd knows about it. Copies of the handle share the
@@ -22,6 +23,19 @@ class Tensor {
  public:
   // An undefined tensor, which stands for "none".
   Tensor() = default;
+
+  // Assigning to the handle that register_parameter or register_buffer returned replaces the
+  // module's tensor too. That link moves with the handle, and copies do not have it.
+  Tensor(const Tensor& other) : state_(other.state_) {}
+  Tensor(Tensor&&) noexcept = default;
+  Tensor& operator=(Tensor other) &;
+  template <class T>
+  Tensor& operator=(const T&) && {
+    static_assert(sizeof(T) == 0,
+                  "assigning to a temporary Tensor does nothing. For p.grad() = g, write "
+                  "p.grad().copy_(g).");
+    return *this;
+  }
 
   static Tensor empty(Shape shape, DType dtype = DType::float32, Device device = {});
   static Tensor full(Shape shape, double value, DType dtype = DType::float32, Device device = {});
@@ -89,10 +103,13 @@ class Tensor {
   void backward(const Tensor& gradient = {}) const;
   // Undefined before the first backward, and after zero_grad.
   Tensor grad() const;
+  // Has backward fill in the grad() of an operation's result, as it does a leaf's.
+  void retain_grad() const;
   void zero_grad();
 
   // For wick's own code: TensorState is not part of the installed interface.
   explicit Tensor(std::shared_ptr<TensorState> state) : state_(std::move(state)) {}
+  explicit Tensor(std::shared_ptr<Registration> registration);
   TensorState& state() const;
   bool is_only_handle() const { return state_.use_count() == 1; }
 
@@ -103,11 +120,15 @@ class Tensor {
   void count_change();
 
   std::shared_ptr<TensorState> state_;
+  std::shared_ptr<Registration> registration_;
 };
 
-// Uninitialised or zero, with x's shape, dtype and device.
+// With x's shape, dtype and device.
 Tensor empty_like(const Tensor& x);
 Tensor zeros_like(const Tensor& x);
+Tensor ones_like(const Tensor& x);
+Tensor rand_like(const Tensor& x);
+Tensor randn_like(const Tensor& x);
 
 struct NamedTensor {
   std::string name;

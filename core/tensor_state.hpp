@@ -19,8 +19,24 @@ struct TensorState {
 
   bool requires_grad = false;
   std::shared_ptr<Node> producer;  // the operation that made this tensor; null for a leaf
-  Tensor grad;                     // of a leaf
+  Tensor grad;                     // of a leaf, or after retain_grad
+  bool is_parameter = false;       // of some module
 };
+
+// A module's entry for one of its tensors.
+struct Registration {
+  enum class Kind { parameter, buffer, unsaved_buffer };
+
+  std::string name;
+  Kind kind;
+  Tensor tensor;
+
+  void replace(Tensor value);
+};
+
+inline constexpr const char* undefined_gradient_hint =
+    "A grad() is undefined before backward, and for the result of an operation, which w is after "
+    "w = w - rate * w.grad(). Write w -= rate * w.grad() under NoGrad, or call retain_grad().";
 
 // The same elements under another shape, outside any graph.
 Tensor alias(const Tensor& x, Shape shape);

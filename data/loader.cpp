@@ -48,6 +48,12 @@ void DataLoader::seek(int64_t step) {
   step_ = step;
 }
 
+DataLoader::Iterator DataLoader::begin() {
+  const int64_t steps = steps_per_epoch();
+  seek((step_ + steps - 1) / steps * steps);
+  return Iterator(*this);
+}
+
 Batch DataLoader::next() {
   constexpr int64_t crop_padding = 4;
   Shape shape = dataset_.images.shape();

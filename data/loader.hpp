@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iterator>
 
 #include <wick/data/dataset.hpp>
 
@@ -34,6 +35,23 @@ class DataLoader {
   Batch next();
   // Makes the batch of `step` the next one.
   void seek(int64_t step);
+
+  // `for (const Batch& batch : loader)` serves a whole epoch: the next that has not begun.
+  class Iterator {
+   public:
+    explicit Iterator(DataLoader& loader)
+        : loader_(&loader), left_(loader.steps_per_epoch()), batch_(loader.next()) {}
+    Batch& operator*() { return batch_; }
+    void operator++() { batch_ = --left_ > 0 ? loader_->next() : Batch(); }
+    bool operator==(std::default_sentinel_t) const { return left_ == 0; }
+
+   private:
+    DataLoader* loader_;
+    int64_t left_;
+    Batch batch_;
+  };
+  Iterator begin();
+  static std::default_sentinel_t end() { return {}; }
 
  private:
   Dataset dataset_;

@@ -7,11 +7,13 @@
 namespace wick {
 
 // activate(norm(conv(x)) + shortcut), as one fused operation where the activation is a formula.
-// A trace wants to see each part, and gets the last two lines.
+// A trace or a hook wants to see each part, and gets the last two lines.
 inline Tensor conv_norm_activate(const Tensor& x, Conv2d& conv, BatchNorm2d& norm, Module& activate,
                                  const Tensor& shortcut = {}) {
   const auto* activation = dynamic_cast<const Activation*>(&activate);
-  if (activation != nullptr && !conv.bias.defined() && !Observer::is_watching()) {
+  const bool is_watched =
+      Observer::is_watching() || conv.has_hooks() || norm.has_hooks() || activate.has_hooks();
+  if (activation != nullptr && !conv.bias.defined() && !is_watched) {
     const NormTail tail = {activation->formula().function(), activation->parameters(), shortcut};
     return fused_conv_norm_activate(x, conv.weight, {conv.options().stride, conv.options().padding},
                                     norm, norm.is_training(), tail);

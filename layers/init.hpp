@@ -17,4 +17,19 @@ inline Tensor kaiming_normal(const Shape& shape, int64_t fan) {
   return Tensor::randn(shape) * std::sqrt(2 / static_cast<double>(fan));
 }
 
+// torch.nn.init's functions. Each fills a tensor where it stands, and needs no NoGrad. Xavier's and
+// Kaiming's take a weight (outputs, inputs, …), and Kaiming's default gain is a ReLU's.
+namespace init {
+
+enum class Mode { fan_in, fan_out };
+
+void constant_(const Tensor& x, double value);
+void uniform_(const Tensor& x, double low = 0, double high = 1);
+void normal_(const Tensor& x, double mean = 0, double std = 1);
+void xavier_uniform_(const Tensor& weight, double gain = 1);
+void xavier_normal_(const Tensor& weight, double gain = 1);
+void kaiming_uniform_(const Tensor& weight, Mode mode = Mode::fan_in, double gain = std::sqrt(2));
+void kaiming_normal_(const Tensor& weight, Mode mode = Mode::fan_in, double gain = std::sqrt(2));
+
+}  // namespace init
 }  // namespace wick

@@ -10,7 +10,8 @@ Linear::Linear(int64_t in_features, int64_t out_features, bool with_bias) {
   require(in_features > 0 && out_features > 0, "Linear: the sizes {} and {} must be positive",
           in_features, out_features);
   weight = register_parameter("weight", default_initial({out_features, in_features}, in_features));
-  if (with_bias) bias = register_parameter("bias", default_initial({out_features}, in_features));
+  bias = register_parameter("bias",
+                            with_bias ? default_initial({out_features}, in_features) : Tensor());
 }
 
 Tensor Linear::forward(const Tensor& x) { return linear(x, weight, bias); }
@@ -24,7 +25,8 @@ Conv2d::Conv2d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
   const Shape shape = {out_channels, in_channels, kernel_size, kernel_size};
   const int64_t fan_in = numel(shape) / out_channels;
   weight = register_parameter("weight", default_initial(shape, fan_in));
-  if (options.bias) bias = register_parameter("bias", default_initial({out_channels}, fan_in));
+  bias =
+      register_parameter("bias", options.bias ? default_initial({out_channels}, fan_in) : Tensor());
 }
 
 Tensor Conv2d::forward(const Tensor& x) {

@@ -1,20 +1,11 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include <wick/core/observer.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/tensor_state.hpp>
 #include <wick/layers/module.hpp>
 
 namespace wick {
-
-Tensor Module::forward(const Tensor& /*x*/) { fail("this module does not override forward(x)"); }
-
-Tensor Module::operator()(const Tensor& x) {
-  if (!Observer::is_watching()) return forward(x);
-  const InLayer in_layer(path());
-  return forward(x);
-}
 
 // Such as "layer1.0.conv1". The outermost module has no name.
 std::string Module::path() const {
@@ -24,23 +15,26 @@ std::string Module::path() const {
   return parent_->parent_ ? parent_->path() + "." + name : name;
 }
 
-void Module::collect(const std::string& prefix, bool with_buffers, NamedTensors& found) const {
-  for (const auto& [name, tensor] : parameters_) found.push_back({prefix + name, tensor});
-  if (with_buffers) {
-    for (const auto& [name, tensor] : buffers_) found.push_back({prefix + name, tensor});
+NamedTensors Module::collect(Listed listed, const std::string& prefix) const {
+  NamedTensors found;
+  for (int kind = 0; kind <= static_cast<int>(listed); ++kind) {
+    for (const auto& each : tensors_) {
+      if (static_cast<int>(each->kind) != kind || !each->tensor.defined()) continue;
+      found.push_back({prefix + each->name, each->tensor});
+    }
   }
   for (const auto& [name, module] : children_) {
-    module->collect(prefix + name + ".", with_buffers, found);
+    const NamedTensors inside = module->collect(listed, prefix + name + ".");
+    found.insert(found.end(), inside.begin(), inside.end());
   }
+  return found;
 }
 
 NamedTensors Module::named_parameters() const {
-  NamedTensors found;
-  collect("", false, found);
   // A parameter that two layers share is listed once, so that it is updated once.
   std::unordered_set<const TensorState*> seen;
   NamedTensors distinct;
-  for (const NamedTensor& each : found) {
+  for (const NamedTensor& each : collect(Listed::parameters)) {
     if (seen.insert(&each.tensor.state()).second) distinct.push_back(each);
   }
   return distinct;
@@ -71,19 +65,22 @@ void Module::zero_grad() {
   for (Tensor& parameter : parameters()) parameter.zero_grad();
 }
 
+// An undefined tensor, such as a bias that is left out, is not listed until one is assigned.
 Tensor Module::register_parameter(std::string name, Tensor tensor) {
-  require_unused(name);
   // An initial value such as 0.1 * w is the result of an operation, and only leaves get gradients.
-  if (tensor.state().producer) tensor = tensor.detach();
-  parameters_.push_back({std::move(name), tensor.set_requires_grad()});
-  return tensor;
+  if (tensor.defined() && tensor.state().producer) tensor = tensor.detach();
+  return register_tensor({std::move(name), Registration::Kind::parameter, {}}, std::move(tensor));
 }
 
-Tensor Module::register_buffer(std::string name, Tensor tensor) {
-  require_unused(name);
-  require(tensor.defined(), "the buffer {} is undefined", name);
-  buffers_.push_back({std::move(name), tensor});
-  return tensor;
+Tensor Module::register_buffer(std::string name, Tensor tensor, bool persistent) {
+  const auto kind = persistent ? Registration::Kind::buffer : Registration::Kind::unsaved_buffer;
+  return register_tensor({std::move(name), kind, {}}, std::move(tensor));
+}
+
+Tensor Module::register_tensor(Registration registration, Tensor tensor) {
+  require_unused(registration.name);
+  registration.replace(std::move(tensor));
+  return Tensor(tensors_.emplace_back(std::make_shared<Registration>(std::move(registration))));
 }
 
 Module& Module::register_module(std::string name, std::unique_ptr<Module> module) {
@@ -97,11 +94,10 @@ Module& Module::register_module(std::string name, std::unique_ptr<Module> module
 void Module::require_unused(const std::string& name) const {
   require(!name.empty() && name.find('.') == std::string::npos,
           "'{}' cannot name a part of a module: it is empty or has a dot", name);
-  const auto is_taken = [&](const auto& parts) {
-    return std::ranges::any_of(parts, [&](const auto& part) { return part.name == name; });
-  };
-  require(!is_taken(parameters_) && !is_taken(buffers_) && !is_taken(children_),
-          "the module already has a part named '{}'", name);
+  const bool is_tensor =
+      std::ranges::any_of(tensors_, [&](const auto& each) { return each->name == name; });
+  const bool is_child = std::ranges::count(children_, name, &Child::name) > 0;
+  require(!is_tensor && !is_child, "the module already has a part named '{}'", name);
 }
 
 }  // namespace wick

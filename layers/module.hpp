@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -16,6 +17,14 @@ struct NamedModule {
   Module* module;
 };
 
+using ForwardHook = std::function<void(const Tensor& input, const Tensor& output)>;
+
+// A hook stays until remove() is called on its handle.
+struct HookHandle {
+  std::shared_ptr<ForwardHook> hook;
+  void remove() const { *hook = nullptr; }
+};
+
 // A part of a network. It owns its parameters and the modules inside it, and knows them by name:
 //
 //   struct Perceptron : Module {
@@ -25,7 +34,7 @@ struct NamedModule {
 //   };
 class Module {
  public:
-  Module() = default;
+  Module();
   virtual ~Module() = default;
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
@@ -33,6 +42,10 @@ class Module {
   // A module with other inputs, such as a recurrent cell, declares a function of its own instead.
   virtual Tensor forward(const Tensor& x);
   Tensor operator()(const Tensor& x);
+
+  // Has module(x) call `hook` after forward(x).
+  HookHandle register_forward_hook(ForwardHook hook);
+  bool has_hooks() const;
 
   // These include the modules inside, under names such as "layer1.0.conv1.weight". The tensors are
   // the module's own, not copies.
@@ -59,9 +72,10 @@ class Module {
   void zero_grad();
 
  protected:
-  // A parameter is learned. A buffer is saved with the parameters, and has no gradient.
+  // A parameter is learned. A buffer is saved with the parameters, if it is `persistent`, and has
+  // no gradient. Keep the result as a member: assigning to that replaces the registered tensor.
   Tensor register_parameter(std::string name, Tensor tensor);
-  Tensor register_buffer(std::string name, Tensor tensor);
+  Tensor register_buffer(std::string name, Tensor tensor, bool persistent = true);
   Module& register_module(std::string name, std::unique_ptr<Module> module);
 
   // Constructs a module and registers it.
@@ -70,6 +84,13 @@ class Module {
     return static_cast<M&>(
         register_module(std::move(name), std::make_unique<M>(std::forward<Args>(args)...)));
   }
+  // Options in braces have no type for the template above to deduce.
+  template <class M>
+  M& add(std::string name, int64_t inputs, int64_t outputs, int64_t size,
+         const typename M::Options& options) {
+    return static_cast<M&>(
+        register_module(std::move(name), std::make_unique<M>(inputs, outputs, size, options)));
+  }
 
  private:
   struct Child {
@@ -77,14 +98,20 @@ class Module {
     std::unique_ptr<Module> module;
   };
 
+  // Each takes in one more Registration::Kind.
+  enum class Listed { parameters, saved, all };
+
   std::string path() const;
   void require_unused(const std::string& name) const;
-  void collect(const std::string& prefix, bool with_buffers, NamedTensors& found) const;
+  void require_registered_in(const Module& caller) const;
+  Tensor register_tensor(Registration registration, Tensor tensor);
+  NamedTensors collect(Listed listed, const std::string& prefix = "") const;
 
-  NamedTensors parameters_;
-  NamedTensors buffers_;
+  std::vector<std::shared_ptr<Registration>> tensors_;
+  std::vector<std::shared_ptr<ForwardHook>> hooks_;
   std::vector<Child> children_;
   const Module* parent_ = nullptr;
+  uint64_t birth_;  // counts up from one new module to the next
   bool training_ = true;
 };
 

@@ -9,11 +9,7 @@
 
 namespace wick {
 
-NamedTensors Module::state_dict() const {
-  NamedTensors found;
-  collect("", true, found);
-  return found;
-}
+NamedTensors Module::state_dict() const { return collect(Listed::saved); }
 
 void Module::load_state_dict(const NamedTensors& state) {
   // PyTorch accepts files without batch norm's counters too: its older versions had none.
@@ -30,13 +26,14 @@ void Module::load_state_dict(const NamedTensors& state) {
 
 void Module::to(DType dtype) {
   require(is_floating(dtype), "a module is float32 or float64, not {}", to_string(dtype));
-  for (const auto& [name, tensor] : state_dict()) {
+  for (const auto& [name, tensor] : collect(Listed::all)) {
     if (is_floating(tensor.dtype())) convert_in_place(tensor, dtype, tensor.device());
   }
 }
 
 void Module::to(Device device) {
-  for (const auto& [name, tensor] : state_dict()) convert_in_place(tensor, tensor.dtype(), device);
+  for (const auto& [name, tensor] : collect(Listed::all))
+    convert_in_place(tensor, tensor.dtype(), device);
 }
 
 }  // namespace wick

@@ -28,7 +28,8 @@ void Adam::step() {
                        .weight_decay = slot->weight_decay});
   }
   backend(lr_tensor())
-      .adam(updates, view(lr_tensor()), {options_.beta1, options_.beta2, options_.eps});
+      .adam(updates, view(lr_tensor()),
+            {options_.beta1, options_.beta2, options_.eps, decoupled_decay});
 }
 
 }  // namespace wick

@@ -23,8 +23,29 @@ class Adam : public Optimizer {
   explicit Adam(const std::vector<Tensor>& parameters, const AdamOptions& options = {});
   void step() override;
 
+ protected:
+  bool decoupled_decay = false;
+
  private:
   AdamOptions options_;
+};
+
+struct AdamWOptions {
+  double lr = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double eps = 1e-8;
+  double weight_decay = 0.01;
+};
+
+// Loshchilov and Hutter (2019). The decay stays out of g, and p ← (1 − lr·weight_decay)·p instead.
+class AdamW : public Adam {
+ public:
+  explicit AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options = {})
+      : Adam(parameters,
+             {options.lr, options.beta1, options.beta2, options.eps, options.weight_decay}) {
+    decoupled_decay = true;
+  }
 };
 
 }  // namespace wick

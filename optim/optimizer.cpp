@@ -15,7 +15,9 @@ void require_non_negative(const char* name, double value) {
 }  // namespace
 
 Optimizer::Optimizer(const std::vector<Tensor>& parameters, double lr, double weight_decay) {
-  require(!parameters.empty(), "optimizer: there are no parameters");
+  require(!parameters.empty(),
+          "optimizer: there are no parameters. A module lists those of the layers that it made "
+          "with add<Layer>(name, …).");
   require_operands("optimizer", parameters);
   require_non_negative("weight decay", weight_decay);
   std::unordered_set<const TensorState*> seen;
@@ -71,11 +73,18 @@ NamedTensors Optimizer::state_dict() const {
       state.push_back({fmt::format("{}.{}", i, name), tensor});
     }
   }
+  state.push_back({"lr", lr_tensor_});
   return state;
 }
 
 void Optimizer::load_state_dict(const NamedTensors& state) {
-  copy_by_name(state, state_dict(), "optimizer");
+  NamedTensors completed = state;
+  const auto rate = std::ranges::find(state, "lr", &NamedTensor::name);
+  if (rate == state.end()) completed.push_back({"lr", lr_tensor_});
+  const double lr = rate == state.end() ? lr_ : rate->tensor.item();
+  require_non_negative("learning rate", lr);
+  copy_by_name(completed, state_dict(), "optimizer");
+  lr_ = lr;
 }
 
 }  // namespace wick

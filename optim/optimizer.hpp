@@ -24,8 +24,8 @@ class Optimizer {
   // Gives some of the parameters a weight decay of their own.
   void set_weight_decay(const std::vector<Tensor>& parameters, double weight_decay);
 
-  // What the optimizer remembers, under names such as "3.exp_avg" for the fourth parameter. The
-  // tensors are its own, not copies.
+  // What the optimizer remembers, under names such as "3.exp_avg" for the fourth parameter, and
+  // its rate as "lr". The tensors are its own, not copies. A state without a rate leaves it alone.
   NamedTensors state_dict() const;
   void load_state_dict(const NamedTensors& state);
 
@@ -49,5 +49,9 @@ class Optimizer {
   double lr_ = 0;
   Tensor lr_tensor_;
 };
+
+// Scales the gradients so that their joint Euclidean norm is at most `max_norm`, and returns the
+// norm that they had. It stays on their device, so a replayed GPU step can do this.
+Tensor clip_grad_norm(const std::vector<Tensor>& parameters, double max_norm);
 
 }  // namespace wick

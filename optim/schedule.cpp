@@ -6,9 +6,14 @@
 
 namespace wick {
 
-double scheduled_lr(Schedule schedule, double initial_lr, int64_t step, int64_t total_steps) {
+double scheduled_lr(Schedule schedule, double initial_lr, int64_t step, int64_t total_steps,
+                    double warmup_steps) {
   require(step >= 0 && total_steps > 0, "scheduled_lr: there is no step {} in a run of {}", step,
           total_steps);
+  require(warmup_steps >= 0, "scheduled_lr: there is no warm-up of {} steps", warmup_steps);
+  if (const auto done = static_cast<double>(step + 1); done < warmup_steps) {
+    return scheduled_lr(schedule, initial_lr, step, total_steps) * done / warmup_steps;
+  }
   const double progress =
       std::fmin(static_cast<double>(step) / static_cast<double>(total_steps), 1);
   if (schedule == Schedule::cosine) {

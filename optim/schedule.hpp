@@ -10,7 +10,9 @@ enum class Schedule {
   cosine,  // half a cosine wave, down to 0
 };
 
-// The learning rate for `step`, counted from 0, in a run of `total_steps`.
-double scheduled_lr(Schedule schedule, double initial_lr, int64_t step, int64_t total_steps);
+// The learning rate for `step`, counted from 0, in a run of `total_steps`. During a warm-up of w
+// steps, which may be a fraction, step t has (t + 1)/w of the schedule's rate.
+double scheduled_lr(Schedule schedule, double initial_lr, int64_t step, int64_t total_steps,
+                    double warmup_steps = 0);
 
 }  // namespace wick

@@ -5,8 +5,9 @@
 namespace wick {
 
 SGD::SGD(const std::vector<Tensor>& parameters, const SGDOptions& options)
-    : Optimizer(parameters, options.lr, options.weight_decay), momentum_(options.momentum) {
-  require(momentum_ >= 0, "SGD: momentum {} must not be negative", momentum_);
+    : Optimizer(parameters, options.lr, options.weight_decay), options_(options) {
+  require(options.momentum >= 0, "SGD: momentum {} must not be negative", options.momentum);
+  require(options.momentum > 0 || !options.nesterov, "SGD: nesterov needs a momentum above 0");
   for (Slot& slot : slots()) slot.state = {{"momentum_buffer", zeros_like(slot.parameter)}};
 }
 
@@ -20,7 +21,7 @@ void SGD::step() {
                        .steps = {},
                        .weight_decay = slot->weight_decay});
   }
-  backend(lr_tensor()).sgd(updates, view(lr_tensor()), momentum_);
+  backend(lr_tensor()).sgd(updates, view(lr_tensor()), {options_.momentum, options_.nesterov});
 }
 
 }  // namespace wick

@@ -39,7 +39,8 @@ int64_t parameters_in(const std::vector<kernels::Update>& updates) {
   return bytes;
 }
 
-// Stands in for the CPU's backend while it lives. It times the kernels that a ResNet uses.
+// Stands in for the CPU's backend while it lives. It times the kernels where training spends its
+// time.
 class TimedBackend : public kernels::CpuBackend {
  public:
   TimedBackend() { kernels::substitute_cpu_backend(this); }
@@ -92,8 +93,30 @@ class TimedBackend : public kernels::CpuBackend {
   }
   void matmul(const View& a, bool transpose_a, const View& b, bool transpose_b,
               const View& y) override {
-    time("matmul", 2 * a.numel() * y.shape[1], bytes_of({a, b, y}),
+    time("matmul", 2 * a.numel() * y.shape.back(), bytes_of({a, b, y}),
          [&] { CpuBackend::matmul(a, transpose_a, b, transpose_b, y); });
+  }
+  void softmax(const View& x, const View& y) override {
+    time("softmax", 0, bytes_of({x, y}), [&] { CpuBackend::softmax(x, y); });
+  }
+  void standardize(const View& x, double eps, const View& y, const View& scale) override {
+    time("layer norm", 0, bytes_of({x, y}), [&] { CpuBackend::standardize(x, eps, y, scale); });
+  }
+  void standardize_backward(const View& y, const View& scale, const View& dy,
+                            const View& dx) override {
+    time("layer norm backward", 0, bytes_of({y, dy, dx}),
+         [&] { CpuBackend::standardize_backward(y, scale, dy, dx); });
+  }
+  void dropout(const View& x, double p, uint64_t seed, const View& draw, const View& y) override {
+    time("dropout", 0, bytes_of({x, y}), [&] { CpuBackend::dropout(x, p, seed, draw, y); });
+  }
+  void pool(const kernels::Pooling& pooling, const View& x, const View& y) override {
+    time("pool", 0, bytes_of({x, y}), [&] { CpuBackend::pool(pooling, x, y); });
+  }
+  void pool_backward(const kernels::Pooling& pooling, const View& x, const View& dy,
+                     const View& dx) override {
+    time("pool backward", 0, bytes_of({x, dy, dx}),
+         [&] { CpuBackend::pool_backward(pooling, x, dy, dx); });
   }
   void adam(const std::vector<kernels::Update>& updates, const View& rate,
             const kernels::AdamSettings& settings) override {

@@ -17,7 +17,7 @@ Evaluation evaluate(Module& model, const Dataset& dataset, const Normalization& 
     const Batch batch = loader.next();
     const Tensor logits = model(batch.images);
     result.loss += cross_entropy(logits, batch.labels).item() * static_cast<double>(logits.size(0));
-    for (const int64_t predicted : argmax(logits).to_vector<int64_t>()) {
+    for (const int64_t predicted : argmax(logits, 1).to_vector<int64_t>()) {
       result.predictions.push_back(predicted);
     }
     if (progress != nullptr) progress->update(std::ssize(result.predictions));

@@ -59,7 +59,7 @@ int main() {
   loaded.eval();
   const wick::NoGrad no_grad;
   const auto points = wick::Tensor::from({0, 0, 0.5, -0.5, 1, 1, -1.5, 0}, wick::Shape{4, 2});
-  const auto predicted = wick::argmax(loaded(points)).to_vector<int64_t>();
+  const auto predicted = wick::argmax(loaded(points), 1).to_vector<int64_t>();
   for (const int64_t label : predicted) std::cout << (label == 1 ? "inside\n" : "outside\n");
   return predicted == std::vector<int64_t>{1, 1, 0, 0} ? 0 : 1;
 }

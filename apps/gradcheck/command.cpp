@@ -22,7 +22,7 @@ void run_checks(const std::vector<Check>& checks, bool json) {
                                  {"message", result.message}}));
     if (json) continue;
     if (result) {
-      fmt::print("ok      {:<26} {:>4} derivatives, largest error {:.1e}\n", check.name,
+      fmt::print("ok      {:<26} {:>4} derivatives, largest relative error {:.1e}\n", check.name,
                  result.checked, result.largest_error);
     } else {
       fmt::print("FAILED  {:<26} {}\n", check.name, result.message);

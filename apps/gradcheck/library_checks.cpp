@@ -86,6 +86,16 @@ void add_elementwise(Checklist& list) {
   });
   list.operation("clamp", one, [](Tensors a) { return clamp(a[0], -1, 1); });
 
+  list.operation("pow with numbers", one, [](Tensors a) {
+    const Tensor x = positive(a[0]);
+    return pow(x, 2) + pow(x, 0.5) + pow(x, -0.5) + pow(x, -1) + pow(2, x);
+  });
+  list.operation("where", two, [](Tensors a) { return where(a[0] > a[1], a[0] * 2, a[1]); });
+  list.operation("dropout", one, [](Tensors a) {
+    manual_seed(0);
+    return dropout(a[0], 0.3);
+  });
+
   using Named = std::pair<const char*, Tensor (*)(const Tensor&)>;
   for (const Named& f : std::vector<Named>{{"abs", abs},
                                            {"exp", exp},
@@ -115,6 +125,15 @@ void add_shapes(Checklist& list) {
   list.operation("slice", one, [](Tensors a) { return slice(a[0], 2, 1, 5, 2); });
   list.operation("broadcast_to", {{3, 1}}, [](Tensors a) { return broadcast_to(a[0], {2, 3, 4}); });
   list.operation("cat", {{2, 3}, {2, 1}}, [](Tensors a) { return cat({a[0], a[1], a[0]}, 1); });
+  list.operation("permute", one, [](Tensors a) { return permute(a[0], {1, 2, 0}); });
+  list.operation("stack", {{2, 3}, {2, 3}}, [](Tensors a) { return stack({a[0], a[1], a[0]}, 1); });
+  list.operation("max and min", one, [](Tensors a) { return max(a[0]) * min(a[0]); });
+  list.operation("max and min along an axis", one,
+                 [](Tensors a) { return max(a[0], 1).values * min(a[0], 1).values; });
+  list.operation("triu and tril", one, [](Tensors a) { return triu(a[0], 1) - tril(a[0]); });
+  list.operation("gather", {{2, 3}}, [](Tensors a) {
+    return gather(a[0], 1, reshape(indices({2, 2, 0, 1}, a[0]), {2, 2}));
+  });
   list.operation("embedding", {{4, 3}},
                  [](Tensors a) { return embedding(indices({3, 0, 3}, a[0]), a[0]); });
 }
@@ -122,6 +141,17 @@ void add_shapes(Checklist& list) {
 void add_networks(Checklist& list) {
   const Shape images = {2, 5, 6, 3};
   list.operation("matmul", {{3, 5}, {5, 2}}, [](Tensors a) { return matmul(a[0], a[1]); });
+  list.operation("matmul of stacks", {{2, 1, 2, 3}, {3, 3, 2}},
+                 [](Tensors a) { return matmul(a[0], a[1]); });
+  list.operation("matmul of vectors", {{3}, {2, 3, 3}},
+                 [](Tensors a) { return matmul(matmul(a[0], a[1]), a[0]); });
+  list.operation("layer_norm", {{2, 2, 3}, {2, 3}, {2, 3}},
+                 [](Tensors a) { return layer_norm(a[0], {2, 3}, a[1], a[2]); });
+  list.operation("scaled_dot_product_attention", {{2, 3, 2}, {2, 4, 2}, {4, 3}, {3, 4}},
+                 [](Tensors a) {
+                   return scaled_dot_product_attention(a[0], a[1], a[2],
+                                                       {.attn_mask = a[3], .is_causal = true});
+                 });
   list.operation("linear", {{2, 3, 5}, {4, 5}, {4}},
                  [](Tensors a) { return linear(a[0], a[1], a[2]); });
   list.operation("conv2d", {images, {2, 3, 3, 3}, {2}},
@@ -134,6 +164,13 @@ void add_networks(Checklist& list) {
   list.operation("softmax", {{3, 5}}, [](Tensors a) { return softmax(a[0], 0); });
   list.operation("cross_entropy", {{3, 5}},
                  [](Tensors a) { return cross_entropy(a[0], indices({4, 0, 4}, a[0])); });
+  list.operation("cross_entropy, smoothed", {{3, 5}}, [](Tensors a) {
+    return cross_entropy(a[0], indices({4, 0, 4}, a[0]), {Reduction::none, 0.2});
+  });
+  list.operation("nll_loss", {{3, 5}},
+                 [](Tensors a) { return nll_loss(a[0], indices({4, 0, 4}, a[0])); });
+  list.operation("binary_cross_entropy", {{3, 2}, {3, 2}},
+                 [](Tensors a) { return binary_cross_entropy(sigmoid(a[0]), sigmoid(a[1])); });
   list.operation("binary_cross_entropy_with_logits", {{3, 2}, {3, 2}},
                  [](Tensors a) { return binary_cross_entropy_with_logits(a[0], a[1]); });
   list.operation("mse_loss", {{3, 2}, {3, 2}}, [](Tensors a) { return mse_loss(a[0], a[1]); });
@@ -152,6 +189,7 @@ void add_layers(Checklist& list) {
   list.layer("Conv2d", images, all, [] { return make_unique<Conv2d>(3, 2, 3); });
   list.layer("MaxPool2d", images, all, [] { return make_unique<MaxPool2d>(2); });
   list.layer("AvgPool2d", images, all, [] { return make_unique<AvgPool2d>(2); });
+  list.layer("LayerNorm", {4, 3}, all, [] { return make_unique<LayerNorm>(3); });
   list.layer("Flatten", images, all, [] { return make_unique<Flatten>(); });
 
   const auto norm = [] { return make_unique<BatchNorm2d>(3); };

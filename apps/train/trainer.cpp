@@ -94,7 +94,7 @@ void Tally::add(const Tensor& loss, const Tensor& logits, const Tensor& labels) 
   static const Formula is_zero("if(abs(x) < 0.5, 1, 0)");
   const NoGrad no_grad;
   const Unobserved unobserved;  // bookkeeping has no place in a trace
-  const Tensor miss = argmax(logits).to(DType::float64) - labels.to(DType::float64);
+  const Tensor miss = argmax(logits, 1).to(DType::float64) - labels.to(DType::float64);
   correct_.copy_(correct_ + sum(activation(miss, is_zero)));
   loss_.copy_(loss_ + loss.to(DType::float64) * static_cast<double>(labels.numel()));
   // The difference is 0 until a loss is not finite, and then NaN, which stops the count for good.

@@ -23,6 +23,11 @@ struct View {
   T* as() const {
     return static_cast<T*>(data);
   }
+  // Item i along the first axis.
+  View operator[](int64_t i) const {
+    const Shape rest(shape.begin() + 1, shape.end());
+    return {as<char>() + i * wick::numel(rest) * element_size(dtype), dtype, rest};
+  }
 };
 
 using Views = std::vector<View>;
@@ -99,8 +104,14 @@ struct Update {
   double weight_decay = 0;
 };
 
+struct SgdSettings {
+  double momentum;
+  bool nesterov = false;
+};
+
 struct AdamSettings {
   double beta1, beta2, eps;
+  bool decoupled_decay = false;  // AdamW's
 };
 
 // How to draw a batch from a data set. sampling.hpp turns this into images, crops and mirrors.

@@ -30,11 +30,12 @@ class Backend {
   virtual void copy(const Shape& shape, const Strided& from, const Strided& to) = 0;
 
   // Runs `program` on each element. The outputs share a shape, to which the inputs broadcast. A
-  // program's only output may be one of its inputs' memory.
+  // program's only output may be one of its inputs' memory. Plain arithmetic also takes int64.
   virtual void map(const formula::Program& program, const Views& inputs, const Views& outputs) = 0;
   // (A, N, B) → (A, B)
   virtual void sum(const View& x, const View& y) = 0;
-  // y = a b, of matrices that are each transposed first if their flag says so
+  // y = a b, of matrices that are each transposed first if their flag says so. All three may be
+  // stacks of as many matrices, (B, rows, columns).
   virtual void matmul(const View& a, bool transpose_a, const View& b, bool transpose_b,
                       const View& y) = 0;
 
@@ -42,13 +43,25 @@ class Backend {
   virtual void gather_rows(const View& table, const View& rows, const View& y) = 0;
   // dtable[r] = Σ dy[n] over those n where rows[n] = r
   virtual void scatter_rows(const View& dy, const View& rows, const View& dtable) = 0;
+  // The same for single elements: y[a, m, b] = x[a, indices[a, m, b], b]
+  virtual void gather(const View& x, const View& indices, const View& y) = 0;
+  virtual void scatter(const View& dy, const View& indices, const View& dx) = 0;
+  // y[i] = i, in int64
+  virtual void count_up(const View& y) = 0;
+  // y = x / (1 − p), or 0 with probability p, as `seed` and the one int64 in `draw` decide
+  virtual void dropout(const View& x, double p, uint64_t seed, const View& draw, const View& y) = 0;
 
   // Along the rows of x: (N, K). `argmax` gives the first of the largest, in (N) of int64.
+  virtual void softmax(const View& x, const View& y) = 0;
   virtual void log_softmax(const View& x, const View& y) = 0;
   virtual void argmax(const View& x, const View& indices) = 0;
   // loss = −mean over n of log_softmax(logits)[n, labels[n]], and its gradient
   virtual void cross_entropy(const View& logits, const View& labels, const View& loss,
                              const View& dlogits) = 0;
+  // y = (x − mean)·scale, where scale: (N) = 1 / √(variance + eps)
+  virtual void standardize(const View& x, double eps, const View& y, const View& scale) = 0;
+  virtual void standardize_backward(const View& y, const View& scale, const View& dy,
+                                    const View& dx) = 0;
 
   // y: (N, P, Q, O)
   virtual void convolve(const Convolution& conv, const View& y) = 0;
@@ -76,7 +89,8 @@ class Backend {
                                                const ConvolutionGradients& gradients);
 
   // `rate` is one float64.
-  virtual void sgd(const std::vector<Update>& updates, const View& rate, double momentum) = 0;
+  virtual void sgd(const std::vector<Update>& updates, const View& rate,
+                   const SgdSettings& settings) = 0;
   virtual void adam(const std::vector<Update>& updates, const View& rate,
                     const AdamSettings& settings) = 0;
 

@@ -52,4 +52,20 @@ constexpr Sample sample_at(int64_t position, int64_t count, const Sampling& samp
           sampling.mirror && augmentation.below(2) == 1};
 }
 
+// Which elements a dropout keeps. This too is the same on every device.
+struct DropoutMask {
+  Random random;
+  uint64_t threshold;  // p, in units of 2⁻³²
+  double scale;
+
+  constexpr DropoutMask(double p, uint64_t seed, int64_t draw)
+      : random(Random(seed).stream(draw)),
+        threshold(static_cast<uint64_t>(p * 0x1p32)),
+        scale(p < 1 ? 1 / (1 - p) : 0) {}
+
+  constexpr bool keeps(int64_t element) const {
+    return random.bits_after(element) >> 32 >= threshold;
+  }
+};
+
 }  // namespace wick::kernels

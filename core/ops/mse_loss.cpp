@@ -2,12 +2,13 @@
 
 namespace wick {
 
-Tensor mse_loss(const Tensor& prediction, const Tensor& target) {
+Tensor mse_loss(const Tensor& prediction, const Tensor& target, const LossOptions& options) {
+  require_operands("mse_loss", {prediction, target});
   // Broadcasting (N, 1) against (N) would compare every prediction with every target.
   require(prediction.shape() == target.shape(), "mse_loss: the prediction is {} and the target {}",
           prediction.shape(), target.shape());
   const Tensor error = prediction - target;
-  return mean(error * error);
+  return reduce_losses(error * error, options.reduction);
 }
 
 }  // namespace wick

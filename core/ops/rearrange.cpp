@@ -30,6 +30,22 @@ Tensor transpose(const Tensor& x, int64_t first_axis, int64_t second_axis) {
                 [a, b](const Tensor& dy) { return Gradients{transpose(dy, a, b)}; });
 }
 
+Tensor permute(const Tensor& x, const std::vector<int64_t>& axes) {
+  require(std::ssize(axes) == x.dim(), "permute: {} is not an order of the axes of {}", axes,
+          x.shape());
+  const Window original(x.shape());
+  Window permuted = original;
+  std::vector<int64_t> inverse(x.dim(), -1);
+  for (int64_t i = 0; i < x.dim(); ++i) {
+    const int64_t axis = resolve_axis("permute", axes[i], x.shape());
+    require(std::exchange(inverse[axis], i) < 0, "permute: axis {} is given twice", axes[i]);
+    permuted.shape[i] = original.shape[axis];
+    permuted.strides[i] = original.strides[axis];
+  }
+  return record("permute", read_window(x, permuted), {x},
+                [inverse](const Tensor& dy) { return Gradients{permute(dy, inverse)}; });
+}
+
 Tensor slice(const Tensor& x, int64_t axis, int64_t start, int64_t stop, int64_t step) {
   axis = resolve_axis("slice", axis, x.shape());
   require(step >= 1, "slice: the step is {}, and must be positive", step);
@@ -77,6 +93,23 @@ Tensor cat(const std::vector<Tensor>& parts, int64_t axis) {
     for (const Window& place : places) gradients.push_back(read_window(dy, place));
     return gradients;
   });
+}
+
+Tensor stack(const std::vector<Tensor>& parts, int64_t axis) {
+  require(!parts.empty(), "stack: there are no tensors to join");
+  require_same_device("stack", parts);
+  Shape shape = parts[0].shape();
+  const int64_t axes = parts[0].dim() + 1;
+  require(axis >= -axes && axis < axes, "stack: the shape {} cannot gain an axis {}", shape, axis);
+  shape.insert(shape.begin() + (axis + axes) % axes, 1);
+  std::vector<Tensor> layers;
+  for (const Tensor& part : parts) {
+    require(part.shape() == parts[0].shape() && part.dtype() == parts[0].dtype(),
+            "stack: one tensor is {} {} and another {} {}", to_string(parts[0].dtype()),
+            parts[0].shape(), to_string(part.dtype()), part.shape());
+    layers.push_back(reshape(part, shape));
+  }
+  return cat(layers, axis);
 }
 
 }  // namespace wick

@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include <wick/core/ops/support.hpp>
 
 // Summing along axes and repeating along them, each of which is the other's gradient.
@@ -7,10 +5,15 @@
 namespace wick {
 namespace {
 
-std::vector<int64_t> all_axes(const Tensor& x) {
-  std::vector<int64_t> axes(x.dim());
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
+// For each axis of x, whether it is one of `axes`.
+std::vector<bool> chosen_axes(const char* name, const Tensor& x, const Axes& axes) {
+  std::vector<bool> chosen(x.dim(), axes.list.empty());
+  for (const int64_t axis : axes.list) {
+    const int64_t resolved = resolve_axis(name, axis, x.shape());
+    require(!chosen[resolved], "{}: axis {} is given twice", name, axis);
+    chosen[resolved] = true;
+  }
+  return chosen;
 }
 
 }  // namespace
@@ -47,14 +50,10 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape) {
 }
 
 // y = Σ x along the axes        dx = dy, repeated along them
-Tensor sum(const Tensor& x, const std::vector<int64_t>& axes, bool keepdim) {
-  require_operands("sum", {x});
-  std::vector<bool> summed(x.dim());
-  for (const int64_t axis : axes) {
-    const int64_t resolved = resolve_axis("sum", axis, x.shape());
-    require(!summed[resolved], "sum: axis {} is given twice", axis);
-    summed[resolved] = true;
-  }
+Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) {
+  require_same_device("sum", {x});
+  if (!is_floating(x.dtype())) return sum(x.to(DType::float64), axes, keepdim).to(DType::int64);
+  const std::vector<bool> summed = chosen_axes("sum", x, axes);
   Shape with_ones;
   Shape without;
   for (int64_t axis = 0; axis < x.dim(); ++axis) {
@@ -70,14 +69,12 @@ Tensor sum(const Tensor& x, const std::vector<int64_t>& axes, bool keepdim) {
   });
 }
 
-Tensor mean(const Tensor& x, const std::vector<int64_t>& axes, bool keepdim) {
-  const Tensor total = sum(x, axes, keepdim);
+Tensor mean(const Tensor& x, const Axes& axes, bool keepdim) {
+  require_operands("mean", {x});
+  const std::vector<bool> summed = chosen_axes("mean", x, axes);
   int64_t terms = 1;
-  for (const int64_t axis : axes) terms *= x.size(axis);
-  return total / static_cast<double>(terms);
+  for (int64_t axis = 0; axis < x.dim(); ++axis) terms *= summed[axis] ? x.size(axis) : 1;
+  return sum(x, axes, keepdim) / terms;
 }
-
-Tensor sum(const Tensor& x) { return sum(x, all_axes(x)); }
-Tensor mean(const Tensor& x) { return mean(x, all_axes(x)); }
 
 }  // namespace wick

@@ -1,23 +1,43 @@
-#include <wick/core/ops/support.hpp>
+#include <wick/core/ops/elementwise.hpp>
+
+// The kernels work along the last axis, so any other is moved there and back.
 
 namespace wick {
+namespace {
+
+bool is_last_axis(const char* name, const Tensor& x, int64_t axis) {
+  require_operands(name, {x});
+  return resolve_axis(name, axis, x.shape()) == x.dim() - 1;
+}
+
+kernels::View rows_of(const Tensor& x) {
+  return view(alias(x, {x.numel() / x.size(-1), x.size(-1)}));
+}
+
+}  // namespace
 
 // y = x − log Σ exp(x)        dx = dy − exp(y)·Σ dy        with sums along the axis
 Tensor log_softmax(const Tensor& x, int64_t axis) {
-  require_operands("log_softmax", {x});
-  if (resolve_axis("log_softmax", axis, x.shape()) != x.dim() - 1) {
+  if (!is_last_axis("log_softmax", x, axis)) {
     return transpose(log_softmax(transpose(x, axis, -1)), axis, -1);
   }
-  require(x.size(-1) > 0, "log_softmax: the shape {} has no classes", x.shape());
-  const Shape rows = {x.numel() / x.size(-1), x.size(-1)};
   const Tensor y = empty_like(x);
-  backend(x).log_softmax(view(alias(x, rows)), view(alias(y, rows)));
-
+  if (x.numel() > 0) backend(x).log_softmax(rows_of(x), rows_of(y));
   return record("log_softmax", y, {x}, [y = save(y)](const Tensor& dy) {
-    return Gradients{dy - exp(*y) * sum(dy, {-1}, true)};
+    return Gradients{elementwise<"a - exp(b)*c">("log_softmax", {dy, *y, sum(dy, -1, true)})};
   });
 }
 
-Tensor softmax(const Tensor& x, int64_t axis) { return exp(log_softmax(x, axis)); }
+// y = exp(x) / Σ exp(x)        dx = y·(dy − Σ dy·y)
+Tensor softmax(const Tensor& x, int64_t axis) {
+  if (!is_last_axis("softmax", x, axis)) {
+    return transpose(softmax(transpose(x, axis, -1)), axis, -1);
+  }
+  const Tensor y = empty_like(x);
+  if (x.numel() > 0) backend(x).softmax(rows_of(x), rows_of(y));
+  return record("softmax", y, {x}, [y = save(y)](const Tensor& dy) {
+    return Gradients{elementwise<"a*(b - c)">("softmax", {*y, dy, sum(dy * *y, -1, true)})};
+  });
+}
 
 }  // namespace wick

@@ -3,7 +3,8 @@
 namespace wick {
 
 void require_same_device(std::string_view operation, const std::vector<Tensor>& tensors) {
-  require(tensors[0].defined(), "{}: the tensor is undefined", operation);
+  require(tensors[0].defined(), "{}: the tensor is undefined. {}", operation,
+          undefined_gradient_hint);
   for (const Tensor& x : tensors) {
     if (x.defined() && x.device() != tensors[0].device()) {
       fail("{}: one tensor is on {} and another on {}. Move one with to().", operation,
@@ -23,6 +24,11 @@ void require_operands(std::string_view operation, const std::vector<Tensor>& ten
            to_string(dtype), to_string(x.dtype()));
     }
   }
+}
+
+Tensor reduce_losses(const Tensor& losses, Reduction reduction) {
+  if (reduction == Reduction::none) return losses;
+  return reduction == Reduction::mean ? mean(losses) : sum(losses);
 }
 
 void copy_window(const Tensor& source, const Window& from, const Tensor& target, const Window& to) {

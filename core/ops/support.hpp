@@ -27,6 +27,15 @@ inline Tensor empty_like(const Tensor& x, Shape shape) {
 // The gradient of broadcasting: sums x over the axes that were stretched from `shape`.
 Tensor sum_to(const Tensor& x, const Shape& shape);
 
+// a bᵀ for each pair of matrices, without a transposed copy of b.
+Tensor matmul_transposed(const Tensor& a, const Tensor& b);
+// `gather`, with errors in the name of `operation`.
+Tensor gather_for(std::string_view operation, const Tensor& x, int64_t axis, const Tensor& indices);
+// `dropout` with the mask that a seed and one int64 on x's device decide.
+Tensor dropout_by(const Tensor& x, double p, uint64_t seed, const Tensor& draw);
+// The mean or the sum of the losses, or they themselves.
+Tensor reduce_losses(const Tensor& losses, Reduction reduction);
+
 // A rectangular part of a tensor, or any other regular pattern of its elements.
 struct Window {
   Shape shape;

@@ -46,17 +46,23 @@ class Summarizer : public Observer {
 // Undoes what a forward pass changes: running statistics, and the random generator.
 class Rollback {
  public:
-  explicit Rollback(const Module& model) {
+  explicit Rollback(const Module& model) : model_(model) {
     for (const auto& [name, tensor] : model.state_dict()) {
       if (tensor.requires_grad()) continue;
-      kept_.push_back({tensor, empty_like(tensor).copy_(tensor), version_of(tensor)});
+      kept_.push_back({name, tensor, empty_like(tensor).copy_(tensor), version_of(tensor)});
     }
   }
   ~Rollback() {
     default_random() = random_;
     // Writing to the others would spoil a graph that has saved them.
-    for (auto& [tensor, copy, version] : kept_) {
+    const NamedTensors now = model_.state_dict();
+    for (auto& [name, tensor, copy, version] : kept_) {
       if (version_of(tensor) != version) tensor.copy_(copy);
+      // A buffer may also have been assigned another tensor.
+      const auto current = std::ranges::find(now, name, &NamedTensor::name);
+      if (current != now.end() && &current->tensor.state() != &tensor.state()) {
+        current->tensor.state() = tensor.state();
+      }
     }
   }
   Rollback(const Rollback&) = delete;
@@ -64,11 +70,13 @@ class Rollback {
 
  private:
   struct Kept {
+    std::string name;
     Tensor tensor, copy;
     uint64_t version;
   };
   static uint64_t version_of(const Tensor& x) { return x.state().storage->version(); }
 
+  const Module& model_;
   std::vector<Kept> kept_;
   Random random_ = default_random();
 };

@@ -29,7 +29,7 @@ TEST_CASE("handles share their elements, and clones do not") {
   const Tensor detached = x.detach();
   const Tensor reshaped = reshape(x, {2, 1});
   const Tensor cloned = x.clone();
-  const Tensor summed = sum(x, {});
+  const Tensor summed = sum(reshaped, 1);
   x.fill_(7);
   CHECK_CLOSE(detached, {7, 7});
   CHECK_CLOSE(reshaped, {7, 7});

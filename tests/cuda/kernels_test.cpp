@@ -42,6 +42,8 @@ TEST_CASE("kernels match the reference when their work spans several blocks or l
   check.matrices(3, 1100, 2);
   check.matrices(300, 2, 37);
   check.matrices(2, 3, 1100);
+  check.stacks(2, 3, 2, 1100);
+  check.stacks(30, 11, 2, 5);
   check.copy({7, 11, 13});
   check.pooling({3, 9, 8, 5}, {kernels::Pooling::Kind::max, 3, {1, 1}});
   check.batches({50, 28, 28, 1}, 37, {.seed = 1, .shuffle = true, .crop_padding = 4});
@@ -56,6 +58,7 @@ TEST_CASE("kernels take empty arrays") {
   check.map("max(a, b) / b", {0, 3}, {3}, {0, 3});
   check.copy({0});
   check.matrices(2, 0, 3);
+  check.stacks(0, 2, 2, 3);
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include <wick/core/kernels/backend.hpp>
 #include <wick/layers/conv_norm_activate.hpp>
 #include <wick/tests/support/tensors.hpp>
 
@@ -155,4 +156,34 @@ TEST_CASE("the fused operation equals its three-line composition") {
       }
     }
   }
+}
+
+TEST_CASE("a transformer's step gives the same bits when it is replayed") {
+  struct Attention : Module {
+    Embedding& tokens = add<Embedding>("tokens", 6, 4);
+    LayerNorm& norm = add<LayerNorm>("norm", 4);
+    Dropout& dropout = add<Dropout>("dropout", 0.3);
+    Tensor forward(const Tensor& indices) override {
+      const Tensor x = norm(tokens(indices));
+      return dropout(scaled_dot_product_attention(x, x, x, {.is_causal = true}));
+    }
+  };
+  const auto train = [](bool replay) {
+    manual_seed(0);
+    Attention net;
+    net.to(device);
+    AdamW optimizer(net.parameters(), {.lr = 0.1});
+    std::function<void()> step = [&] {
+      const Tensor logits = net(reshape(arange(6, device), {2, 3}));
+      optimizer.zero_grad();
+      cross_entropy(reshape(logits, {6, 4}), arange(6, device) % 4, {.label_smoothing = 0.1})
+          .backward();
+      clip_grad_norm(net.parameters(), 0.1);
+      optimizer.step();
+    };
+    if (replay) step = kernels::backend_for(device).replayable(step);
+    for (int i = 0; i < 4; ++i) step();
+    return net.tokens.weight;
+  };
+  CHECK_CLOSE(train(true), train(false), 0);
 }

@@ -49,11 +49,64 @@ TEST_CASE("five steps on x³ end where PyTorch's do") {
                 {0.3683415, -0.7127343});
   }
   SUBCASE("Adam") { CHECK_CLOSE(five_steps(Adam({x}, {.lr = 0.1})), {0.5199626, -0.9952864}); }
+  SUBCASE("Nesterov's momentum") {
+    CHECK_CLOSE(
+        five_steps(SGD({x}, {.lr = 0.02, .momentum = 0.9, .weight_decay = 0.1, .nesterov = true})),
+        {0.3089355, -0.8056717});
+  }
+  SUBCASE("AdamW") { CHECK_CLOSE(five_steps(AdamW({x}, {.lr = 0.1})), {0.5162481, -0.9918889}); }
+  SUBCASE("AdamW with more decay") {
+    CHECK_CLOSE(five_steps(AdamW({x}, {.lr = 0.1, .weight_decay = 0.3})), {0.4164667, -0.8981593});
+  }
   SUBCASE("Adam with every option") {
     CHECK_CLOSE(five_steps(Adam(
                     {x}, {.lr = 0.1, .beta1 = 0.5, .beta2 = 0.8, .eps = 0.1, .weight_decay = 0.3})),
                 {0.5583391, -0.9773754});
   }
+}
+
+TEST_CASE("Adam survives gradients whose squares overflow, as PyTorch's does") {
+  const Tensor x = leaf(Values(40, 1));
+  const auto ten_of = [](const Values& values) { return cat(std::vector(10, tensor(values))); };
+  Adam adam({x});
+  step_on(adam, x * ten_of({3e19, 1e20, 1e25, 1e10}));
+  for (int step = 1; step < 4; ++step) step_on(adam, x);
+  CHECK_CLOSE(x, ten_of({0.9973877, 0.9973877, 1, 0.9973877}), 1e-6);
+}
+
+TEST_CASE("a parameter that is frozen after the forward pass does not move") {
+  const Tensor a = leaf({1});
+  Tensor b = leaf({4});
+  SGD sgd({a, b}, {.lr = 0.1});
+  const Tensor loss = a * b;
+  b.set_requires_grad(false);
+  step_on(sgd, loss);
+  CHECK_CLOSE(cat({a, b}), {0.6, 4});
+}
+
+TEST_CASE("clip_grad_norm scales all the gradients together, and only down") {
+  const Tensor a = leaf({0, 0});
+  const Tensor b = leaf({0});
+  CHECK(clip_grad_norm({a, b}, 1).item() == 0);
+  (sum(a * tensor({3, 4})) + b * 12).backward();
+  CHECK_CLOSE(clip_grad_norm({a, b}, INFINITY), Values{13});
+  CHECK_CLOSE(clip_grad_norm({a, b, a, leaf({1})}, 1.3), Values{13});
+  CHECK_CLOSE(cat({a.grad(), b.grad()}), {0.3, 0.4, 1.2});
+  CHECK_ERROR("clip_grad_norm", clip_grad_norm({a}, -1));
+}
+
+TEST_CASE("loading a state restores the rate, if it has one") {
+  const Tensor x = leaf({1});
+  NamedTensors state = SGD({x}, {.lr = 0.25}).state_dict();
+  SGD sgd({x});
+  sgd.load_state_dict(state);
+  CHECK(sgd.lr() == 0.25);
+  step_on(sgd, x);
+  CHECK(x.item() == 0.75);
+  state.pop_back();
+  sgd.set_lr(2);
+  sgd.load_state_dict(state);
+  CHECK(sgd.lr() == 2);
 }
 
 TEST_CASE("the rate can change, and some parameters can be spared decay") {
@@ -120,6 +173,7 @@ TEST_CASE("bad parameters and settings are errors") {
   CHECK_ERROR("learning rate", SGD({x}, {.lr = -1}));
   CHECK_ERROR("learning rate", SGD({x}, {.lr = NAN}));
   CHECK_ERROR("momentum", SGD({x}, {.momentum = -1}));
+  CHECK_ERROR("nesterov", SGD({x}, {.nesterov = true}));
   CHECK_ERROR("beta", Adam({x}, {.beta2 = 1}));
   CHECK_ERROR("not one of", Adam({x}).set_weight_decay({leaf({1})}, 0));
 
@@ -142,5 +196,9 @@ TEST_CASE("the schedules") {
   CHECK(at(Schedule::cosine, 0) == 2);
   CHECK(at(Schedule::cosine, 25) == Approx(1.707107));
   CHECK(at(Schedule::cosine, 100) == Approx(0));
+  CHECK(scheduled_lr(Schedule::constant, 2, 0, 100, 2.5) == Approx(0.8));
+  CHECK(scheduled_lr(Schedule::constant, 2, 2, 100, 2.5) == 2);
+  CHECK(scheduled_lr(Schedule::cosine, 2, 25, 100, 52) == Approx(1.707107 / 2));
+  CHECK_ERROR("warm-up", scheduled_lr(Schedule::constant, 2, 0, 100, -1));
   CHECK_ERROR("step -1", at(Schedule::cosine, -1));
 }

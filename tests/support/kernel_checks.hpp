@@ -206,6 +206,7 @@ class KernelChecks {
       const View x = t.uniform({m, n}, -5, 5);
       const View labels = t.below({m}, n);
       t.backend.log_softmax(x, t.result({m, n}));
+      t.backend.softmax(x, t.result({m, n}));
       t.backend.argmax(x, t.below({m}, 1));
       const View loss = t.result({});
       t.backend.cross_entropy(x, labels, loss, t.result({m, n}));
@@ -213,6 +214,34 @@ class KernelChecks {
       const View gathered = t.result({k, n});
       t.backend.gather_rows(x, rows, gathered);
       t.backend.scatter_rows(gathered, rows, t.result({m, n}));
+    });
+  }
+
+  // The kernels on stacks of b matrices, and those along rows of n ≥ 3.
+  void stacks(int64_t b, int64_t m, int64_t k, int64_t n) {
+    compare(fmt::format("stacks {} {} {} {}", b, m, k, n), [&](Trial& t) {
+      for (const bool ta : {false, true}) {
+        for (const bool tb : {false, true}) {
+          const View left = t.uniform(ta ? Shape{b, k, m} : Shape{b, m, k}, -0.5, 1);
+          const View right = t.uniform(tb ? Shape{b, n, k} : Shape{b, k, n}, -0.5, 1);
+          t.backend.matmul(left, ta, right, tb, t.result({b, m, n}));
+        }
+      }
+      const View indices = t.below({b, k, n}, m);
+      const View gathered = t.result({b, k, n});
+      t.backend.gather(t.uniform({b, m, n}, 0, 1), indices, gathered);
+      t.backend.scatter(gathered, indices, t.result({b, m, n}));
+
+      const View x = t.uniform({b * m, n}, 1, 5);
+      const View y = t.result(x.shape);
+      const View scale = t.result({b * m});
+      t.backend.standardize(x, 0.01, y, scale);
+      const View dy = t.uniform(x.shape);
+      t.backend.standardize_backward(y, scale, dy, t.result(x.shape));
+      const View draw = t.below({}, 1000);
+      t.backend.dropout(x, 0.3, ~uint64_t{5}, draw, t.result(x.shape));
+      t.backend.sum({x.data, x.dtype, {b * m, n, 1}}, t.result({b * m, 1}));
+      t.backend.count_up(t.below({n}, 1));
     });
   }
 
@@ -238,8 +267,8 @@ class KernelChecks {
       }
       const View rate = t.array({}, DType::float64, [] { return 0.05; });
       for (int step = 0; step < 2; ++step) {
-        t.backend.sgd(updates, rate, 0.9);
-        t.backend.adam(updates, rate, {0.9, 0.999, 1e-8});
+        t.backend.sgd(updates, rate, {0.9, step == 1});
+        t.backend.adam(updates, rate, {0.9, 0.999, 1e-8, step == 1});
       }
     });
   }
@@ -275,6 +304,7 @@ class KernelChecks {
     map("max(a, b) / b", {301}, {}, {301});
     copy({3, 4, 5});
     matrices(5, 7, 3);
+    stacks(2, 7, 4, 19);
     pooling({2, 5, 6, 3}, {kernels::Pooling::Kind::max, 3, {2, 1}});
     pooling({2, 5, 6, 3}, {kernels::Pooling::Kind::average, 2, {1, 1}});
     optimizers({1, 7, 300});

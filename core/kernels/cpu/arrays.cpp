@@ -2,6 +2,9 @@
 #include <wick/core/kernels/cpu/cpu_backend.hpp>
 #include <wick/core/kernels/cpu/interpreter.hpp>
 #include <wick/core/kernels/cpu/parallel.hpp>
+#include <wick/core/kernels/cpu/reductions.hpp>
+#include <wick/core/kernels/reference/array.hpp>
+#include <wick/core/kernels/sampling.hpp>
 
 // Kernels for arrays of any shape.
 
@@ -29,6 +32,17 @@ void read_broadcast(const View& x, const Shape& shape, const Shape& strides, Ran
   }
 }
 
+// Between contiguous arrays of any dtypes. Denormal numbers are kept, so this uses no Split.
+void convert_elements(int64_t count, const Strided& from, const Strided& to) {
+  with_type(from.array.dtype, [&]<class From>() {
+    with_type(to.array.dtype, [&]<class To>() {
+      const From* source = from.array.as<From>() + from.offset;
+      std::transform(source, source + count, to.array.as<To>() + to.offset,
+                     [](From value) { return convert<To>(value); });
+    });
+  });
+}
+
 }  // namespace
 
 void CpuBackend::fill(double value, const View& y) {
@@ -40,7 +54,8 @@ void CpuBackend::fill(double value, const View& y) {
 
 void CpuBackend::copy(const Shape& shape, const Strided& from, const Strided& to) {
   if (from.array.dtype != DType::float32 || to.array.dtype != DType::float32 || numel(shape) <= 1) {
-    return ReferenceBackend::copy(shape, from, to);
+    const bool is_flat = from.strides == Shape{1} && to.strides == Shape{1};
+    return is_flat ? convert_elements(shape[0], from, to) : ReferenceBackend::copy(shape, from, to);
   }
   // A job is one matrix of the last two axes.
   const auto axis = std::ssize(shape) - 2;
@@ -62,6 +77,8 @@ void CpuBackend::copy(const Shape& shape, const Strided& from, const Strided& to
         }
         if (source_step == 1 && target_step == 1) {
           floats(target, columns) = floats(source, columns);
+        } else if (source_step == 0 && target_step == 1) {
+          floats(target, columns) = *source;
         } else {
           for (int64_t i = 0; i < columns; ++i) target[i * target_step] = source[i * source_step];
         }
@@ -115,13 +132,38 @@ void CpuBackend::sum(const View& x, const View& y) {
   Split(x.shape[0], terms * columns).run([&](int, Range matrices) {
     std::vector<double> totals;
     for (int64_t a = matrices.begin; a < matrices.end; ++a) {
+      const float* row = x.as<float>() + a * terms * columns;
+      if (columns == 1) {
+        y.as<float>()[a] = static_cast<float>(sum_of(terms, [=](int64_t n) { return row[n]; }));
+        continue;
+      }
       totals.assign(columns, 0);
-      for (int64_t n = 0; n < terms; ++n) {
-        const float* row = x.as<float>() + (a * terms + n) * columns;
-        for (int64_t b = 0; b < columns; ++b) totals[b] += row[b];
+      double* total = totals.data();
+      int64_t left = terms;
+      for (; left >= 4; left -= 4, row += 4 * columns) {  // four rows for each trip to the totals
+        for_each_element(columns, [=](int64_t b) {
+          total[b] =
+              total[b] + row[b] + row[columns + b] + row[2 * columns + b] + row[3 * columns + b];
+        });
+      }
+      for (; left > 0; --left, row += columns) {
+        for_each_element(columns, [=](int64_t b) { total[b] += row[b]; });
       }
       std::ranges::copy(totals, y.as<float>() + a * columns);
     }
+  });
+}
+
+void CpuBackend::dropout(const View& x, double p, uint64_t seed, const View& draw, const View& y) {
+  if (x.dtype != DType::float32) return ReferenceBackend::dropout(x, p, seed, draw, y);
+  Split(x.numel(), 1).run([&](int, Range part) {
+    const DropoutMask mask(p, seed, *draw.as<int64_t>());
+    const auto scale = static_cast<float>(mask.scale);
+    const float* from = x.as<float>() + part.begin;
+    float* to = y.as<float>() + part.begin;
+    for_each_element(part.size(), [=](int64_t i) {
+      to[i] = from[i] * (mask.keeps(part.begin + i) ? scale : 0);
+    });
   });
 }
 

@@ -13,6 +13,21 @@ class CpuBackend : public ReferenceBackend {
   void copy(const Shape& shape, const Strided& from, const Strided& to) override;
   void map(const formula::Program& program, const Views& inputs, const Views& outputs) override;
   void sum(const View& x, const View& y) override;
+  void dropout(const View& x, double p, uint64_t seed, const View& draw, const View& y) override;
+
+  // rows.cpp
+  void softmax(const View& x, const View& y) override;
+  void log_softmax(const View& x, const View& y) override;
+  void cross_entropy(const View& logits, const View& labels, const View& loss,
+                     const View& dlogits) override;
+  void standardize(const View& x, double eps, const View& y, const View& scale) override;
+  void standardize_backward(const View& y, const View& scale, const View& dy,
+                            const View& dx) override;
+
+  // pooling.cpp
+  void pool(const Pooling& pooling, const View& x, const View& y) override;
+  void pool_backward(const Pooling& pooling, const View& x, const View& dy,
+                     const View& dx) override;
 
   // matmul.cpp
   void matmul(const View& a, bool transpose_a, const View& b, bool transpose_b,
@@ -38,7 +53,8 @@ class CpuBackend : public ReferenceBackend {
                           const View& dx) override;
 
   // training.cpp
-  void sgd(const std::vector<Update>& updates, const View& rate, double momentum) override;
+  void sgd(const std::vector<Update>& updates, const View& rate,
+           const SgdSettings& settings) override;
   void adam(const std::vector<Update>& updates, const View& rate,
             const AdamSettings& settings) override;
   void draw_batch(const BatchSource& source, const View& images, const View& labels) override;

@@ -50,22 +50,25 @@ void CpuBackend::draw_batch(const BatchSource& source, const View& images, const
   position += images.shape[0];
 }
 
-void CpuBackend::sgd(const std::vector<Update>& updates, const View& rate, double momentum) {
+void CpuBackend::sgd(const std::vector<Update>& updates, const View& rate,
+                     const SgdSettings& settings) {
   for (const Update& update : updates) {
     if (update.parameter.dtype != DType::float32) {
-      ReferenceBackend::sgd({update}, rate, momentum);
+      ReferenceBackend::sgd({update}, rate, settings);
       continue;
     }
     Split(update.parameter.numel(), 1).run([&](int, Range some) {
       const auto lr = static_cast<float>(*rate.as<double>());
       const auto decay = static_cast<float>(update.weight_decay);
-      const auto kept = static_cast<float>(momentum);
+      const auto kept = static_cast<float>(settings.momentum);
+      const bool nesterov = settings.nesterov;
       const float* gradient = update.gradient.as<float>();
       auto* p = update.parameter.as<float>();
       auto* v = update.momentum.as<float>();
       for (int64_t i = some.begin; i < some.end; ++i) {
-        v[i] = kept * v[i] + (gradient[i] + decay * p[i]);
-        p[i] -= lr * v[i];
+        const float g = gradient[i] + decay * p[i];
+        v[i] = kept * v[i] + g;
+        p[i] -= lr * (nesterov ? g + kept * v[i] : v[i]);
       }
     });
   }
@@ -87,7 +90,9 @@ void CpuBackend::adam(const std::vector<Update>& updates, const View& rate,
       const auto m_share = static_cast<float>(1 - settings.beta1);
       const auto v_share = static_cast<float>(1 - settings.beta2);
       const auto eps = static_cast<float>(settings.eps);
-      const auto decay = static_cast<float>(update.weight_decay);
+      const auto decay = static_cast<float>(settings.decoupled_decay ? 0 : update.weight_decay);
+      const auto kept = static_cast<float>(
+          settings.decoupled_decay ? 1 - *rate.as<double>() * update.weight_decay : 1);
       const float* gradient = update.gradient.as<float>();
       auto* p = update.parameter.as<float>();
       auto* m = update.momentum.as<float>();
@@ -95,8 +100,12 @@ void CpuBackend::adam(const std::vector<Update>& updates, const View& rate,
       for (int64_t i = some.begin; i < some.end; ++i) {
         const float g = gradient[i] + decay * p[i];
         m[i] += m_share * (g - m[i]);
-        v[i] += v_share * (g * g - v[i]);
-        p[i] -= lr * m[i] / (std::sqrt(v[i] * v_scale) + eps);
+        // g² or v·v_scale may overflow where v does not. Then they go in an order that is safe.
+        const float usual = v[i] + v_share * (g * g - v[i]);
+        const bool is_huge = !(usual < 0x1p64F);
+        v[i] = is_huge ? (1 - v_share) * v[i] + v_share * g * g : usual;
+        const float root = std::sqrt(v[i] * (is_huge ? 0x1p-64F * v_scale : v_scale));
+        p[i] = kept * p[i] - lr * m[i] / (root * (is_huge ? 0x1p32F : 1) + eps);
       }
     });
   }

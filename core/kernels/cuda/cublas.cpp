@@ -24,16 +24,24 @@ void Cublas::matmul(const View& a, bool transpose_a, const View& b, bool transpo
   check(cublasSetMathMode(handle_.get(), tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
         "set its precision");
 
-  const int64_t m = y.shape[0];
-  const int64_t n = y.shape[1];
-  const int64_t k = a.shape[transpose_a ? 0 : 1];
-  const auto multiply = [&]<class T>(auto gemm, T one) {
+  const bool is_stack = y.shape.size() == 3;
+  const int64_t m = y.shape[is_stack ? 1 : 0];
+  const int64_t n = y.shape.back();
+  const int64_t k = a.shape[a.shape.size() - (transpose_a ? 2 : 1)];
+  const cublasOperation_t of_a = transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N;
+  const cublasOperation_t of_b = transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N;
+  const auto multiply = [&]<class T>(auto gemm, auto gemm_of_stacks, T one) {
     const T zero = 0;
-    return gemm(handle_.get(), transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
-                transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, n, m, k, &one, b.as<T>(), b.shape[1],
-                a.as<T>(), a.shape[1], &zero, y.as<T>(), n);
+    if (is_stack) {
+      return gemm_of_stacks(handle_.get(), of_b, of_a, n, m, k, &one, b.as<T>(), b.shape.back(),
+                            k * n, a.as<T>(), a.shape.back(), m * k, &zero, y.as<T>(), n, m * n,
+                            y.shape[0]);
+    }
+    return gemm(handle_.get(), of_b, of_a, n, m, k, &one, b.as<T>(), b.shape.back(), a.as<T>(),
+                a.shape.back(), &zero, y.as<T>(), n);
   };
-  check(y.dtype == DType::float32 ? multiply(cublasSgemm_64, 1.0F) : multiply(cublasDgemm_64, 1.0),
+  check(y.dtype == DType::float32 ? multiply(cublasSgemm_64, cublasSgemmStridedBatched_64, 1.0F)
+                                  : multiply(cublasDgemm_64, cublasDgemmStridedBatched_64, 1.0),
         "multiply matrices");
 }
 

@@ -98,7 +98,42 @@ void CudaBackend::scatter_rows(const View& dy, const View& rows, const View& dta
          {dy, rows, rows.numel(), height, width, dtable, bad_row_note()});
 }
 
-// Here and in cross_entropy, a column of the grid works along a row of x.
+void CudaBackend::gather(const View& x, const View& indices, const View& y) {
+  launch("gather", Grid::flat(y.numel()),
+         {x, x.shape[1], indices, y.shape[1], y.shape[2], y.numel(), y, bad_row_note()});
+}
+
+void CudaBackend::scatter(const View& dy, const View& indices, const View& dx) {
+  fill(0, dx);
+  const int64_t lines = dy.shape[0] * dy.shape[2];
+  launch("scatter", Grid::flat(lines),
+         {dy, indices, dy.shape[1], dy.shape[2], lines, dx.shape[1], dx, bad_row_note()});
+}
+
+void CudaBackend::count_up(const View& y) {
+  launch("count_up", Grid::flat(y.numel()), {y.numel(), y});
+}
+
+void CudaBackend::dropout(const View& x, double p, uint64_t seed, const View& draw, const View& y) {
+  launch("dropout", Grid::flat(x.numel()), {x, x.numel(), p, static_cast<int64_t>(seed), draw, y});
+}
+
+// From here on, a column of the grid works along a row of x.
+void CudaBackend::standardize(const View& x, double eps, const View& y, const View& scale) {
+  launch("standardize", Grid::whole(x.shape[1], x.shape[0]),
+         {x, x.shape[0], x.shape[1], eps, y, scale});
+}
+
+void CudaBackend::standardize_backward(const View& y, const View& scale, const View& dy,
+                                       const View& dx) {
+  launch("standardize_backward", Grid::whole(y.shape[1], y.shape[0]),
+         {y, scale, dy, y.shape[0], y.shape[1], dx});
+}
+
+void CudaBackend::softmax(const View& x, const View& y) {
+  launch("softmax", Grid::whole(x.shape[1], x.shape[0]), {x, x.shape[0], x.shape[1], y});
+}
+
 void CudaBackend::log_softmax(const View& x, const View& y) {
   launch("log_softmax", Grid::whole(x.shape[1], x.shape[0]), {x, x.shape[0], x.shape[1], y});
 }

@@ -43,11 +43,12 @@ std::vector<Group> grouped(const std::vector<Update>& updates) {
 
 }  // namespace
 
-void CudaBackend::sgd(const std::vector<Update>& updates, const View& rate, double momentum) {
+void CudaBackend::sgd(const std::vector<Update>& updates, const View& rate,
+                      const SgdSettings& settings) {
   for (const Group& group : grouped(updates)) {
     launch("sgd", group.grid(),
            {group.parameters, group.sizes, group.decays, group.gradients, group.momenta, rate,
-            momentum});
+            settings.momentum, settings.nesterov});
   }
 }
 
@@ -57,7 +58,8 @@ void CudaBackend::adam(const std::vector<Update>& updates, const View& rate,
     launch("increase", Grid::flat(std::ssize(group.steps)), {group.steps, int64_t{1}});
     launch("adam", group.grid(),
            {group.parameters, group.sizes, group.decays, group.gradients, group.momenta,
-            group.squares, group.steps, rate, settings.beta1, settings.beta2, settings.eps});
+            group.squares, group.steps, rate, settings.beta1, settings.beta2, settings.eps,
+            settings.decoupled_decay});
   }
 }
 

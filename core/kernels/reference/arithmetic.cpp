@@ -26,6 +26,7 @@ std::vector<double> log_softmax_of_row(const View& x, int64_t row) {
 
 void ReferenceBackend::map(const formula::Program& program, const Views& inputs,
                            const Views& outputs) {
+  if (outputs[0].dtype == DType::int64) return map_integers(program, inputs, outputs[0]);
   const Shape& shape = outputs[0].shape;
   std::vector<Shape> strides;
   for (const View& input : inputs) strides.push_back(broadcast_strides(input.shape, shape));
@@ -63,6 +64,12 @@ void ReferenceBackend::sum(const View& x, const View& y) {
 // y[i, j] = Σₖ a[i, k] b[k, j]
 void ReferenceBackend::matmul(const View& a, bool transpose_a, const View& b, bool transpose_b,
                               const View& y) {
+  if (y.shape.size() == 3) {
+    for (int64_t i = 0; i < y.shape[0]; ++i) {
+      ReferenceBackend::matmul(a[i], transpose_a, b[i], transpose_b, y[i]);
+    }
+    return;
+  }
   const int64_t inner = a.shape[transpose_a ? 0 : 1];
   with_floating_type(y.dtype, [&]<class T>() {
     const Array<T> left(a);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <limits>
 
 #include <wick/core/kernels/arguments.hpp>
 
@@ -26,6 +28,19 @@ class Array {
   T* data_;
   const int64_t* sizes_;
 };
+
+// C++ leaves it undefined to turn a float into an integer that cannot hold it. Here the result is
+// the nearest that can, and 0 for NaN.
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    using Limits = std::numeric_limits<To>;
+    if (std::isnan(value)) return 0;
+    if (value <= static_cast<From>(Limits::min())) return Limits::min();
+    if (value >= static_cast<From>(Limits::max())) return Limits::max();
+  }
+  return static_cast<To>(value);
+}
 
 // These turn a dtype, known at run time, into the T of a lambda: [&]<class T>() { … }
 template <class Body>

@@ -1,7 +1,5 @@
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
-#include <limits>
 
 #include <wick/core/indexing.hpp>
 #include <wick/core/kernels/host_memory.hpp>
@@ -12,19 +10,6 @@
 
 namespace wick::kernels {
 namespace {
-
-// C++ leaves it undefined to turn a float into an integer that cannot hold it. Here the result is
-// the nearest that can, and 0 for NaN.
-template <class To, class From>
-To convert(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    using Limits = std::numeric_limits<To>;
-    if (std::isnan(value)) return 0;
-    if (value <= static_cast<From>(Limits::min())) return Limits::min();
-    if (value >= static_cast<From>(Limits::max())) return Limits::max();
-  }
-  return static_cast<To>(value);
-}
 
 int64_t bytes_of(const View& x) { return x.numel() * element_size(x.dtype); }
 

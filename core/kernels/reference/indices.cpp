@@ -1,5 +1,7 @@
 #include <cmath>
+#include <numeric>
 
+#include <wick/core/indexing.hpp>
 #include <wick/core/kernels/reference/array.hpp>
 #include <wick/core/kernels/reference/reference_backend.hpp>
 #include <wick/core/require.hpp>
@@ -16,7 +18,36 @@ int64_t checked_row(const View& rows, int64_t n, const View& table) {
   return row;
 }
 
+// Calls visit(offset in indices, offset in x) for each index.
+template <class Visit>
+void for_each_gathered(const View& x, const View& indices, const Visit& visit) {
+  const int64_t size = x.shape[1];
+  int64_t i = 0;
+  for_each_index(indices.shape, [&](const Shape& at) {
+    const int64_t index = indices.as<int64_t>()[i];
+    require(index >= 0 && index < size, "index {} is outside an axis of size {}", index, size);
+    visit(i++, (at[0] * size + index) * x.shape[2] + at[2]);
+  });
+}
+
 }  // namespace
+
+void ReferenceBackend::gather(const View& x, const View& indices, const View& y) {
+  with_type(x.dtype, [&]<class T>() {
+    for_each_gathered(x, indices, [&](int64_t i, int64_t j) { y.as<T>()[i] = x.as<T>()[j]; });
+  });
+}
+
+void ReferenceBackend::scatter(const View& dy, const View& indices, const View& dx) {
+  fill(0, dx);
+  with_floating_type(dy.dtype, [&]<class T>() {
+    for_each_gathered(dx, indices, [&](int64_t i, int64_t j) { dx.as<T>()[j] += dy.as<T>()[i]; });
+  });
+}
+
+void ReferenceBackend::count_up(const View& y) {
+  std::iota(y.as<int64_t>(), y.as<int64_t>() + y.numel(), int64_t{0});
+}
 
 void ReferenceBackend::gather_rows(const View& table, const View& rows, const View& y) {
   with_type(table.dtype, [&]<class T>() {

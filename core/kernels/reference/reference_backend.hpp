@@ -24,7 +24,19 @@ class ReferenceBackend : public Backend {
   void cross_entropy(const View& logits, const View& labels, const View& loss,
                      const View& dlogits) override;
 
+  // rows.cpp
+  void softmax(const View& x, const View& y) override;
+  void standardize(const View& x, double eps, const View& y, const View& scale) override;
+  void standardize_backward(const View& y, const View& scale, const View& dy,
+                            const View& dx) override;
+
+  // dropout.cpp
+  void dropout(const View& x, double p, uint64_t seed, const View& draw, const View& y) override;
+
   // indices.cpp
+  void gather(const View& x, const View& indices, const View& y) override;
+  void scatter(const View& dy, const View& indices, const View& dx) override;
+  void count_up(const View& y) override;
   void gather_rows(const View& table, const View& rows, const View& y) override;
   void scatter_rows(const View& dy, const View& rows, const View& dtable) override;
   void argmax(const View& x, const View& indices) override;
@@ -48,11 +60,15 @@ class ReferenceBackend : public Backend {
                           const View& dx) override;
 
   // training.cpp
-  void sgd(const std::vector<Update>& updates, const View& rate, double momentum) override;
+  void sgd(const std::vector<Update>& updates, const View& rate,
+           const SgdSettings& settings) override;
   void adam(const std::vector<Update>& updates, const View& rate,
             const AdamSettings& settings) override;
   void draw_batch(const BatchSource& source, const View& images, const View& labels) override;
 };
+
+// integers.cpp: `map` in int64, which wraps around.
+void map_integers(const formula::Program& program, const Views& inputs, const View& y);
 
 // Writes each channel's mean and biased variance over `count` values, and updates the running ones.
 void store_moments(const std::vector<double>& means, const std::vector<double>& variances,

@@ -33,7 +33,8 @@ void ReferenceBackend::draw_batch(const BatchSource& source, const View& images,
   });
 }
 
-void ReferenceBackend::sgd(const std::vector<Update>& updates, const View& rate, double momentum) {
+void ReferenceBackend::sgd(const std::vector<Update>& updates, const View& rate,
+                           const SgdSettings& settings) {
   const double lr = *rate.as<double>();
   for (const Update& update : updates) {
     const int64_t size = update.parameter.numel();
@@ -42,8 +43,9 @@ void ReferenceBackend::sgd(const std::vector<Update>& updates, const View& rate,
       const Array<T> v(update.momentum);
       for (int64_t i = 0; i < size; ++i) {
         const double g = update.gradient.as<T>()[i] + update.weight_decay * p[i];
-        v[i] = static_cast<T>(momentum * v[i] + g);
-        p[i] = static_cast<T>(p[i] - lr * v[i]);
+        v[i] = static_cast<T>(settings.momentum * v[i] + g);
+        p[i] =
+            static_cast<T>(p[i] - lr * (settings.nesterov ? g + settings.momentum * v[i] : v[i]));
       }
     });
   }
@@ -58,16 +60,18 @@ void ReferenceBackend::adam(const std::vector<Update>& updates, const View& rate
     const int64_t t = ++*update.steps.as<int64_t>();
     const double m_bias = 1 - std::pow(settings.beta1, t);
     const double v_bias = 1 - std::pow(settings.beta2, t);
+    const double decay = settings.decoupled_decay ? 0 : update.weight_decay;
+    const double kept = settings.decoupled_decay ? 1 - lr * update.weight_decay : 1;
     with_floating_type(update.parameter.dtype, [&]<class T>() {
       const Array<T> p(update.parameter);
       const Array<T> m(update.momentum);
       const Array<T> v(update.squares);
       for (int64_t i = 0; i < size; ++i) {
-        const double g = update.gradient.as<T>()[i] + update.weight_decay * p[i];
+        const double g = update.gradient.as<T>()[i] + decay * p[i];
         m[i] = static_cast<T>(settings.beta1 * m[i] + (1 - settings.beta1) * g);
         v[i] = static_cast<T>(settings.beta2 * v[i] + (1 - settings.beta2) * g * g);
         const double step = (m[i] / m_bias) / (std::sqrt(v[i] / v_bias) + settings.eps);
-        p[i] = static_cast<T>(p[i] - lr * step);
+        p[i] = static_cast<T>(kept * p[i] - lr * step);
       }
     });
   }

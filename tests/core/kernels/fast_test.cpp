@@ -103,6 +103,12 @@ TEST_CASE("general kernels match the reference when threads share them") {
   }
   fast.check.matrices(1, 1, 1);
   fast.check.matrices(131, 65, 67);
+  fast.check.matrices(1100, 3, 5);
+  fast.check.matrices(7, 2, 1300);
+  fast.check.stacks(5, 47, 33, 115);
+  fast.check.stacks(1, 13, 300, 290);
+  fast.check.pooling({5, 17, 16, 35}, {kernels::Pooling::Kind::max, 3, {2, 1}});
+  fast.check.pooling({5, 17, 16, 35}, {kernels::Pooling::Kind::average, 3, {2, 1}});
   fast.check.optimizers({30'001, 2});
   fast.check.batches({50, 28, 28, 1}, 37, {.seed = 1, .shuffle = true, .crop_padding = 4});
 }

@@ -23,11 +23,13 @@ TEST_CASE("a long float32 sum does not drift") {
 }
 
 TEST_CASE("argmax takes the first of the largest") {
-  const Tensor found = argmax(leaf({1, 3, 3, -5, -7, -6}, Shape{2, 3}));
+  const Tensor found = argmax(leaf({1, 3, 3, -5, -7, -6}, Shape{2, 3}), -1);
   CHECK(found.dtype() == DType::int64);
   CHECK_FALSE(found.requires_grad());
   CHECK_CLOSE(found, {1, 0});
-  CHECK_ERROR("nothing to choose", argmax(randn({2, 0})));
+  CHECK_ERROR("nothing to choose", argmax(randn({2, 0}), 1));
+  CHECK(argmax(indices({4, 9, 2})).item() == 1);
+  CHECK_ERROR("argmax(x, -1)", argmax(randn({2, 3})));
 }
 
 TEST_CASE("reshape, transpose and broadcast_to move elements as PyTorch does") {

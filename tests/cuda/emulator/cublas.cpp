@@ -95,3 +95,33 @@ cublasStatus_t cublasDgemm_64(cublasHandle_t handle, cublasOperation_t transa,
   return gemm(handle, transa != CUBLAS_OP_N, transb != CUBLAS_OP_N, m, n, k, *alpha, A, lda, B, ldb,
               *beta, C, ldc);
 }
+
+cublasStatus_t cublasSgemmStridedBatched_64(cublasHandle_t handle, cublasOperation_t transa,
+                                            cublasOperation_t transb, int64_t m, int64_t n,
+                                            int64_t k, const float* alpha, const float* A,
+                                            int64_t lda, long long strideA, const float* B,
+                                            int64_t ldb, long long strideB, const float* beta,
+                                            float* C, int64_t ldc, long long strideC,
+                                            int64_t batchCount) {
+  cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
+  for (int64_t i = 0; i < batchCount && status == CUBLAS_STATUS_SUCCESS; ++i) {
+    status = cublasSgemm_64(handle, transa, transb, m, n, k, alpha, A + i * strideA, lda,
+                            B + i * strideB, ldb, beta, C + i * strideC, ldc);
+  }
+  return status;
+}
+
+cublasStatus_t cublasDgemmStridedBatched_64(cublasHandle_t handle, cublasOperation_t transa,
+                                            cublasOperation_t transb, int64_t m, int64_t n,
+                                            int64_t k, const double* alpha, const double* A,
+                                            int64_t lda, long long strideA, const double* B,
+                                            int64_t ldb, long long strideB, const double* beta,
+                                            double* C, int64_t ldc, long long strideC,
+                                            int64_t batchCount) {
+  cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
+  for (int64_t i = 0; i < batchCount && status == CUBLAS_STATUS_SUCCESS; ++i) {
+    status = cublasDgemm_64(handle, transa, transb, m, n, k, alpha, A + i * strideA, lda,
+                            B + i * strideB, ldb, beta, C + i * strideC, ldc);
+  }
+  return status;
+}

@@ -137,3 +137,16 @@ TEST_CASE("a loader refuses what it cannot serve") {
   CHECK_ERROR("std", DataLoader(data, {{0}, {0}}));
   CHECK_ERROR("step -1", DataLoader(data, raw).seek(-1));
 }
+
+TEST_CASE("a range-for serves one whole epoch") {
+  const LoaderOptions options = {.batch_size = 3, .shuffle = true, .device = device};
+  DataLoader stepped(numbered(7), raw, options);
+  DataLoader ranged(numbered(7), raw, options);
+  epoch_of_labels(stepped);
+  ranged.next();
+  for (int epoch = 1; epoch < 3; ++epoch) {
+    std::vector<Tensor> served;
+    for (const auto& [images, labels] : ranged) served.push_back(labels);
+    CHECK_CLOSE(cat(served), epoch_of_labels(stepped));
+  }
+}

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <wick/core/kernels/cuda/device/common.cuh>
+#include <wick/core/kernels/sampling.hpp>
 
 namespace wick::kernels::cuda {
 
@@ -20,6 +21,19 @@ __device__ To convert(From value) {
 template <class T>
 __device__ void fill(double value, int64_t count, T* y) {
   for (int64_t i = first_column(); i < count; i += column_step()) y[i] = convert<T>(value);
+}
+
+__device__ void count_up(int64_t count, auto* y) {
+  for (int64_t i = first_column(); i < count; i += column_step()) y[i] = i;
+}
+
+template <class T>
+__device__ void dropout(const T* x, int64_t count, double p, uint64_t seed, const int64_t* draw,
+                        T* y) {
+  const DropoutMask mask(p, seed, *draw);
+  for (int64_t i = first_column(); i < count; i += column_step()) {
+    y[i] = x[i] * static_cast<T>(mask.keeps(i) ? mask.scale : 0);
+  }
 }
 
 // Counters are read by many blocks, so a kernel of its own changes them.

@@ -47,6 +47,65 @@ __device__ void scatter_rows(const T* dy, const int64_t* rows, int64_t count, in
   }
 }
 
+// x: (A, size, inner)        indices and y: (A, picks, inner)
+template <class T>
+__device__ void gather(const T* x, int64_t size, const int64_t* indices, int64_t picks,
+                       int64_t inner, int64_t count, T* y, int64_t* note) {
+  for (int64_t i = first_column(); i < count; i += column_step()) {
+    const int64_t top = i / (picks * inner) * size * inner + i % inner;
+    y[i] = in_range(indices, i, size, note) ? x[top + indices[i] * inner] : 0;
+  }
+}
+
+// A thread owns one line along the middle axis of dx, which starts as zeros.
+template <class T>
+__device__ void scatter(const T* dy, const int64_t* indices, int64_t picks, int64_t inner,
+                        int64_t lines, int64_t size, T* dx, int64_t* note) {
+  for (int64_t line = first_column(); line < lines; line += column_step()) {
+    const int64_t a = line / inner;
+    const int64_t b = line % inner;
+    for (int64_t m = 0; m < picks; ++m) {
+      const int64_t i = (a * picks + m) * inner + b;
+      if (in_range(indices, i, size, note)) dx[(a * size + indices[i]) * inner + b] += dy[i];
+    }
+  }
+}
+
+// The mean of term(k) over a row, which the threads in a column of the block share.
+__device__ double row_mean(int64_t length, const auto& term) {
+  double sum = 0;
+  for (int64_t k = threadIdx.y; k < length; k += blockDim.y) sum += term(k);
+  return block_sum(sum) / length;
+}
+
+template <class T>
+__device__ void standardize(const T* x, int64_t count, int64_t width, double eps, T* y, T* scales) {
+  const int64_t n = first_column();
+  const int64_t length = n < count ? width : 0;
+  const T* row = x + n * length;
+  const double mean = row_mean(length, [&](int64_t k) { return row[k]; });
+  const double variance =
+      row_mean(length, [&](int64_t k) { return (row[k] - mean) * (row[k] - mean); });
+  const double scale = 1 / sqrt(variance + eps);
+  if (n < count && threadIdx.y == 0) scales[n] = scale;
+  for (int64_t k = threadIdx.y; k < length; k += blockDim.y) {
+    y[n * length + k] = (row[k] - mean) * scale;
+  }
+}
+
+template <class T>
+__device__ void standardize_backward(const T* y, const T* scales, const T* dy, int64_t count,
+                                     int64_t width, T* dx) {
+  const int64_t n = first_column();
+  const int64_t length = n < count ? width : 0;
+  const int64_t start = n * length;
+  const double shift = row_mean(length, [&](int64_t k) { return dy[start + k]; });
+  const double slope = row_mean(length, [&](int64_t k) { return dy[start + k] * y[start + k]; });
+  for (int64_t i = start + threadIdx.y; i < start + length; i += blockDim.y) {
+    dx[i] = scales[n] * (dy[i] - shift - y[i] * slope);
+  }
+}
+
 // log_softmax(x)[k] = (x[k] − max x) − log Σ exp(x − max x), for one row x.
 // The threads in a column of the block share the row. Those without one pass a length of 0.
 struct LogSoftmax {
@@ -74,6 +133,17 @@ __device__ void log_softmax(const T* x, int64_t count, int64_t classes, T* y) {
   const LogSoftmax log_probability(x + start, length);
   for (int64_t k = threadIdx.y; k < length; k += blockDim.y) {
     y[start + k] = log_probability(x[start + k]);
+  }
+}
+
+template <class T>
+__device__ void softmax(const T* x, int64_t count, int64_t classes, T* y) {
+  const int64_t n = first_column();
+  const int64_t length = n < count ? classes : 0;
+  const int64_t start = n * length;
+  const LogSoftmax log_probability(x + start, length);
+  for (int64_t k = threadIdx.y; k < length; k += blockDim.y) {
+    y[start + k] = exp(log_probability(x[start + k]));
   }
 }
 
