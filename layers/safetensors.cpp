@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <set>
 
 #include <nlohmann/json.hpp>
 
@@ -167,6 +168,17 @@ NamedTensors decode_tensors(std::vector<Entry> entries, std::string_view data,
   return tensors;
 }
 
+// Any part of a network may have been wrapped, and more than once.
+std::string without_wrappers(std::string_view name) {
+  std::string bare;
+  while (const size_t length = name.find('.') + 1) {
+    const std::string_view part = name.substr(0, length);
+    if (part != "module." && part != "_orig_mod.") bare += part;
+    name.remove_prefix(length);
+  }
+  return bare.append(name);
+}
+
 }  // namespace
 
 std::string encode_safetensors(NamedTensors tensors, const Metadata& metadata) {
@@ -211,8 +223,7 @@ WeightFile decode_safetensors(std::string_view bytes, const std::string& file) {
   uint64_t length = 0;
   std::memcpy(&length, bytes.data(), length_bytes);
   bytes.remove_prefix(length_bytes);
-  require(length <= max_header_bytes, "{} claims a header of {}, and the limit is {}", file,
-          format_bytes(static_cast<double>(length)), format_bytes(max_header_bytes));
+  require_at_most(static_cast<double>(length), max_header_bytes, file + " claims a header of");
   require(length <= bytes.size(), "{} is truncated: it ends inside its header", file);
   const std::string_view text = bytes.substr(0, length);
   const std::string_view data = bytes.substr(length);
@@ -236,17 +247,22 @@ WeightFile decode_safetensors(std::string_view bytes, const std::string& file) {
   return {decode_tensors(std::move(entries), data, file), metadata};
 }
 
-void remove_wrapper_prefixes(NamedTensors& tensors) {
-  // Any part of a network may have been compiled, but only the whole is made parallel.
-  constexpr std::string_view compiled = "_orig_mod.";
-  constexpr std::string_view parallel = "module.";
+void remove_wrapper_prefixes(NamedTensors& tensors, const NamedTensors& own) {
+  std::set<std::string> own_names;
+  std::map<std::string, std::string> by_bare_name;
+  for (const NamedTensor& named : own) {
+    own_names.insert(named.name);
+    by_bare_name.emplace(without_wrappers(named.name), named.name);
+  }
   for (NamedTensor& named : tensors) {
-    const size_t found = named.name.find(compiled);
-    if (found != std::string::npos) named.name.erase(found, compiled.size());
+    if (own_names.contains(named.name)) continue;
+    named.name = without_wrappers(named.name);
+    if (by_bare_name.contains(named.name)) named.name = by_bare_name[named.name];
   }
-  if (std::ranges::all_of(tensors, [&](const auto& t) { return t.name.starts_with(parallel); })) {
-    for (NamedTensor& named : tensors) named.name.erase(0, parallel.size());
-  }
+  // AveragedModel counts the models in its average.
+  std::erase_if(tensors, [&](const NamedTensor& named) {
+    return named.name == "n_averaged" && !own_names.contains(named.name);
+  });
 }
 
 }  // namespace wick

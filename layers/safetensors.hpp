@@ -18,7 +18,8 @@ std::string encode_safetensors(NamedTensors tensors, const Metadata& metadata);
 // Narrow floats become float32, and other integers than uint8 become int64. `file` is for messages.
 WeightFile decode_safetensors(std::string_view bytes, const std::string& file);
 
-// Undoes what PyTorch's DataParallel ("module.") and torch.compile ("_orig_mod.") do to names.
-void remove_wrapper_prefixes(NamedTensors& tensors);
+// Undoes what PyTorch's DataParallel and AveragedModel ("module.") and torch.compile ("_orig_mod.")
+// do to names. A network with a part that is really called "module" gives its tensors as `own`.
+void remove_wrapper_prefixes(NamedTensors& tensors, const NamedTensors& own = {});
 
 }  // namespace wick

@@ -1,7 +1,6 @@
-#include <algorithm>
-
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
+#include <wick/core/support/numbers.hpp>
 #include <wick/layers/safetensors.hpp>
 #include <wick/layers/weights.hpp>
 
@@ -10,24 +9,32 @@ namespace {
 
 constexpr int64_t max_file_bytes = int64_t{64} << 30;
 constexpr const char* version_key = "wick_format_version";
-constexpr std::string_view version = "1";
+constexpr int64_t latest_version = 1;
+
+// Every version up to the latest is read. Files from PyTorch have none, which counts as the first.
+int64_t version_of(const Metadata& metadata, const std::string& file) {
+  const auto found = metadata.find(version_key);
+  if (found == metadata.end()) return 1;
+  const int64_t version = parse_integer(found->second).value_or(0);
+  require(version >= 1, "{} is damaged: its {} is '{:.40}'", file, version_key, found->second);
+  require(version <= latest_version,
+          "{} has format version {}, and this wick reads up to version {}. Use a newer wick", file,
+          version, latest_version);
+  return version;
+}
 
 }  // namespace
 
 void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
                       const Metadata& metadata) {
   Metadata versioned = metadata;
-  versioned[version_key] = version;
+  versioned[version_key] = std::to_string(latest_version);
   write_file(path, encode_safetensors(tensors, versioned));
 }
 
 WeightFile load_safetensors(const std::filesystem::path& path) {
   WeightFile file = decode_safetensors(read_file(path, max_file_bytes), path.string());
-  if (const auto found = file.metadata.find(version_key); found != file.metadata.end()) {
-    require(found->second == version,
-            "{} has format version {}, and this wick reads version {}. Use a newer wick",
-            path.string(), found->second, version);
-  }
+  file.version = version_of(file.metadata, path.string());
   return file;
 }
 
@@ -38,11 +45,7 @@ void save_weights(const std::filesystem::path& path, const Module& module,
 
 Metadata load_weights(const std::filesystem::path& path, Module& module) {
   WeightFile file = load_safetensors(path);
-  // A module may have a part of its own that is called "module".
-  if (std::ranges::none_of(module.state_dict(),
-                           [](const NamedTensor& t) { return t.name.starts_with("module."); })) {
-    remove_wrapper_prefixes(file.tensors);
-  }
+  remove_wrapper_prefixes(file.tensors, module.state_dict());
   try {
     module.load_state_dict(file.tensors);
   } catch (const Error& error) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <string>
@@ -16,6 +17,7 @@ using Metadata = std::map<std::string, std::string>;
 struct WeightFile {
   NamedTensors tensors;  // on the CPU
   Metadata metadata;
+  int64_t version = 1;  // of the format that it was written in, for readers of the metadata
 };
 
 // The file appears whole or not at all, and its metadata gains a format version.

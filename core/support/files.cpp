@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <wick/core/require.hpp>
@@ -15,6 +16,18 @@ namespace wick {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+// Only root can keep another user as the owner. What the old group was allowed, no other group is.
+// On a file system that has no permissions, these calls fail and nothing is lost.
+void keep_permissions(int descriptor, const struct stat& old) {
+  const bool same_group = fchown(descriptor, old.st_uid, old.st_gid) == 0 ||
+                          fchown(descriptor, static_cast<uid_t>(-1), old.st_gid) == 0;
+  fchmod(descriptor, old.st_mode & (same_group ? 0777 : 0707));
+}
+
+}  // namespace
+
 std::string read_file(const fs::path& path, int64_t max_bytes) {
   const std::string name = path.string();
   std::error_code error;
@@ -24,8 +37,7 @@ std::string read_file(const fs::path& path, int64_t max_bytes) {
   require(fs::is_regular_file(status), "{} is not a regular file", name);
 
   const auto size = static_cast<int64_t>(fs::file_size(path));
-  require(size <= max_bytes, "{} holds {}, and the limit is {}", name,
-          format_bytes(static_cast<double>(size)), format_bytes(static_cast<double>(max_bytes)));
+  require_at_most(static_cast<double>(size), static_cast<double>(max_bytes), name + " holds");
   require_memory(static_cast<double>(size), "reading " + name);
 
   std::ifstream stream(path, std::ios::binary);
@@ -50,7 +62,11 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
     if (fs::is_symlink(path_, ignored)) path_ = fs::weakly_canonical(path_);
     static std::atomic<int64_t> count = 0;
     temporary_ = path_.parent_path() / fmt::format(".wick-{}-{}.partial", getpid(), count++);
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    struct stat old{};
+    const bool replaces = stat(path_.c_str(), &old) == 0;
+    descriptor_ =
+        open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, replaces ? 0600 : 0666);
+    if (replaces && descriptor_ >= 0) keep_permissions(descriptor_, old);
   }
   check(descriptor_ >= 0);
 }

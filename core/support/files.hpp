@@ -10,8 +10,8 @@ namespace wick {
 // A file that is missing, unreadable or longer than `max_bytes` is an Error that names it.
 std::string read_file(const std::filesystem::path& path, int64_t max_bytes);
 
-// Replaces the file whole or not at all, even if the process is killed or the disk is full. Failure
-// is a std::system_error that names the file.
+// Replaces the file whole or not at all, even if the process is killed or the disk is full. The
+// file keeps its permissions. Failure is a std::system_error that names the file.
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
 // The same for contents that come in pieces. They go to a hidden file beside `path`, which takes

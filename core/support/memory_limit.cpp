@@ -21,6 +21,12 @@ double room_in_limit(int resource, const char* field) {
          read_kernel_number("/proc/self/status", field, 0) * kibibyte;
 }
 
+// Gives every digit where rounding would make the two look the same.
+std::string format_beside(double size, double compared) {
+  const std::string rounded = format_bytes(size);
+  return rounded == format_bytes(compared) ? fmt::format("{:.0f} bytes", size) : rounded;
+}
+
 }  // namespace
 
 double available_memory() {
@@ -35,7 +41,13 @@ void require_memory(double bytes, std::string_view what) {
   if (bytes < 4 * kibibyte * kibibyte) return;
   const double available = available_memory();
   require(bytes <= available, "{} needs {} of memory, but only {} is available", what,
-          format_bytes(bytes), format_bytes(available));
+          format_beside(bytes, available), format_beside(available, bytes));
+}
+
+void require_at_most(double bytes, double limit, std::string_view what) {
+  if (bytes <= limit) return;
+  fail("{} {}, and the limit is {}", what, format_beside(bytes, limit),
+       format_beside(limit, bytes));
 }
 
 std::string format_bytes(double bytes) {

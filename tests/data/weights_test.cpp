@@ -33,6 +33,21 @@ struct Wrapper : Module {
   Scale& inner = add<Scale>("module");
 };
 
+struct Tied : Module {
+  Tensor first = register_parameter("first", Tensor::zeros({2}));
+  Tensor second = register_parameter("second", first);
+};
+
+TEST_CASE("a replaced file keeps its permissions") {
+  const Scratch scratch;
+  const std::string path = scratch.write("a", "old");
+  for (const int mode : {0600, 0640, 0775}) {
+    fs::permissions(path, static_cast<fs::perms>(mode));
+    write_file(path, "new");
+    CHECK(static_cast<int>(fs::status(path).permissions()) == mode);
+  }
+}
+
 TEST_CASE("a file is replaced whole, or not at all") {
   const Scratch scratch;
   const std::string path = scratch.write("a", "old");
@@ -53,6 +68,8 @@ TEST_CASE("reading a file names what is wrong with it") {
   CHECK_ERROR("absent: No such file", read_file(scratch / "absent", 10));
   CHECK_ERROR("is a folder", read_file(scratch / "", 10));
   CHECK_ERROR("holds 3 bytes, and the limit is 2", read_file(scratch.write("a", "abc"), 2));
+  CHECK_ERROR("holds 2049 bytes, and the limit is 2048 bytes",
+              read_file(scratch.write("a", std::string(2049, 'a')), 2048));
   CHECK(read_file(scratch.write("empty", ""), 0).empty());
 }
 
@@ -96,8 +113,8 @@ TEST_CASE("narrow types are widened exactly") {
 
 TEST_CASE("PyTorch's wrappers leave no trace in the names") {
   const Scratch scratch;
-  for (const std::string prefix :
-       {"", "module.", "_orig_mod.", "module._orig_mod.", "_orig_mod.module."}) {
+  for (const std::string prefix : {"", "module.", "_orig_mod.", "module._orig_mod.",
+                                   "_orig_mod.module.", "module.module._orig_mod._orig_mod."}) {
     save_safetensors(scratch / "w", {{prefix + "weight", Tensor::from({1, 2})}});
     Scale scale;
     load_weights(scratch / "w", scale);
@@ -108,6 +125,32 @@ TEST_CASE("PyTorch's wrappers leave no trace in the names") {
   CHECK_NOTHROW(load_weights(scratch / "w", wrapper));
   Scale other("bias");
   CHECK_ERROR("bias", load_weights(scratch / "w", other));
+
+  // As AveragedModel saves a network whose part is called "module", and is compiled.
+  save_safetensors(scratch / "w", {{"module.module._orig_mod.weight", Tensor::from({3, 4})},
+                                   {"n_averaged", Tensor::ones({}, DType::int64)}});
+  load_weights(scratch / "w", wrapper);
+  CHECK(wrapper.inner.weight.to_vector<float>() == std::vector<float>{3, 4});
+
+  NamedTensors nested{{"features.module.0.weight", {}}, {"submodule.module", {}}};
+  remove_wrapper_prefixes(nested);
+  CHECK(nested[0].name == "features.0.weight");
+  CHECK(nested[1].name == "submodule.module");
+}
+
+TEST_CASE("a tied weight loads from either of its names, but not from two values") {
+  const Tensor ones = Tensor::ones({2});
+  for (const NamedTensors& state : {NamedTensors{{"first", ones}}, NamedTensors{{"second", ones}},
+                                    NamedTensors{{"first", ones}, {"second", ones.clone()}}}) {
+    Tied tied;
+    tied.load_state_dict(state);
+    CHECK(tied.first.to_vector<float>() == std::vector<float>{1, 1});
+  }
+  Tied tied;
+  CHECK_ERROR("different values: first and second",
+              tied.load_state_dict({{"first", ones}, {"second", Tensor::from({1, 2})}}));
+  CHECK(tied.first.to_vector<float>() == std::vector<float>{0, 0});
+  CHECK_ERROR("missing: first, second", tied.load_state_dict({}));
 }
 
 TEST_CASE("weights may lack batch norm's counters, as in PyTorch, but nothing else") {
@@ -115,6 +158,10 @@ TEST_CASE("weights may lack batch norm's counters, as in PyTorch, but nothing el
   NamedTensors state = norm.state_dict();
   REQUIRE(std::erase_if(state, [](const auto& t) { return t.name == "num_batches_tracked"; }) == 1);
   CHECK_NOTHROW(norm.load_state_dict(state));
+  state.push_back({"num_batches_tracked", Tensor::full({1}, 7, DType::int64)});
+  norm.load_state_dict(state);
+  const NamedTensors loaded = norm.state_dict();
+  CHECK(std::ranges::find(loaded, state.back().name, &NamedTensor::name)->tensor.item() == 7);
   std::erase_if(state, [](const auto& t) { return t.name == "running_var"; });
   CHECK_ERROR("missing: running_var", norm.load_state_dict(state));
 }
@@ -146,7 +193,9 @@ TEST_CASE("a file that is not whole safetensors is refused with the cause") {
 
   const Scratch scratch;
   scratch.write("w", safetensors(R"({"__metadata__":{"wick_format_version":"2"}})", ""));
-  CHECK_ERROR("Use a newer wick", load_safetensors(scratch / "w"));
+  CHECK_ERROR("has format version 2", load_safetensors(scratch / "w"));
+  scratch.write("w", safetensors(R"({"__metadata__":{"wick_format_version":"one"}})", ""));
+  CHECK_ERROR("w is damaged", load_safetensors(scratch / "w"));
 }
 
 TEST_CASE("a mutated weights file is read or refused, and nothing else") {
