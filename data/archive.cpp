@@ -1,16 +1,21 @@
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <clocale>
 #include <memory>
+#include <optional>
+#include <system_error>
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/memory_limit.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/data/archive.hpp>
 #include <wick/data/limits.hpp>
 
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES
 #include <archive.h>
 #include <archive_entry.h>
+#include <zlib.h>
 #endif
 
 namespace wick::data {
@@ -21,7 +26,7 @@ constexpr std::string_view gzip_signature = "\x1f\x8b";
 
 #ifdef WICK_HEADER_ONLY_DEPENDENCIES
 
-FileContents unpack_archive(const fs::path& path) {
+FileContents unpack_archive(const fs::path& path, int64_t /*rules*/) {
   fail(
       "{} is not a folder, and this build reads no archives (WICK_HEADER_ONLY_DEPENDENCIES is on). "
       "Unpack it, and give the folder",
@@ -56,38 +61,20 @@ class Utf8Locale {
   locale_t previous_ = uselocale(utf8());
 };
 
-class Reader {
+using Block = std::array<char, 1 << 16>;
+
+// Collects unpacked bytes, within the limit and the memory that there is.
+class Unpacker {
  public:
-  explicit Reader(std::string file) : file_(std::move(file)) {
-    archive_read_support_filter_gzip(handle());
-  }
+  explicit Unpacker(std::string file) : file_(std::move(file)) {}
 
-  archive* handle() { return handle_.get(); }
-
-  void check(bool succeeded) {
-    if (succeeded) return;
-    const char* reason = archive_error_string(handle());
-    fail("{} is truncated or damaged: {}", file_, reason ? reason : "it cannot be unpacked");
-  }
-
-  // Null after the last one.
-  archive_entry* next_entry() {
-    archive_entry* entry = nullptr;
-    const int status = archive_read_next_header(handle(), &entry);
-    if (status == ARCHIVE_EOF) return nullptr;
-    check(status >= ARCHIVE_WARN);
-    require(++entries_ <= max_entries, "{} has more than the limit of {} entries", file_,
-            max_entries);
-    return entry;
-  }
-
-  // The entry's bytes. A gzip stream does not say beforehand how many there are.
-  std::string contents(int64_t expected_size) {
+  // `read` fills a block and returns its size, or 0 at the end. Gzip does not state the total.
+  template <class Read>
+  std::string collect(int64_t expected_size, const Read& read) {
     std::string bytes;
     reserve(bytes, expected_size);
-    std::array<char, 1 << 16> block;
-    while (const la_ssize_t count = archive_read_data(handle(), block.data(), block.size())) {
-      check(count > 0);
+    Block block;
+    while (const int64_t count = read(block)) {
       require_within_limit(std::ssize(bytes) + count);
       if (bytes.size() + count > bytes.capacity()) {
         reserve(bytes, std::min(2 * std::ssize(bytes) + count, max_unpacked_bytes - unpacked_));
@@ -100,9 +87,8 @@ class Reader {
 
  private:
   void require_within_limit(int64_t size) const {
-    require(size <= max_unpacked_bytes - unpacked_, "{} unpacks to {} or more, and the limit is {}",
-            file_, format_bytes(static_cast<double>(unpacked_) + static_cast<double>(size)),
-            format_bytes(max_unpacked_bytes));
+    require_at_most(static_cast<double>(unpacked_) + static_cast<double>(size), max_unpacked_bytes,
+                    file_ + " unpacks to at least");
   }
 
   // Asks for memory in steps, so that many small files are checked as well as one large one.
@@ -119,26 +105,116 @@ class Reader {
   }
 
   std::string file_;
-  std::unique_ptr<archive, int (*)(archive*)> handle_{archive_read_new(), archive_read_free};
-  int64_t entries_ = 0, unpacked_ = 0, allowance_ = 0;
+  int64_t unpacked_ = 0, allowance_ = 0;
 };
 
-}  // namespace
-
-FileContents unpack_archive(const fs::path& path) {
-  const std::string file = path.string();
-  require(fs::file_size(path) > 0, "{} is empty", file);
-  const Utf8Locale locale;
-  Reader reader(file);
-  archive_read_support_format_tar(reader.handle());
-  archive_read_support_format_zip(reader.handle());
-  if (archive_read_open_filename(reader.handle(), path.c_str(), 1 << 16) != ARCHIVE_OK) {
-    const char* reason = archive_error_string(reader.handle());
-    fail("{} is not a folder or a whole .tar.gz, .tar or .zip archive: {}", file,
-         reason ? reason : "it cannot be opened");
+// Gzip goes through zlib, because libarchive does not verify its checksum.
+class Reader {
+ public:
+  // `encoding` is that of a zip's names, where the zip does not say. Null leaves them as they are.
+  Reader(const fs::path& path, const char* encoding) : file_(path.string()) {
+    require(gzip_ != nullptr, "cannot read {}: {}", file_, std::generic_category().message(errno));
+    archive_read_support_format_tar(handle());
+    // Only the directory at a zip's end shows that no entry is missing.
+    archive_read_support_format_zip_seekable(handle());
+    if (encoding) archive_read_set_format_option(handle(), "zip", "hdrcharset", encoding);
+    const int status = gzdirect(gzip_.get()) == 1
+                           ? archive_read_open_filename(handle(), file_.c_str(), block_.size())
+                           : archive_read_open(handle(), this, nullptr, inflate_block, nullptr);
+    require(status == ARCHIVE_OK || !gzip_failure_.empty(),
+            "{} is not a folder or a whole .tar.gz, .tar or .zip archive: {}", file_, reason());
+    check(status == ARCHIVE_OK);
   }
 
+  bool is_zip() const {
+    return (archive_format(handle()) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_ZIP;
+  }
+
+  // Null after the last one.
+  archive_entry* next_entry() {
+    archive_entry* entry = nullptr;
+    const int status = archive_read_next_header(handle(), &entry);
+    if (status == ARCHIVE_EOF) {
+      check_end();
+      return nullptr;
+    }
+    check(status == ARCHIVE_OK || status == ARCHIVE_WARN);
+    require(++entries_ <= max_entries, "{} has more than the limit of {} entries", file_,
+            max_entries);
+    return entry;
+  }
+
+  int64_t read(Block& block) {
+    const la_ssize_t count = archive_read_data(handle(), block.data(), block.size());
+    check(count >= 0);
+    return count;
+  }
+
+ private:
+  archive* handle() const { return handle_.get(); }
+
+  static la_ssize_t inflate_block(archive* /*handle*/, void* self, const void** start) {
+    Reader& reader = *static_cast<Reader*>(self);
+    *start = reader.block_.data();
+    const int count = gzread(reader.gzip_.get(), reader.block_.data(), reader.block_.size());
+    int status = Z_OK;
+    const std::string_view message = gzerror(reader.gzip_.get(), &status);
+    if (status == Z_OK) return count;
+    reader.gzip_failure_ = message.substr(message.rfind(": ") + 2);  // after the file's name
+    return -1;
+  }
+
+  std::string reason() const {
+    const char* message = archive_error_string(handle());
+    if (!gzip_failure_.empty()) return gzip_failure_;
+    return message ? message : "it cannot be unpacked";
+  }
+
+  void check(bool succeeded) const {
+    if (!succeeded) fail("{} is truncated or damaged: {}", file_, reason());
+  }
+
+  // A tar closes with blocks of zeros, which libarchive does not insist on. Gzip's checksum
+  // follows.
+  void check_end() {
+    require(is_zip() || archive_filter_bytes(handle(), 0) > archive_read_header_position(handle()),
+            "{} is truncated: it stops after {} entries, without the mark that ends a tar archive",
+            file_, entries_);
+    if (gzdirect(gzip_.get()) == 1) return;
+    const void* ignored = nullptr;
+    for (int64_t padding = 0; const la_ssize_t count = inflate_block(nullptr, this, &ignored);) {
+      check(count > 0 && (padding += count) <= max_unpacked_bytes);
+    }
+    check(gzip_failure_.empty());
+  }
+
+  std::string file_, gzip_failure_;
+  std::unique_ptr<archive, int (*)(archive*)> handle_{archive_read_new(), archive_read_free};
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> gzip_{gzopen(file_.c_str(), "rb"), gzclose};
+  Block block_{};
+  int64_t entries_ = 0;
+};
+
+// Windows writes a zip's names in the code page of its own language, and does not say which that
+// is. A Western name has an accent here and there, and one in another script has little else.
+void require_western_folders(const fs::path& name, const std::string& file) {
+  const std::string folders = name.parent_path().string();
+  const auto is_high = [](char c, bool) { return static_cast<uint8_t>(c) >= 0x80; };
+  require(
+      is_utf8(folders) || std::ranges::search_n(folders, 3, true, is_high).empty(),
+      "{} does not say how the names of its folders are encoded. Unpack it on the computer that "
+      "made it, and give the folder, or a .tar of it",
+      file);
+}
+
+// Empty if `wants_utf8` and a zip's names are in some other encoding.
+std::optional<FileContents> unpack_with(const fs::path& path, const char* encoding,
+                                        bool wants_utf8) {
+  const std::string file = path.string();
+  Reader reader(path, encoding);
+  Unpacker unpacker(file);
   FileContents files;
+  bool encoded_otherwise = false;
   while (archive_entry* entry = reader.next_entry()) {
     const char* spelled = archive_entry_pathname(entry);
     require(spelled != nullptr, "{} has an entry whose name cannot be read", file);
@@ -151,18 +227,56 @@ FileContents unpack_archive(const fs::path& path) {
     require(archive_entry_filetype(entry) == AE_IFREG && !archive_entry_hardlink(entry),
             "{} has an entry that is a link or a device, and could point outside its folder: {}",
             file, spelled);
-    files[name] = reader.contents(std::max<int64_t>(archive_entry_size(entry), 0));
+    if (wants_utf8 && reader.is_zip() && !is_utf8(spelled)) {
+      require_western_folders(name, file);
+      encoded_otherwise = true;
+    }
+    if (encoded_otherwise) continue;
+    files[name] = unpacker.collect(std::max<int64_t>(archive_entry_size(entry), 0),
+                                   [&](Block& block) { return reader.read(block); });
   }
+  if (encoded_otherwise) return std::nullopt;
   return files;
+}
+
+}  // namespace
+
+FileContents unpack_archive(const fs::path& path, int64_t rules) {
+  require(fs::file_size(path) > 0, "{} is empty", path.string());
+  const Utf8Locale locale;
+  if (auto files = unpack_with(path, nullptr, rules > 1)) return std::move(*files);
+  // Code page 850 has all the Western letters of 437, which zip's standard names, and more.
+  return *unpack_with(path, "CP850", false);
 }
 
 std::string gunzip(std::string bytes, const std::string& file) {
   if (!bytes.starts_with(gzip_signature)) return bytes;
-  Reader reader(file);
-  archive_read_support_format_raw(reader.handle());
-  archive_read_support_format_empty(reader.handle());
-  reader.check(archive_read_open_memory(reader.handle(), bytes.data(), bytes.size()) == ARCHIVE_OK);
-  return reader.next_entry() ? reader.contents(0) : "";
+  constexpr int gzip_only = 16 + MAX_WBITS;
+  z_stream stream{};
+  if (inflateInit2(&stream, gzip_only) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, inflateEnd);
+
+  std::string_view left = bytes;
+  int status = Z_OK;
+  return Unpacker(file).collect(0, [&](Block& block) {
+    stream.next_out = reinterpret_cast<Bytef*>(block.data());
+    stream.avail_out = block.size();
+    while (stream.avail_out > 0) {
+      if (status == Z_STREAM_END) {
+        // Gzip files may be joined end to end.
+        if (!left.starts_with(gzip_signature)) break;
+        inflateReset(&stream);
+      }
+      const size_t offered = std::min(left.size(), block.size());
+      stream.next_in = reinterpret_cast<Bytef*>(bytes.data() + (bytes.size() - left.size()));
+      stream.avail_in = offered;
+      status = inflate(&stream, Z_NO_FLUSH);
+      require(status == Z_OK || status == Z_STREAM_END, "{} is truncated or damaged: {}", file,
+              stream.msg ? stream.msg : "it ends before its checksum");
+      left.remove_prefix(offered - stream.avail_in);
+    }
+    return std::ssize(block) - stream.avail_out;
+  });
 }
 
 #endif

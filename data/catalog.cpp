@@ -1,5 +1,6 @@
 #include <cstdlib>
 
+#include <wick/core/require.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/data/catalog.hpp>
 #include <wick/data/file_tree.hpp>
@@ -27,12 +28,16 @@ const std::vector<PublishedData>& catalog() {
        "cifar-10-batches-bin",
        "https://www.cs.toronto.edu/~kriz",
        {{"cifar-10-binary.tar.gz", 170'052'171,
-         "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"}}},
+         "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"}},
+       50'000,
+       10'000},
       {"cifar100",
        "cifar-100-binary",
        "https://www.cs.toronto.edu/~kriz",
        {{"cifar-100-binary.tar.gz", 168'513'733,
-         "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"}}},
+         "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"}},
+       50'000,
+       10'000},
       {"fashion-mnist",
        "fashion-mnist",
        "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com",
@@ -43,7 +48,9 @@ const std::vector<PublishedData>& catalog() {
         {"t10k-images-idx3-ubyte.gz", 4'422'102,
          "346e55b948d973a97e58d2351dde16a484bd415d4595297633bb08f03db6a073"},
         {"t10k-labels-idx1-ubyte.gz", 5'148,
-         "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5"}}},
+         "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5"}},
+       60'000,
+       10'000},
   };
   return published;
 }
@@ -53,6 +60,15 @@ const PublishedData* find_published(std::string_view name) {
     if (without_punctuation(data.name) == without_punctuation(name)) return &data;
   }
   return nullptr;
+}
+
+void require_whole(const DataSplits& data, const PublishedData& published,
+                   const std::filesystem::path& place) {
+  require(published.is_whole(data),
+          "{0} has {1} training and {2} test images, and {3} has {4} and {5}.\n"
+          "Repair it with: wick data get {3}\nTo use it as it is, give its path.",
+          place.string(), data.train.size(), data.test.size(), published.name,
+          published.train_images, published.test_images);
 }
 
 std::filesystem::path cache_folder() {

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <wick/data/dataset.hpp>
+
 namespace wick::data {
 
 // A data set that wick knows by name.
@@ -20,11 +22,21 @@ struct PublishedData {
   std::string folder;   // inside cache_folder()
   std::string address;  // of the folder that holds the files
   std::vector<File> files;
+  int64_t train_images = 0, test_images = 0;
+
+  // Whether `data` has as many images as were published.
+  bool is_whole(const DataSplits& data) const {
+    return data.train.size() == train_images && data.test.size() == test_images;
+  }
 };
 
 const std::vector<PublishedData>& catalog();
 // Null for any other name. Letter case and hyphens do not matter.
 const PublishedData* find_published(std::string_view name);
+
+// An Error unless the copy at `place` is whole. A file that is cut at a record's end still loads.
+void require_whole(const DataSplits& data, const PublishedData& published,
+                   const std::filesystem::path& place);
 
 // $WICK_DATA, else $XDG_CACHE_HOME/wick, else ~/.cache/wick
 std::filesystem::path cache_folder();

@@ -100,19 +100,22 @@ Dataset read_batches(const FileTree& tree, const fs::path& folder,
 
 bool is_cifar_file(const fs::path& file) { return edition_of(file) != nullptr; }
 
-DataSplits read_cifar(const FileTree& tree, const fs::path& folder) {
+DataSplits read_cifar(const FileTree& tree, const fs::path& folder, int64_t rules) {
   const auto files = tree.list(folder).files;
   const auto batch = std::ranges::find_if(files, is_cifar_file);
   require(batch != files.end(), "{} holds no CIFAR batch", folder.string());
   Edition edition = *edition_of(*batch);
-  if (const fs::path file = folder / edition.class_file; tree.has(file)) {
-    edition.classes = parse_class_names(tree.read(file, max_class_file_bytes), file.string());
+  const size_t usual_classes = edition.classes.size();
+  const fs::path names = folder / edition.class_file;
+  if (tree.has(names)) {
+    edition.classes = parse_class_names(tree.read(names, max_class_file_bytes), names.string());
   }
   DataSplits data;
   data.name = edition.name;
   data.classes = edition.classes;
   data.train = read_batches(tree, folder, edition.train_files, edition);
   data.test = read_batches(tree, folder, {edition.test_file}, edition);
+  if (rules > 1 && data.classes.size() != usual_classes) refuse_heading(data, names);
   return data;
 }
 

@@ -12,6 +12,8 @@ namespace {
 // With the no-break, zero-width and ideographic spaces, and the byte-order mark.
 constexpr std::array<std::string_view, 6> spaces{" ", "\t", "\u00a0", "\u200b", "\u3000", "\ufeff"};
 
+}  // namespace
+
 std::string_view trim(std::string_view text) {
   for (size_t before = 0; before != text.size();) {
     before = text.size();
@@ -23,11 +25,13 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
-}  // namespace
-
-std::vector<std::string> parse_class_names(std::string_view text, const std::string& file) {
+void require_utf8(std::string_view text, const std::string& file) {
   require(is_utf8(text) && text.find('\0') == std::string_view::npos,
           "{} is not UTF-8 text. Save it again with that encoding", file);
+}
+
+std::vector<std::string> parse_class_names(std::string_view text, const std::string& file) {
+  require_utf8(text, file);
   std::vector<std::string> names;
   std::set<std::string_view> seen;
   for (size_t start = 0; start < text.size();) {
@@ -40,6 +44,19 @@ std::vector<std::string> parse_class_names(std::string_view text, const std::str
   }
   require(!names.empty(), "{} is empty. Write one class's name on each line, or remove it", file);
   return names;
+}
+
+void refuse_heading(const DataSplits& data, const std::filesystem::path& file) {
+  std::set<int64_t> used;
+  for (const Dataset& split : {data.train, data.test}) {
+    const auto labels = split.labels.data<int64_t>();
+    used.insert(labels.begin(), labels.end());
+  }
+  const int64_t last = std::ssize(data.classes) - 1;
+  require(used.contains(last) || std::ssize(used) < last,
+          "{} has one name more than the images have classes. If '{}' is a heading, remove it. If "
+          "not, remove '{}'",
+          file.string(), data.classes.front(), data.classes.back());
 }
 
 std::vector<std::string> numbered_classes(int64_t count) {

@@ -2,9 +2,11 @@
 #include <array>
 #include <new>
 #include <sstream>
+#include <vector>
 
 #include <wick/core/require.hpp>
 #include <wick/data/codecs.hpp>
+#include <wick/data/picture_formats.hpp>
 
 // Static, so that a program with its own copy of stb still links. TGA is left out because it has no
 // signature, and would accept files that are no picture at all.
@@ -18,72 +20,17 @@
 #define STBI_NO_STDIO
 #define STBI_NO_LINEAR
 #define STBI_ASSERT(condition)
-#define STB_IMAGE_RESIZE_IMPLEMENTATION
-#define STB_IMAGE_RESIZE_STATIC
-#define STBIR_ASSERT(condition)
 #include <stb_image.h>
-#include <stb_image_resize.h>
 
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES
 #include <libexif/exif-data.h>
+#include <zlib.h>
 #endif
 
 namespace wick::data {
 namespace {
 
 using namespace std::string_view_literals;
-
-struct Signature {
-  size_t offset;
-  std::string_view bytes;
-  std::string_view format;
-};
-
-constexpr std::string_view png_signature = "\x89PNG\r\n\x1a\n";
-constexpr std::string_view jpeg_signature = "\xff\xd8";
-
-constexpr std::array<Signature, 6> readable{{{0, png_signature, "PNG"},
-                                             {0, jpeg_signature, "JPEG"},
-                                             {0, "BM", "BMP"},
-                                             {0, "GIF8", "GIF"},
-                                             {0, "P5", "PGM"},
-                                             {0, "P6", "PPM"}}};
-
-constexpr std::array<Signature, 11> unreadable{{{8, "WEBP", "WebP"},
-                                                {4, "ftypavi", "AVIF"},
-                                                {4, "ftyphe", "HEIC"},
-                                                {4, "ftypmif", "HEIC"},
-                                                {0, "II*\0"sv, "TIFF"},
-                                                {0, "MM\0*"sv, "TIFF"},
-                                                {4, "JXL ", "JPEG XL"},
-                                                {4, "jP  ", "JPEG 2000"},
-                                                {0, "P2", "plain-text PGM"},
-                                                {0, "P3", "plain-text PPM"},
-                                                {0, "<svg", "SVG"}}};
-
-template <size_t count>
-std::string_view format_of(std::string_view bytes, const std::array<Signature, count>& signatures) {
-  for (const auto& [offset, signature, format] : signatures) {
-    if (bytes.substr(std::min(offset, bytes.size())).starts_with(signature)) return format;
-  }
-  return {};
-}
-
-[[noreturn]] void fail_to_decode(std::string_view bytes, const std::string& file,
-                                 const char* reason) {
-  require(!bytes.empty(), "{} is empty", file);
-  if (const std::string_view format = format_of(bytes, readable); !format.empty()) {
-    fail("{} is a truncated, damaged or unusual {} file ({})", file, format,
-         reason ? reason : "it cannot be decoded");
-  }
-  const std::string_view format = format_of(bytes, unreadable);
-  require(format.empty(), "{} is a {} picture, which wick cannot read. Convert it to PNG or JPEG",
-          file, format);
-  const size_t start = bytes.find_first_not_of(" \t\r\n\xef\xbb\xbf");
-  require(start == std::string_view::npos || bytes[start] != '<',
-          "{} is a web page (HTML or XML), not a picture. Download the picture itself", file);
-  fail("{} is not a JPEG, PNG, BMP, GIF, PGM or PPM picture. Convert it to one", file);
-}
 
 // stb makes up zeros past the end of some formats, so wick feeds it and notes whether it ran dry.
 struct Feed {
@@ -107,12 +54,6 @@ struct Feed {
 
 const stbi_uc* as_unsigned(std::string_view bytes) {
   return reinterpret_cast<const stbi_uc*>(bytes.data());
-}
-
-size_t big_endian(std::string_view digits) {
-  size_t number = 0;
-  for (const uint8_t digit : digits) number = 256 * number + digit;
-  return number;
 }
 
 // A PGM's or PPM's header is four words: the format, the width, the height and the value of white.
@@ -140,17 +81,46 @@ std::string exif_block(std::string_view bytes) {
       if (bytes[at + 1] == '\xe1' && segment.starts_with(header)) return std::string(segment);
       at += 2 + length;
     }
-  } else if (bytes.starts_with(png_signature)) {
-    // A chunk is four bytes of length, four of type, data, and four of checksum.
-    for (size_t at = png_signature.size(); at + 8 < bytes.size();) {
-      const size_t length = big_endian(bytes.substr(at, 4));
-      if (bytes.substr(at + 4, 4) == "eXIf") {
-        return std::string(header).append(bytes.substr(at + 8, std::min<size_t>(length, 65'000)));
-      }
-      at += 12 + length;
-    }
+  }
+  for (const auto& [type, contents, checksum] : png_chunks(bytes)) {
+    if (type == "eXIf") return std::string(header).append(contents.substr(0, 65'000));
   }
   return {};
+}
+
+// Sets `consumed` to the number of bytes that stb got through. Null if it fails.
+Rgba load_with_stb(Feed& feed, Extent& extent, size_t& consumed) {
+  stbi_io_callbacks callbacks{Feed::read, Feed::skip, Feed::at_end};
+  const size_t size = feed.left.size();
+  stbi__context context;
+  stbi__start_callbacks(&context, &callbacks, &feed);
+  int width = 0;
+  int height = 0;
+  int channels = 0;
+  Rgba pixels(stbi__load_and_postprocess_8bit(&context, &width, &height, &channels, 4),
+              stbi_image_free);
+  extent = {width, height};
+  consumed = size - feed.left.size() - (context.img_buffer_end - context.img_buffer);
+  return pixels;
+}
+
+// Some cameras leave spare bytes after a JPEG's pixels. Only decoding shows where they start: stb
+// stops at the first 0xff 0x00 among them, and gets the picture again without the rest.
+Rgba load_or_fail(std::string_view bytes, const std::string& file, Extent& extent) {
+  constexpr int most_scans = 16;
+  std::string mended;
+  for (int scans = 0;; ++scans) {
+    Feed feed{bytes};
+    size_t consumed = 0;
+    Rgba pixels = load_with_stb(feed, extent, consumed);
+    if (pixels && !feed.ran_dry) return pixels;
+    const bool spare = !feed.ran_dry && scans < most_scans && bytes.starts_with(jpeg_signature) &&
+                       bytes.substr(0, consumed).ends_with("\xff\0"sv);
+    if (!spare) fail_to_decode(bytes, file, stbi_failure_reason(), feed.ran_dry);
+    mended = std::string(bytes.substr(0, consumed - 2))
+                 .append(bytes.substr(next_jpeg_marker(bytes, consumed)));
+    bytes = mended;
+  }
 }
 
 }  // namespace
@@ -166,7 +136,10 @@ Extent picture_extent(std::string_view bytes, const std::string& file) {
   int height = 0;
   int channels = 0;
   if (stbi_info_from_memory(as_unsigned(bytes), size, &width, &height, &channels) == 0) {
-    fail_to_decode(bytes, file, "its header cannot be read");
+    // Decoding stops at the same place, and says why.
+    Extent ignored;
+    load_or_fail(bytes, file, ignored);
+    fail_to_decode(bytes, file, "its header cannot be read", false);
   }
   // stb would read the others too dark, or with their bytes swapped.
   require(!bytes.starts_with('P') || value_of_white(bytes) == "255",
@@ -175,30 +148,36 @@ Extent picture_extent(std::string_view bytes, const std::string& file) {
 }
 
 Rgba decode_rgba(std::string_view bytes, const std::string& file) {
-  constexpr stbi_io_callbacks callbacks{Feed::read, Feed::skip, Feed::at_end};
-  Feed feed{bytes};
-  int width = 0;
-  int height = 0;
-  int channels = 0;
-  Rgba pixels(stbi_load_from_callbacks(&callbacks, &feed, &width, &height, &channels, 4),
-              stbi_image_free);
-  require(!feed.ran_dry, "{} is truncated: it ends before its last pixel", file);
-  if (!pixels) fail_to_decode(bytes, file, stbi_failure_reason());
+  Extent extent;
+  Rgba pixels = load_or_fail(bytes, file, extent);
   const Extent claimed = picture_extent(bytes, file);
-  require(width == claimed.width && height == claimed.height, "{} is damaged: it has two sizes",
-          file);
+  require(extent.width == claimed.width && extent.height == claimed.height,
+          "{} is damaged: it has two sizes", file);
   return pixels;
 }
 
-void resize_square(const uint8_t* from, int64_t from_size, uint8_t* to, int64_t to_size) {
-  const auto in = static_cast<int>(from_size);
-  const auto out = static_cast<int>(to_size);
-  // The triangle filter is what Pillow and torchvision call bilinear.
-  if (stbir_resize_uint8_generic(from, in, in, 0, to, out, out, 0, 3, STBIR_ALPHA_CHANNEL_NONE, 0,
-                                 STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR,
-                                 nullptr) == 0) {
-    throw std::bad_alloc();
+int brightest_of_16_bits(std::string_view bytes) {
+  const auto size = static_cast<int>(bytes.size());
+  if (stbi_is_16_bit_from_memory(as_unsigned(bytes), size) == 0) return 0;
+  int width = 0;
+  int height = 0;
+  int channels = 0;
+  const std::unique_ptr<stbi_us, void (*)(void*)> rgb(
+      stbi_load_16_from_memory(as_unsigned(bytes), size, &width, &height, &channels, 3),
+      stbi_image_free);
+  return rgb ? *std::max_element(rgb.get(), rgb.get() + int64_t{3} * width * height) : 0;
+}
+
+void verify_checksums([[maybe_unused]] std::string_view bytes,
+                      [[maybe_unused]] const std::string& file) {
+#ifndef WICK_HEADER_ONLY_DEPENDENCIES
+  for (const auto& [type, contents, checksum] : png_chunks(bytes)) {
+    if (type != "IHDR" && type != "PLTE" && type != "IDAT") continue;
+    // The checksum covers the type and the contents, which lie end to end.
+    require(crc32(0, as_unsigned(type), type.size() + contents.size()) == checksum,
+            "{} is damaged: its pixels do not match their checksum", file);
   }
+#endif
 }
 
 int exif_orientation(std::string_view bytes, [[maybe_unused]] const std::string& file) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-// The calls into stb and libexif. `file` is for messages.
+// The calls into stb, libexif and zlib. `file` is for messages.
 
 namespace wick::data {
 
@@ -20,8 +20,11 @@ Extent picture_extent(std::string_view bytes, const std::string& file);
 using Rgba = std::unique_ptr<uint8_t, void (*)(void*)>;
 Rgba decode_rgba(std::string_view bytes, const std::string& file);
 
-// Scales a square of RGB pixels with an antialiasing filter.
-void resize_square(const uint8_t* from, int64_t from_size, uint8_t* to, int64_t to_size);
+// The largest colour value of a PNG with 16 bits a channel, and 0 for any other picture.
+int brightest_of_16_bits(std::string_view bytes);
+
+// An Error if a PNG's pixels do not match their checksums, which stb does not look at.
+void verify_checksums(std::string_view bytes, const std::string& file);
 
 // From 1 to 8, where 1 is upright.
 int exif_orientation(std::string_view bytes, const std::string& file);

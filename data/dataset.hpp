@@ -34,7 +34,16 @@ struct DataSplits {
   Normalization normalization;         // of the training images, or without any, of the test images
   std::optional<uint64_t> split_seed;  // set if the test images were drawn from a single tree
   std::vector<std::string> notes;      // what was decided or passed over, to tell the user
+
+  // For pictures, a hash of each image's pixels at their original size, in the images' order. A
+  // copy has the same one under any name and in any lossless format. Empty for CIFAR and IDX files.
+  std::vector<uint64_t> train_fingerprints = {}, test_fingerprints = {};
+  // True only of published data sets whose classes are known to have no left and right.
+  bool safe_to_mirror = false;
 };
+
+// Rises whenever a fix changes the images, classes or split that some data gives.
+constexpr int64_t latest_data_rules = 2;
 
 struct LoadOptions {
   int64_t image_size = 0;  // for folders of pictures; 0 means 32
@@ -44,6 +53,8 @@ struct LoadOptions {
   bool test_only = false;  // saves decoding a folder's training pictures
   // Called after each picture of a folder, by one thread at a time.
   std::function<void(int64_t done, int64_t total)> on_progress = nullptr;
+  // 1 reads data as wick 0.1.0 did, which a run of that release needs in order to resume.
+  int64_t rules = latest_data_rules;
 };
 
 // `source` is a data set's name, or a path whose format is recognised. Every label is checked.

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <unistd.h>
+
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/core/support/memory_limit.hpp>
@@ -13,23 +15,38 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// What an operating system or a tool has left.
 bool is_stray(const fs::path& name) {
-  static const std::set<std::string> strays{
-      "__macosx",    "icon\r",       "thumbs.db",  "ehthumbs.db", "desktop.ini",
-      "__pycache__", "$recycle.bin", "lost+found", "@eadir",      "system volume information"};
+  static const std::set<std::string> strays{"__macosx",
+                                            "icon\r",
+                                            "thumbs.db",
+                                            "ehthumbs.db",
+                                            "desktop.ini",
+                                            "__pycache__",
+                                            "$recycle.bin",
+                                            "lost+found",
+                                            "@eadir",
+                                            "system volume information",
+                                            ".ipynb_checkpoints",
+                                            ".appledouble",
+                                            ".picasaoriginals"};
   const std::string lower = lower_case(name.string());
-  return lower.starts_with('.') || lower.ends_with(":zone.identifier") || strays.contains(lower);
+  return lower.starts_with(".thumb") || lower.starts_with(".trash") || lower.starts_with(".@") ||
+         lower.ends_with(":zone.identifier") || strays.contains(lower);
 }
+
+bool is_hidden(const fs::path& name) { return name.string().starts_with('.'); }
 
 }  // namespace
 
 FileTree::FileTree(const fs::path& root, FileContents files) {
   listings_[root] = {};
   for (auto& [name, contents] : files) {
-    if (std::ranges::any_of(name, is_stray)) continue;
+    if (std::ranges::any_of(name, is_stray) || is_hidden(name.filename())) continue;
     fs::path folder = root;
     for (const fs::path& part : name.parent_path()) {
-      listings_[folder].folders.insert(folder / part);
+      Listing& listing = listings_[folder];
+      (is_hidden(part) ? listing.hidden_folders : listing.folders).insert(folder / part);
       folder /= part;
     }
     listings_[folder].files.insert(root / name);
@@ -44,9 +61,14 @@ FileTree::Listing FileTree::list(const fs::path& folder) const {
   require(!error, "cannot read the folder {}: {}", folder.string(), error.message());
   Listing listing;
   for (const fs::directory_entry& entry : entries) {
-    if (is_stray(entry.path().filename())) continue;
-    // A broken link counts as a file, so that reading it reports it.
-    (entry.is_directory(error) ? listing.folders : listing.files).insert(entry.path());
+    const fs::path name = entry.path().filename();
+    if (is_stray(name)) continue;
+    if (!is_hidden(name)) {
+      // A broken link counts as a file, so that reading it reports it.
+      (entry.is_directory(error) ? listing.folders : listing.files).insert(entry.path());
+    } else if (entry.is_directory(error) && access(entry.path().c_str(), R_OK) == 0) {
+      listing.hidden_folders.insert(entry.path());
+    }
   }
   return listing;
 }
@@ -83,8 +105,7 @@ int64_t FileTree::size(const fs::path& file) const {
 std::string FileTree::read(const fs::path& file, int64_t max_bytes) const {
   if (on_disk()) return read_file(file, max_bytes);
   const auto bytes = static_cast<double>(size(file));
-  require(size(file) <= max_bytes, "{} holds {}, and the limit is {}", file.string(),
-          format_bytes(bytes), format_bytes(static_cast<double>(max_bytes)));
+  require_at_most(bytes, static_cast<double>(max_bytes), file.string() + " holds");
   require_memory(bytes, "reading " + file.string());
   return contents_.at(file);
 }

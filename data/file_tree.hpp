@@ -18,6 +18,7 @@ class FileTree {
   // What is directly inside a folder, in order of name.
   struct Listing {
     std::set<std::filesystem::path> files, folders;
+    std::set<std::filesystem::path> hidden_folders;  // unless a known program made them
   };
 
   FileTree() = default;  // the disk

@@ -104,6 +104,64 @@ int64_t count_classes(const Dataset& train) {
   return beyond == distinct.begin() ? plausible : *std::prev(beyond) + 1;
 }
 
+// What comes before the split in a file's name: "emnist-letters" in emnist-letters-train-images.
+std::string set_of(const fs::path& file) {
+  const std::string name = lower_case(file.filename().string());
+  std::string set =
+      name.substr(0, std::min({name.find("train"), name.find("t10k"), name.find("test")}));
+  if (set.ends_with('-') || set.ends_with('_')) set.pop_back();
+  return set;
+}
+
+// Returns the name of the data set whose files remain.
+std::string keep_one_set(std::vector<fs::path>& files, const fs::path& chosen) {
+  std::map<std::string, std::string> sets;  // with a file of each
+  for (const fs::path& file : files) {
+    const std::string name = lower_case(file.filename().string());
+    if (name.find("train") != std::string::npos && name.find("images") != std::string::npos) {
+      sets.emplace(set_of(file), file.string());
+    }
+  }
+  if (sets.size() < 2) return set_of(files[0]);
+  std::string set = set_of(chosen);
+  if (chosen.empty() || !sets.contains(set)) {
+    std::string choices;
+    for (const auto& [name, file] : sets) choices += "\n" + file;
+    fail("{} holds several data sets. Give one of these files, out of any archive:{}",
+         files[0].parent_path().string(), choices);
+  }
+  std::erase_if(files, [&](const fs::path& file) { return set_of(file) != set; });
+  return set;
+}
+
+// EMNIST stores each image column by column, and counts its letters from 1.
+void straighten_emnist(Dataset& dataset, const std::string& set, const fs::path& label_file) {
+  const int64_t size = dataset.images.size(1);
+  require(dataset.images.size(2) == size && dataset.images.size(3) == 1,
+          "{} is named like EMNIST, but its images are not grey squares", label_file.string());
+  uint8_t* image = dataset.images.mutable_data<uint8_t>().data();
+  for (int64_t& label : dataset.labels.mutable_data<int64_t>()) {
+    for (int64_t y = 0; y < size; ++y) {
+      for (int64_t x = 0; x < y; ++x) std::swap(image[y * size + x], image[x * size + y]);
+    }
+    image += size * size;
+    if (set == "emnist-letters") --label;
+    require(label >= 0, "{} has the label 0, and EMNIST's letters count from 1",
+            label_file.string());
+  }
+}
+
+// A character for each class. Empty for the sets of digits, which numbers name well.
+std::string emnist_classes(const std::string& set) {
+  const std::string small = "abcdefghijklmnopqrstuvwxyz";
+  const std::string digits_and_capitals = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  if (set == "emnist-byclass") return digits_and_capitals + small;
+  // The other small letters look like their capitals, and are merged with them.
+  if (set == "emnist-balanced" || set == "emnist-bymerge")
+    return digits_and_capitals + "abdefghnqrt";
+  return set == "emnist-letters" ? small : "";
+}
+
 }  // namespace
 
 // Such as train-images-idx3-ubyte.gz, or t10k-labels.idx1-ubyte as some unpackers rename it.
@@ -113,10 +171,12 @@ bool is_idx_file(const fs::path& file) {
          (name.ends_with("ubyte") || name.ends_with("ubyte.gz"));
 }
 
-DataSplits read_idx(const FileTree& tree, const fs::path& folder) {
+DataSplits read_idx(const FileTree& tree, const fs::path& folder, const fs::path& chosen,
+                    int64_t rules) {
   std::vector<fs::path> files;
   std::ranges::copy_if(tree.list(folder).files, std::back_inserter(files), is_idx_file);
   require(!files.empty(), "{} holds no IDX file", folder.string());
+  const std::string set = keep_one_set(files, chosen);
 
   const fs::path train_labels = find_file(files, true, "labels");
   const fs::path test_labels = find_file(files, false, "labels");
@@ -130,11 +190,21 @@ DataSplits read_idx(const FileTree& tree, const fs::path& folder) {
           "{} has the shape {}, which does not match the training images' {}", test_images.string(),
           test, train);
 
+  const bool emnist = rules > 1 && set.starts_with("emnist");
+  if (emnist) {
+    data.name = set;
+    straighten_emnist(data.train, set, train_labels);
+    straighten_emnist(data.test, set, test_labels);
+  }
+
   // Debian's folder and wick's own are fashion-mnist, and torchvision's is FashionMNIST/raw.
   const fs::path named = folder.filename() == "raw" ? folder.parent_path() : folder;
   const std::string name = lower_case(named.filename().string());
-  if (const fs::path file = folder / "classes.txt"; tree.has(file)) {
-    data.classes = parse_class_names(tree.read(file, max_class_file_bytes), file.string());
+  const fs::path names = folder / "classes.txt";
+  if (tree.has(names)) {
+    data.classes = parse_class_names(tree.read(names, max_class_file_bytes), names.string());
+  } else if (emnist && !emnist_classes(set).empty()) {
+    for (const char character : emnist_classes(set)) data.classes.emplace_back(1, character);
   } else if (name == "fashion-mnist" || name == "fashionmnist" || name == "fashion_mnist") {
     data.name = "fashion-mnist";
     data.classes = {"T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
@@ -144,6 +214,7 @@ DataSplits read_idx(const FileTree& tree, const fs::path& folder) {
   }
   check_labels(data.train, train_labels, std::ssize(data.classes));
   check_labels(data.test, test_labels, std::ssize(data.classes));
+  if (rules > 1 && tree.has(names)) refuse_heading(data, names);
   return data;
 }
 

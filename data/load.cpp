@@ -3,6 +3,7 @@
 
 #include <wick/core/require.hpp>
 #include <wick/data/catalog.hpp>
+#include <wick/data/label_table.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/readers.hpp>
 
@@ -37,7 +38,8 @@ void refuse_python_edition(const FileTree& tree, const fs::path& folder) {
 }
 
 // Looks for CIFAR or IDX files in `root`, and failing that up to two folders further down.
-std::optional<DataSplits> read_binary_formats(const FileTree& tree, const fs::path& root) {
+std::optional<DataSplits> read_binary_formats(const FileTree& tree, const fs::path& root,
+                                              const fs::path& chosen, int64_t rules) {
   std::vector<fs::path> level{root};
   std::vector<fs::path> seen;
   for (int depth = 0; depth <= 2; ++depth) {
@@ -54,23 +56,14 @@ std::optional<DataSplits> read_binary_formats(const FileTree& tree, const fs::pa
       below.insert(below.end(), listing.folders.begin(), listing.folders.end());
     }
     require(found.size() <= 1, "{} holds several data sets. Give one of {}", root.string(), found);
-    if (!found.empty()) return cifar ? read_cifar(tree, found[0]) : read_idx(tree, found[0]);
+    if (!found.empty()) {
+      return cifar ? read_cifar(tree, found[0], rules) : read_idx(tree, found[0], chosen, rules);
+    }
     seen.insert(seen.end(), level.begin(), level.end());
     level = below;
   }
   for (const fs::path& folder : seen) refuse_python_edition(tree, folder);
   return std::nullopt;
-}
-
-// A heading above the class names moves each to the next label, and leaves the last without one.
-void mention_spare_name(DataSplits& data) {
-  const int64_t last = std::ssize(data.classes) - 1;
-  for (const Dataset& split : {data.train, data.test}) {
-    if (std::ranges::count(split.labels.data<int64_t>(), last) > 0) return;
-  }
-  data.notes.push_back(fmt::format(
-      "No image is in the last class, '{}'. If a file names the classes, it must have no heading.",
-      data.classes.back()));
 }
 
 // The same place, spelled so that it ends in its own name: not as "", "a/", "." or "a/..".
@@ -89,18 +82,25 @@ DataSplits read_path(fs::path path, const LoadOptions& options) {
           path.string(), error.message());
   require(!fs::is_other(status), "{} is neither a folder nor a regular file", path.string());
 
-  // One file of a set stands for its folder.
+  // One file of a set, or a table of labels, stands for its folder.
   path = with_last_name(path);
-  if (fs::is_regular_file(status) && (is_cifar_file(path) || is_idx_file(path))) {
-    path = with_last_name(path.parent_path());
+  fs::path chosen;
+  if (fs::is_regular_file(status) &&
+      (is_cifar_file(path) || is_idx_file(path) || is_table_name(path))) {
+    chosen = with_last_name(path.parent_path()) / path.filename();
+    path = chosen.parent_path();
   }
 
-  const FileTree tree = fs::is_directory(path) ? FileTree() : FileTree(path, unpack_archive(path));
-  std::optional<DataSplits> data = read_binary_formats(tree, path);
-  if (data) {
-    mention_spare_name(*data);
-  } else {
-    data = read_class_folders(tree, path, options);
+  const FileTree tree =
+      fs::is_directory(path) ? FileTree() : FileTree(path, unpack_archive(path, options.rules));
+  std::optional<DataSplits> data;
+  if (!is_table_name(chosen)) data = read_binary_formats(tree, path, chosen, options.rules);
+  if (!data) data = read_pictures(tree, path, chosen, options);
+
+  // Only the whole of a published data set goes by its name.
+  if (const PublishedData* published = find_published(data->name)) {
+    data->safe_to_mirror = published->is_whole(*data);
+    if (!data->safe_to_mirror && options.rules > 1) data->name.clear();
   }
   if (data->name.empty()) data->name = name_of(path);
   return *data;
@@ -153,14 +153,17 @@ DataSplits load_data(const std::string& source, const LoadOptions& options) {
   require(options.channels == 0 || options.channels == 1 || options.channels == 3,
           "images can be loaded with 1 or 3 channels, not {}", options.channels);
   require(!source.empty(), "the data's name is empty");
+  require(options.rules >= 1 && options.rules <= latest_data_rules,
+          "this wick reads data by rules 1 to {}, not {}", latest_data_rules, options.rules);
 
   // A folder called CIFAR-10 is the user's own, but cifar10 means the same in every folder.
   const data::PublishedData* published = data::find_published(source);
   std::error_code ignored;
   const bool by_name =
       published && (source == published->name || !std::filesystem::exists(source, ignored));
-  DataSplits data = data::read_path(
-      by_name ? data::locate(*published, source) : std::filesystem::path(source), options);
+  const auto path = by_name ? data::locate(*published, source) : std::filesystem::path(source);
+  DataSplits data = data::read_path(path, options);
+  if (by_name && path != source && options.rules > 1) data::require_whole(data, *published, path);
 
   data.train = data::with_channels(data.train, options.channels);
   data.test = data::with_channels(data.test, options.channels);

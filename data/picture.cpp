@@ -7,11 +7,14 @@
 
 #include <wick/core/device.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/checksum.hpp>
 #include <wick/core/support/memory_limit.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/data/codecs.hpp>
 #include <wick/data/limits.hpp>
 #include <wick/data/picture.hpp>
+#include <wick/data/picture_formats.hpp>
+#include <wick/data/scaling.hpp>
 
 namespace wick::data {
 namespace {
@@ -33,10 +36,22 @@ constexpr std::array<Orientation, 8> exif_orientations{{
     {true, false, true},
 }};
 
-// Packs the centre square of RGBA pixels into RGB over white, at the start of the same buffer.
+// The shade that shows through clear pixels: white, unless the drawing would vanish on it.
+int ground_for(std::span<const uint8_t> rgba) {
+  constexpr int64_t nearly_white = 224;
+  int64_t lightness = 0;
+  int64_t opacity = 0;
+  for (size_t i = 0; i < rgba.size(); i += 4) {
+    lightness += rgba[i + 3] * std::min(rgba[i], std::min(rgba[i + 1], rgba[i + 2]));
+    opacity += rgba[i + 3];
+  }
+  return lightness > nearly_white * opacity ? 0 : 255;
+}
+
+// Packs the centre square of RGBA pixels into RGB over `ground`, at the start of the same buffer.
 // Where the margins are uneven, the wider one ends up at the right or bottom of the upright
 // picture.
-void crop_on_white(uint8_t* pixels, Extent extent, Orientation orientation) {
+void crop_on(int ground, uint8_t* pixels, Extent extent, Orientation orientation) {
   const int64_t side = std::min(extent.width, extent.height);
   const int64_t top = (extent.height - side + (orientation.rows_reversed ? 1 : 0)) / 2;
   const int64_t left = (extent.width - side + (orientation.columns_reversed ? 1 : 0)) / 2;
@@ -45,7 +60,7 @@ void crop_on_white(uint8_t* pixels, Extent extent, Orientation orientation) {
     const uint8_t* from = pixels + 4 * (y * extent.width + left);
     for (int64_t x = 0; x < side; ++x, from += 4) {
       const int alpha = from[3];
-      for (int c = 0; c < 3; ++c) *to++ = (from[c] * alpha + 255 * (255 - alpha) + 127) / 255;
+      for (int c = 0; c < 3; ++c) *to++ = (from[c] * alpha + ground * (255 - alpha) + 127) / 255;
     }
   }
 }
@@ -97,14 +112,22 @@ class MemoryShare {
 };
 
 Decoded decode_file(const FileTree& tree, const std::filesystem::path& file, int64_t size,
-                    int64_t channels, std::span<uint8_t> pixels) {
+                    int64_t channels, std::span<uint8_t> pixels, int64_t rules) {
   try {
-    return {
-        decode_picture(tree.read(file, max_picture_bytes), file.string(), size, channels, pixels),
-        ""};
+    return decode_picture(tree.read(file, max_picture_bytes), file.string(), size, channels, pixels,
+                          rules);
   } catch (const Error& error) {
-    return {{}, error.what()};
+    return {.original = {}, .failure = error.what()};
   }
+}
+
+// Scans and depth maps often use only the low bits. Stretching each picture by itself would erase
+// the differences between them, and the right common factor is the user's to know.
+void require_range(int brightest, int least, const std::string& what) {
+  require(brightest == 0 || brightest >= least,
+          "{} has 16-bit values that reach only {} of 65535, which wick would read as black or "
+          "nearly so. Multiply all the pictures by one factor, so that they use the whole range",
+          what, brightest);
 }
 
 }  // namespace
@@ -122,8 +145,20 @@ void check_picture_shape(int64_t size, int64_t channels) {
   require(channels == 1 || channels == 3, "pictures have 1 or 3 channels, not {}", channels);
 }
 
-Extent decode_picture(std::string_view bytes, const std::string& file, int64_t size,
-                      int64_t channels, std::span<uint8_t> pixels) {
+void require_bright_enough(std::span<const Decoded> pictures, const std::string& folder) {
+  constexpr int sixteen_shades = 16 * 256;
+  int brightest = 0;
+  for (const Decoded& each : pictures) brightest = std::max(brightest, each.brightest_of_16_bits);
+  require_range(brightest, sixteen_shades, folder);
+}
+
+Decoded decode_picture(std::string_view bytes, const std::string& file, int64_t size,
+                       int64_t channels, std::span<uint8_t> pixels, int64_t rules) {
+  std::string unpadded;
+  if (rules > 1 && bytes.starts_with(jpeg_signature)) {
+    unpadded = without_jpeg_padding(bytes);
+    bytes = unpadded;
+  }
   const Extent extent = picture_extent(bytes, file);
   const double count = static_cast<double>(extent.width) * static_cast<double>(extent.height);
   require(extent.width > 0 && extent.height > 0 && count <= max_picture_pixels,
@@ -131,26 +166,33 @@ Extent decode_picture(std::string_view bytes, const std::string& file, int64_t s
           extent.height, max_picture_pixels);
   const Orientation orientation = exif_orientations.at(exif_orientation(bytes, file) - 1);
 
-  // The result, and the decoder's planes or coefficients beside it.
+  // The result, the decoder's planes or coefficients beside it, and the rows that are being scaled.
   constexpr double bytes_per_pixel = 14;
-  const MemoryShare share(count * bytes_per_pixel, "decoding " + file);
-  const Rgba decoded = decode_rgba(bytes, file);
-  crop_on_white(decoded.get(), extent, orientation);
-
   const int64_t side = std::min(extent.width, extent.height);
-  std::vector<uint8_t> resized;
-  if (side != size) {
-    resized.resize(size * size * 3);
-    resize_square(decoded.get(), side, resized.data(), size);
+  const auto scaling_bytes = static_cast<double>(side * size * 3 * sizeof(float));
+  const MemoryShare share(count * bytes_per_pixel + scaling_bytes, "decoding " + file);
+  Decoded result{.original = orientation.transposed ? Extent{extent.height, extent.width} : extent,
+                 .brightest_of_16_bits = brightest_of_16_bits(bytes)};
+  const Rgba decoded = decode_rgba(bytes, file);
+  if (rules > 1) {
+    verify_checksums(bytes, file);
+    require_range(result.brightest_of_16_bits, 256, file);
   }
+  const std::span<const uint8_t> rgba(decoded.get(), 4 * extent.width * extent.height);
+  result.fingerprint =
+      Checksum().add(std::to_string(extent.width)).add(std::as_bytes(rgba)).value();
+  crop_on(rules > 1 ? ground_for(rgba) : 255, decoded.get(), extent, orientation);
+
+  std::vector<uint8_t> resized;
+  if (side != size) resized = scale_square(decoded.get(), side, size, rules);
   turn_upright(side == size ? decoded.get() : resized.data(), size, orientation, channels,
                pixels.data());
-  return orientation.transposed ? Extent{extent.height, extent.width} : extent;
+  return result;
 }
 
 std::vector<Decoded> decode_pictures(const FileTree& tree,
                                      std::span<const std::filesystem::path> files, int64_t size,
-                                     int64_t channels, std::span<uint8_t> pixels,
+                                     int64_t channels, std::span<uint8_t> pixels, int64_t rules,
                                      const std::function<void()>& on_picture) {
   const int64_t image_bytes = size * size * channels;
   std::vector<Decoded> results(files.size());
@@ -161,8 +203,8 @@ std::vector<Decoded> decode_pictures(const FileTree& tree,
 #endif
   for (int64_t i = 0; i < std::ssize(files); ++i) {
     try {
-      results[i] =
-          decode_file(tree, files[i], size, channels, pixels.subspan(i * image_bytes, image_bytes));
+      results[i] = decode_file(tree, files[i], size, channels,
+                               pixels.subspan(i * image_bytes, image_bytes), rules);
       const std::scoped_lock lock(mutex);
       on_picture();
     } catch (...) {

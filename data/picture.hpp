@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <wick/data/codecs.hpp>
+#include <wick/data/dataset.hpp>
 #include <wick/data/file_tree.hpp>
 
 namespace wick::data {
@@ -16,21 +17,28 @@ namespace wick::data {
 // Whether the extension is that of a picture, even in a format that wick cannot decode.
 bool is_picture_name(const std::filesystem::path& file);
 
-// Fills `pixels` (size, size, channels) with the picture as a viewer shows it: upright, on white,
-// scaled to cover the square and cropped at the centre. Returns its original size.
-Extent decode_picture(std::string_view bytes, const std::string& file, int64_t size,
-                      int64_t channels, std::span<uint8_t> pixels);
-
 struct Decoded {
   Extent original;
-  std::string failure;  // empty, or a message that names the file and the reason
+  uint64_t fingerprint = 0;  // of the pixels as they are stored, whatever the rules
+  int brightest_of_16_bits = 0;
+  std::string failure = {};  // empty, or a message that names the file and the reason
 };
+
+// Fills `pixels` (size, size, channels) with the picture as a viewer shows it: upright, on a plain
+// ground, scaled to cover the square and cropped at the centre. `rules` is as in LoadOptions.
+Decoded decode_picture(std::string_view bytes, const std::string& file, int64_t size,
+                       int64_t channels, std::span<uint8_t> pixels,
+                       int64_t rules = latest_data_rules);
 
 // Decodes `files` into `pixels`, one after another, on all threads. These take turns to call
 // `on_picture` after each.
 std::vector<Decoded> decode_pictures(
     const FileTree& tree, std::span<const std::filesystem::path> files, int64_t size,
-    int64_t channels, std::span<uint8_t> pixels, const std::function<void()>& on_picture = [] {});
+    int64_t channels, std::span<uint8_t> pixels, int64_t rules = latest_data_rules,
+    const std::function<void()>& on_picture = [] {});
+
+// An Error if the 16-bit pictures of a data set use too little of their range to survive as bytes.
+void require_bright_enough(std::span<const Decoded> pictures, const std::string& folder);
 
 // An Error unless pictures can be decoded to this size and number of channels.
 void check_picture_shape(int64_t size, int64_t channels);

@@ -15,19 +15,30 @@ namespace wick::data {
 
 // One file of a format is enough to recognise it, so that its reader can name what is missing.
 bool is_cifar_file(const std::filesystem::path& file);
-DataSplits read_cifar(const FileTree& tree, const std::filesystem::path& folder);
+DataSplits read_cifar(const FileTree& tree, const std::filesystem::path& folder,
+                      int64_t rules = latest_data_rules);
 
 bool is_idx_file(const std::filesystem::path& file);
-DataSplits read_idx(const FileTree& tree, const std::filesystem::path& folder);
+// Where the folder holds several data sets, `chosen` is a file of the one to read.
+DataSplits read_idx(const FileTree& tree, const std::filesystem::path& folder,
+                    const std::filesystem::path& chosen = {}, int64_t rules = latest_data_rules);
 
-DataSplits read_class_folders(const FileTree& tree, std::filesystem::path root,
-                              const LoadOptions& options);
+// `table` is empty unless the user has named a CSV file of labels.
+DataSplits read_pictures(const FileTree& tree, const std::filesystem::path& folder,
+                         const std::filesystem::path& table, const LoadOptions& options);
 
 // What load_data calls the data in a folder or an archive.
 std::string name_of(const std::filesystem::path& path);
 
+// Without the spaces around it, of whatever kind.
+std::string_view trim(std::string_view text);
+void require_utf8(std::string_view text, const std::string& file);
+
 // One name a line, whatever the line ends and the spaces around it. `file` is for messages.
 std::vector<std::string> parse_class_names(std::string_view text, const std::string& file);
+// A heading above the names in `file` moves each to the next label, and leaves the last without
+// one.
+void refuse_heading(const DataSplits& data, const std::filesystem::path& file);
 // "0", "1", …
 std::vector<std::string> numbered_classes(int64_t count);
 

@@ -12,7 +12,8 @@ using Labels = std::vector<int64_t>;
 using Names = std::vector<std::string>;
 
 void check_is_sample_cifar10(const DataSplits& data) {
-  CHECK(data.name == "cifar10");
+  CHECK(data.name != "cifar10");
+  CHECK(!data.safe_to_mirror);
   CHECK(data.train.labels.to_vector<int64_t>() == Labels{1, 2, 3, 4, 5});
   REQUIRE(data.test.images.shape() == Shape{10, 32, 32, 3});
   const auto pixel = data.test.images.data<uint8_t>().subspan(((7 * 32 + 5) * 32 + 9) * 3, 3);
@@ -42,10 +43,19 @@ TEST_CASE("a data set's name is looked for in WICK_DATA") {
   setenv("WICK_DATA", (scratch / "").c_str(), 1);
   CHECK_ERROR("wick data get cifar10", load_data("cifar10"));
   scratch.write_all("cifar-10-batches-bin", cifar10_files());
-  check_is_sample_cifar10(load_data("cifar10"));
-  check_is_sample_cifar10(load_data("CIFAR-10"));
-  scratch.write_all("fashion-mnist", idx_files());
-  CHECK(load_data("fashion-mnist").classes[9] == "Ankle boot");
+  CHECK_ERROR("has 5 training and 10 test images, and cifar10 has 50000", load_data("CIFAR-10"));
+  CHECK(load_data("cifar10", {.rules = 1}).name == "cifar10");
+
+  for (const auto& [split, count] : {std::pair("train", 60'000U), std::pair("t10k", 10'000U)}) {
+    const std::string zeros(count, 0);
+    scratch.write(fmt::format("fashion-mnist/{}-images-idx3-ubyte", split),
+                  idx({count, 1, 1}, zeros));
+    scratch.write(fmt::format("fashion-mnist/{}-labels-idx1-ubyte", split), idx({count}, zeros));
+  }
+  const DataSplits whole = load_data("FashionMNIST");
+  CHECK(whole.name == "fashion-mnist");
+  CHECK(whole.classes[9] == "Ankle boot");
+  CHECK(whole.safe_to_mirror);
   CHECK_ERROR("one of the names", load_data("cifar11"));
   unsetenv("WICK_DATA");
 }
@@ -97,7 +107,7 @@ TEST_CASE("class names read the same however they were saved") {
   CHECK(data.notes.empty());
 
   scratch.write("c/batches.meta.txt", "name\na\nb\nc\nd\ne\nf\ng\nh\ni\nj\n");
-  CHECK(contains(load_data(scratch / "c").notes.at(0), "no heading"));
+  CHECK_ERROR("If 'name' is a heading", load_data(scratch / "c"));
 }
 
 TEST_CASE("IDX files are read, in grey or as colour") {
@@ -116,6 +126,24 @@ TEST_CASE("IDX files are read, in grey or as colour") {
         Labels{'i', 'i', 'i', 'j', 'j', 'j'});
   CHECK(colour.test.slice(1, 9).labels.item() == 0);
   CHECK(colour.test.slice(5, 9).size() == 0);
+}
+
+TEST_CASE("EMNIST is read upright, one set at a time, with its letters from a") {
+  const Scratch scratch;
+  for (const std::string set : {"digits", "letters", "balanced"}) {
+    for (const std::string split : {"train", "test"}) {
+      const std::string stem = "e/emnist-" + set + "-" + split;
+      scratch.write(stem + "-images-idx3-ubyte", idx({1, 2, 2}, {1, 3, 2, 4}));
+      scratch.write(stem + "-labels-idx1-ubyte", idx({1}, {set == "balanced" ? '\x2e' : '\x01'}));
+    }
+  }
+  CHECK_ERROR("several data sets", load_data(scratch / "e"));
+  for (const auto& [set, name] : Files{{"digits", "1"}, {"letters", "a"}, {"balanced", "t"}}) {
+    const DataSplits data = load_data(scratch / ("e/emnist-" + set + "-test-labels-idx1-ubyte"));
+    CHECK(data.name == "emnist-" + set);
+    CHECK(data.train.images.to_vector<int64_t>() == Labels{1, 2, 3, 4});
+    CHECK(data.classes.at(data.test.labels.data<int64_t>()[0]) == name);
+  }
 }
 
 TEST_CASE("damaged IDX files are named") {
@@ -176,6 +204,57 @@ TEST_CASE("archives and gzipped files read as their contents do") {
   for (const auto& [name, bytes] : idx_files()) scratch.write("m/" + name + ".gz", gzip(bytes));
   CHECK(load_data(scratch / "m").test.labels.to_vector<int64_t>() == Labels{2, 0});
   CHECK(load_data(scratch.write_all("m", idx_files())).train.size() == 3);
+}
+
+TEST_CASE("a flipped bit in a gzipped file or an archive never gives other contents") {
+  const Scratch scratch;
+  const std::string contents = picture("colour.ppm");
+  CHECK(data::gunzip(gzip("ab") + gzip("") + gzip("c"), "joined") == "abc");
+  Random random(5);
+  for (const int format : {ARCHIVE_FORMAT_RAW, ARCHIVE_FORMAT_TAR_GNUTAR, ARCHIVE_FORMAT_ZIP}) {
+    std::string good = pack({{"a", contents}}, format);
+    good.resize(std::min(good.size(), good.find_last_not_of('\0') + 9));  // most of the padding
+    int refused = 0;
+    for (int trial = 0; trial < 60; ++trial) {
+      std::string bytes = good;
+      bytes[50 + random.below(std::ssize(bytes) - 150)] ^= 4;
+      const std::string error = error_of([&] {
+        CHECK(contents == (format == ARCHIVE_FORMAT_RAW
+                               ? data::gunzip(bytes, "a.gz")
+                               : data::unpack_archive(scratch.write("a", bytes)).at("a")));
+      });
+      if (contains(error, "damaged")) ++refused;
+    }
+    CHECK(refused > 45);
+  }
+}
+
+TEST_CASE("an archive that is cut between two entries is refused") {
+  const Scratch scratch;
+  const Files files{{"a", "1"}, {"b", "2"}};
+  const std::string tar = data::gunzip(pack(files), "tar");
+  CHECK(data::unpack_archive(scratch.write("whole", tar)).size() == 2);
+  const std::string zip = pack(files, ARCHIVE_FORMAT_ZIP);
+  for (const std::string& cut : {tar.substr(0, 1024), gzip(tar.substr(0, 1024))}) {
+    CHECK_ERROR("truncated: it stops after 1 entries",
+                data::unpack_archive(scratch.write("cut", cut)));
+  }
+  CHECK_ERROR("not a folder or a whole",
+              data::unpack_archive(scratch.write("cut", zip.substr(0, zip.rfind("PK\3\4")))));
+}
+
+TEST_CASE("a zip's names keep their accents, whichever system wrote them") {
+  const Scratch scratch;
+  const auto name_from = [&](const std::string& stored) {
+    const std::string blank(stored.size(), 'Q');
+    std::string zip = pack({{blank + "/1", "x"}}, ARCHIVE_FORMAT_ZIP);
+    for (int copy = 0; copy < 2; ++copy) zip.replace(zip.find(blank + "/1"), blank.size(), stored);
+    return data::unpack_archive(scratch.write("z", zip)).begin()->first.string();
+  };
+  CHECK(name_from("Größe") == "Größe/1");
+  CHECK(name_from("Gr\x94\xe1"
+                  "e") == "Größe/1");
+  CHECK_ERROR("how the names of its folders are encoded", name_from("\xaa\xae\xe2"));
 }
 
 TEST_CASE("a damaged or escaping archive is refused") {

@@ -1,15 +1,15 @@
 #include <algorithm>
-#include <set>
 
-#include <wick/data/dataset.hpp>
+#include <wick/core/random.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/tests/data/samples.hpp>
 
 namespace wick::test {
 namespace {
 
+using namespace std::string_literals;
+
 using Pixels = std::vector<uint8_t>;
-using Numbers = std::vector<int64_t>;
 
 Pixels decode(const std::string& bytes, int64_t size = 32, int64_t channels = 3) {
   Pixels pixels(size * size * channels);
@@ -23,22 +23,6 @@ int largest_difference(const std::string& one, const std::string& other) {
   int largest = 0;
   for (size_t i = 0; i < a.size(); ++i) largest = std::max(largest, std::abs(a[i] - b[i]));
   return largest;
-}
-
-// Each picture has a shade of its own.
-Files tree_of(const std::vector<std::pair<std::string, int>>& folders) {
-  Files files;
-  for (const auto& [folder, count] : folders) {
-    for (int i = 0; i < count; ++i) {
-      files.emplace_back(fmt::format("{}/{:02}.pgm", folder, i),
-                         dot(static_cast<int>(files.size())));
-    }
-  }
-  return files;
-}
-
-DataSplits load_dots(const std::string& path, std::optional<uint64_t> seed = 0) {
-  return load_data(path, {.image_size = 1, .split_seed = seed, .channels = 1});
 }
 
 TEST_CASE("every form of a picture gives the pixels that a viewer shows") {
@@ -104,119 +88,81 @@ TEST_CASE("what cannot be decoded is named with the reason") {
   }
 }
 
-TEST_CASE("class folders are read with their splits, and without strays") {
-  const Scratch scratch;
-  Files files = tree_of({{"Train/cat", 4}, {"Train/émeu", 2}, {"val/cat/deeper", 1}});
-  files.emplace_back("val/émeu/Ünï.PNG", picture("40000.png"));
-  for (const std::string stray :
-       {".DS_Store", "Train/.DS_Store", "Train/cat/._00.pgm", "Train/cat/Thumbs.db",
-        "Train/.ipynb_checkpoints/a.png", "val/cat/.ipynb_checkpoints/a.png", "val/desktop.ini",
-        "__MACOSX/Train/cat/a.png", "val/cat/a.png:Zone.Identifier"}) {
-    files.emplace_back(stray, "stray");
+TEST_CASE("scaling gives Pillow's pixels, also at the edges") {
+  for (const int size : {5, 32, 150}) {
+    const Pixels scaled = decode(picture("framed.png"), size);
+    const Pixels pillow = decode(picture(fmt::format("framed-{}.png", size)), size);
+    CHECK(std::ranges::equal(scaled, pillow, [](int a, int b) { return std::abs(a - b) <= 1; }));
   }
-  std::vector<std::string> sources{scratch.write_all("pets", files)};
+}
+
+TEST_CASE("a white drawing on a clear ground is shown on black") {
+  CHECK(decode(picture("white-on-clear.png"), 2, 1) == Pixels{0, 255, 128, 0});
+}
+
+TEST_CASE("16-bit pictures that would turn black are refused") {
+  CHECK_ERROR("p has 16-bit values that reach only 200", decode(picture("200.png")));
+  const Scratch scratch;
+  const std::string root = scratch.write_all("d", {{"a/1.png", picture("4000.png")}});
+  CHECK_ERROR("reach only 4000", load_dots(root, std::nullopt));
+  // Beside a bright picture, it is merely a dark one.
+  scratch.write("d/a/2.png", picture("40000.png"));
+  CHECK(shades_by_class(load_dots(root, std::nullopt)) == "a 15 156");
+}
+
+TEST_CASE("padding in a JPEG changes neither its pixels nor its orientation") {
+  for (const std::string name : {"baseline.jpg", "progressive.jpg",
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES
-  for (auto& [name, contents] : files) name.insert(0, "pets/");
-  sources.push_back(scratch.write("pets.tar.gz", pack(files)));
+                                 "exif-6.jpg"
 #endif
-  for (const std::string& source : sources) {
-    const DataSplits data = load_dots(source);
-    CHECK(data.classes == std::vector<std::string>{"cat", "émeu"});
-    CHECK(data.train.images.to_vector<int64_t>() == Numbers{0, 4, 1, 2, 5, 3});
-    CHECK(data.train.labels.to_vector<int64_t>() == Numbers{0, 1, 0, 0, 1, 0});
-    CHECK(data.test.images.to_vector<int64_t>() == Numbers{6, 156});
-    CHECK(data.normalization.mean[0] == doctest::Approx(2.5 / 255));
-    CHECK(data.notes == std::vector<std::string>{
-                            "The pictures measure from 1×1 to 32×32, and are scaled to 1×1."});
+       }) {
+    const std::string plain = picture(name);
+    for (const std::string& padding :
+         {"\xff\xff\xff"s, "\0\0\0"s, "spare bytes \xff\0 and \xff\0 more"s}) {
+      for (const std::string marker :
+           {"\xff\xe0", "\xff\xdb", "\xff\xc4", "\xff\xda", "\xff\xd9"}) {
+        CAPTURE(name);
+        CAPTURE(padding);
+        CHECK(decode(std::string(plain).insert(plain.rfind(marker), padding)) == decode(plain));
+      }
+    }
   }
-  CHECK(load_data(sources[0]).train.images.shape() == Shape{6, 32, 32, 3});
-  scratch.write("pets/Train/cat/notes.txt", "");
-  CHECK(contains(load_dots(sources[0]).notes[0], "notes.txt"));
 }
 
-TEST_CASE("class folders are found inside any number of wrapping folders") {
-  const Scratch scratch;
-  const std::vector<std::string> classes{"cat", "dog"};
-  scratch.write_all("one/archive/pets", tree_of({{"cat", 2}, {"dog", 2}}));
-  CHECK(load_dots(scratch / "one").classes == classes);
-  scratch.write_all("two/archive/pets",
-                    tree_of({{"train/cat", 2}, {"train/dog", 2}, {"val/cat", 1}, {"val/dog", 1}}));
-  CHECK(load_dots(scratch / "two").classes == classes);
-  CHECK(load_dots(scratch / "two").train.size() == 4);
+TEST_CASE("a sound file of a kind that wick cannot read is not called damaged") {
+  CHECK_ERROR("p is a BMP with run-length compression, which wick cannot read",
+              decode(picture("colour.bmp").replace(30, 1, "\1")));
+  std::string jpeg = picture("baseline.jpg");
+  const size_t frame = jpeg.find("\xff\xc0");
+  CHECK_ERROR("more than 8 bits", decode(std::string(jpeg).replace(frame + 4, 1, "\x0c")));
+  CHECK_ERROR("arithmetic coding", decode(jpeg.replace(frame + 1, 1, "\xc9")));
 }
 
-TEST_CASE("splits are never taken for classes") {
-  const auto load = [](const std::string& one, const std::string& other) {
-    const Scratch scratch;
-    return load_dots(scratch.write_all("r", tree_of({{one, 2}, {other, 2}})));
-  };
-  CHECK_ERROR("look like splits", load("train", "test1"));
-  CHECK_ERROR("look like splits", load("training_set/cat", "test_set/cat"));
-  CHECK_ERROR("look like splits", load("seg_train/sea", "seg_val/sea"));
-  CHECK(load("train", "valley").classes.size() == 2);
-}
-
-TEST_CASE("a single tree is split by seed, class by class") {
-  const Scratch scratch;
-  const std::string root = scratch.write_all("v", tree_of({{"bus", 20}, {"train", 10}}));
-  const DataSplits data = load_dots(root);
-  CHECK(data.classes == std::vector<std::string>{"bus", "train"});
-  CHECK(data.test.labels.to_vector<int64_t>() == Numbers{0, 1, 0, 0, 1, 0});
-  const auto test = data.test.images.to_vector<int64_t>();
-  std::set<int64_t> all(test.begin(), test.end());
-  for (const int64_t shade : data.train.images.to_vector<int64_t>())
-    CHECK(all.insert(shade).second);
-  CHECK(all.size() == 30);
-  CHECK(load_dots(root).test.images.to_vector<int64_t>() == test);
-  CHECK(load_dots(root, 1).test.images.to_vector<int64_t>() != test);
-  CHECK(load_dots(root, std::nullopt).test.size() == 30);
-}
-
-TEST_CASE("removing a picture from a single tree moves at most one other between the splits") {
-  const Scratch scratch;
-  const std::string root = scratch.write_all("v", tree_of({{"a", 100}}));
-  const auto test_shades = [&] {
-    const auto shades = load_dots(root).test.images.to_vector<int64_t>();
-    return std::set<int64_t>(shades.begin(), shades.end());
-  };
-  for (int i = 0; i < 10; ++i) {
-    const std::set<int64_t> before = test_shades();
-    REQUIRE(fs::remove(fmt::format("{}/a/{:02}.pgm", root, i)));
-    CHECK(std::ranges::count_if(test_shades(), [&](int64_t s) { return !before.contains(s); }) <=
-          1);
+#ifndef WICK_HEADER_ONLY_DEPENDENCIES
+TEST_CASE("a flipped bit in a PNG never gives other pixels") {
+  const std::string good = picture("palette.png");
+  const Pixels right = decode(good);
+  Random random(3);
+  int refused = 0;
+  for (int trial = 0; trial < 200; ++trial) {
+    std::string bytes = good;
+    bytes[24 + random.below(std::ssize(bytes) - 24)] ^= 1;
+    if (error_of([&] { CHECK(decode(bytes) == right); }) != "no error") ++refused;
   }
-  fs::rename(root, scratch / "moved");
-  const auto moved = load_dots(scratch / "moved").test.images.to_vector<int64_t>();
-  fs::rename(scratch / "moved", root);
-  CHECK(std::set<int64_t>(moved.begin(), moved.end()) == test_shades());
+  CHECK(refused > 150);
 }
+#endif
 
-TEST_CASE("loading a folder reports each picture") {
-  const Scratch scratch;
-  const std::string root = scratch.write_all("v", tree_of({{"train/a", 3}, {"test/a", 1}}));
-  Numbers reports;
-  load_data(root,
-            {.on_progress = [&](int64_t done, int64_t total) { reports.push_back(total - done); }});
-  CHECK(reports == Numbers{3, 2, 1, 0});
-}
-
-TEST_CASE("faults in class folders are named") {
-  const Scratch scratch;
-  const std::string root = scratch.write_all("r", tree_of({{"train/a", 1}, {"test/a", 1}}));
-  CHECK_ERROR("from 1 to 4096", load_data(root, {.image_size = 5000}));
-  scratch.write("r/test/b/1.webp", picture("colour.webp"));
-  CHECK_ERROR("the class 'b' is in " + root + "/test but not", load_data(root));
-  scratch.write("r/train/b/2.jpg", "<html>");
-  CHECK_ERROR("1.webp is a WebP", load_data(root));
-  CHECK_ERROR("2.jpg is a web page", load_data(root));
-  fs::create_directory(root + "/train/c");
-  CHECK_ERROR("'c', but holds no pictures", load_data(root));
-  scratch.write("r/train/c/1.pgm", dot(0));
-  CHECK_ERROR("the class 'c' is in " + root + "/train but not", load_data(root));
-  CHECK_ERROR("'a' has one picture", load_data(root + "/train"));
-  CHECK_ERROR("a folder of pictures for each class", load_data(root + "/train/a"));
-  fs::create_directory_symlink(".", root + "/train/a/loop");
-  CHECK_ERROR("Does a link lead back", load_data(root));
+TEST_CASE("a fingerprint depends on the pixels alone") {
+  const auto fingerprint = [](const std::string& name, int64_t size, int64_t rules = 2) {
+    Pixels pixels(size * size);
+    return data::decode_picture(picture(name), name, size, 1, pixels, rules).fingerprint;
+  };
+  // Model files store fingerprints, so the number must never change.
+  CHECK(fingerprint("colour.png", 32) == 0xe4a65d0d39b7d4b9U);
+  CHECK(fingerprint("colour.bmp", 5) == fingerprint("colour.png", 32));
+  CHECK(fingerprint("colour.ppm", 40, 1) == fingerprint("colour.png", 32));
+  CHECK(fingerprint("grey.png", 32) != fingerprint("colour.png", 32));
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +13,7 @@
 #include <fmt/ranges.h>
 
 #include <wick/core/support/files.hpp>
+#include <wick/data/dataset.hpp>
 #include <wick/tests/support/errors.hpp>
 
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES
@@ -63,6 +66,40 @@ inline std::string picture(const std::string& name) {
 // One pixel of grey.
 inline std::string dot(int shade) {
   return "P5 1 1 255\n" + std::string(1, static_cast<char>(shade));
+}
+
+// Each picture has a shade of its own, which counts from 0.
+inline Files tree_of(const std::vector<std::pair<std::string, int>>& folders) {
+  Files files;
+  for (const auto& [folder, count] : folders) {
+    for (int i = 0; i < count; ++i) {
+      files.emplace_back(fmt::format("{}/{:02}.pgm", folder, i),
+                         dot(static_cast<int>(files.size())));
+    }
+  }
+  return files;
+}
+
+inline DataSplits load_dots(const std::string& path, std::optional<uint64_t> seed = 0) {
+  return load_data(path, {.image_size = 1, .split_seed = seed, .channels = 1});
+}
+
+// Such as "cat 0 1, dog 2 | cat 3": the shades in each class, for training and then for testing.
+inline std::string shades_by_class(const DataSplits& data) {
+  std::vector<std::string> splits;
+  for (const Dataset& split : {data.train, data.test}) {
+    std::map<int64_t, std::multiset<int>> shades;
+    for (int64_t i = 0; i < split.size(); ++i) {
+      shades[split.labels.data<int64_t>()[i]].insert(split.images.data<uint8_t>()[i]);
+    }
+    std::string text;
+    for (const auto& [label, all] : shades) {
+      text += fmt::format("{}{} {}", text.empty() ? "" : ", ", data.classes[label],
+                          fmt::join(all, " "));
+    }
+    if (!text.empty()) splits.push_back(text);
+  }
+  return fmt::format("{}", fmt::join(splits, " | "));
 }
 
 // Red is 10 × the label, green is the row, and blue is the column.

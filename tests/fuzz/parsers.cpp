@@ -1,4 +1,4 @@
-// libFuzzer's entry to the four parsers that wick wrote. tests/fuzz/run builds and starts it.
+// libFuzzer's entry to the parsers that wick wrote. tests/fuzz/run builds and starts it.
 // Any input may be refused with an Error; every other exception, and any crash, is a finding.
 
 #include <cstdlib>
@@ -8,6 +8,8 @@
 #include <wick/core/error.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/formula/torch.hpp>
+#include <wick/data/layout.hpp>
+#include <wick/data/picture_formats.hpp>
 #include <wick/data/readers.hpp>
 #include <wick/layers/safetensors.hpp>
 
@@ -95,16 +97,32 @@ void fuzz_cifar(std::string_view input) {
   check(data::read_cifar({"input", files}, "input"));
 }
 
+void fuzz_labels(std::string_view input) {
+  auto files = as_files(input, {"train.csv", "test.csv"});
+  for (const std::string folder : {"train/", "test/"}) {
+    for (const char* name : {"1.png", "2.png", "3.png", "a.jpg"}) files[folder + name] = "";
+  }
+  const data::FileTree tree("input", files);
+  const data::Layout layout = data::find_layout(tree, data::scan_folder(tree, "input"), "");
+  expect(!layout.train.empty() && layout.train.size() == layout.classes.size(), "classes differ");
+}
+
+// Only wick's own walks through JPEG and PNG files. stb does the decoding.
+void fuzz_segments(std::string_view input) {
+  const std::string jpeg = std::string(data::jpeg_signature).append(input);
+  expect(data::without_jpeg_padding(jpeg).size() <= jpeg.size(), "a JPEG grew");
+  data::png_chunks(std::string(data::png_signature).append(input));
+}
+
 }  // namespace
 }  // namespace wick
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
   static const std::map<std::string, void (*)(std::string_view)> targets{
-      {"formula", wick::fuzz_formula},
-      {"safetensors", wick::fuzz_safetensors},
-      {"idx", wick::fuzz_idx},
-      {"cifar", wick::fuzz_cifar}};
+      {"formula", wick::fuzz_formula},   {"safetensors", wick::fuzz_safetensors},
+      {"idx", wick::fuzz_idx},           {"labels", wick::fuzz_labels},
+      {"segments", wick::fuzz_segments}, {"cifar", wick::fuzz_cifar}};
   static const auto target = targets.at(std::getenv("WICK_FUZZ_TARGET"));
   try {
     target({bytes, size});

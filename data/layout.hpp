@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <wick/data/folder.hpp>
+
+namespace wick::data {
+
+// Which picture is in which class and split.
+struct Layout {
+  using Pictures = std::map<std::string, Paths>;  // by class, and then in order of path
+
+  std::vector<std::string> classes;
+  Pictures train, test;  // without a test split, `train` has them all
+  // The folder or the table that each split's labels come from.
+  std::filesystem::path train_source, test_source;
+};
+
+// Reads the layout from the tree's shape, or from a table of labels in it. What could be meant in
+// two ways is an Error. `table` is empty unless the user has named one.
+Layout find_layout(const FileTree& tree, const Folder& root, const std::filesystem::path& table);
+
+// The layout under rules 1, where the names of folders decide.
+Layout find_layout_by_names(const Folder& root);
+
+}  // namespace wick::data

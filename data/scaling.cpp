@@ -1,0 +1,103 @@
+// Each new pixel is a weighted mean of the old ones around it, first along rows and then along
+// columns. The weights form a triangle that reaches one pixel, of the coarser grid, to each side.
+
+#include <algorithm>
+#include <cmath>
+
+#include <wick/data/scaling.hpp>
+
+namespace wick::data {
+namespace {
+
+struct Tap {
+  int64_t pixel;
+  float weight;
+};
+using Filter = std::vector<std::vector<Tap>>;  // the taps of each new pixel
+
+float triangle(float distance) { return std::max(1 - std::abs(distance), 0.0F); }
+float centre_of(int64_t pixel) { return static_cast<float>(pixel) + 0.5F; }
+
+void normalize(std::vector<Tap>& taps) {
+  float total = 0;
+  for (const Tap& tap : taps) total += tap.weight;
+  for (Tap& tap : taps) tap.weight *= 1 / total;
+}
+
+// The part of a triangle that lies beyond the picture's edge does not count.
+Filter triangle_filter(int64_t side, int64_t size) {
+  const double step = static_cast<double>(side) / static_cast<double>(size);
+  const double reach = std::max(step, 1.0);
+  Filter filter(size);
+  for (int64_t i = 0; i < size; ++i) {
+    const double centre = centre_of(i) * step;
+    const int64_t stop = std::min<int64_t>(std::llround(centre + reach), side);
+    for (int64_t j = std::max<int64_t>(std::llround(centre - reach), 0); j < stop; ++j) {
+      filter[i].push_back({j, triangle(static_cast<float>((centre_of(j) - centre) / reach))});
+    }
+    normalize(filter[i]);
+  }
+  return filter;
+}
+
+// Under rules 1 the edge pixels repeat beyond the edge. Stored runs need every rounding as it is.
+Filter first_rules_filter(int64_t side, int64_t size) {
+  const float scale = static_cast<float>(size) / static_cast<float>(side);
+  const auto first_from = [](float x) { return static_cast<int64_t>(std::floor(x + 0.5)); };
+  const auto last_to = [](float x) { return static_cast<int64_t>(std::floor(x - 0.5)); };
+  const auto inside = [&](int64_t j) { return std::clamp<int64_t>(j, 0, side - 1); };
+  Filter filter(size);
+  if (size > side) {
+    for (int64_t i = 0; i < size; ++i) {
+      const float at = centre_of(i);
+      for (int64_t j = first_from((at - scale) / scale); j <= last_to((at + scale) / scale); ++j) {
+        filter[i].push_back({inside(j), triangle(at / scale - centre_of(j))});
+      }
+    }
+  } else {
+    const float reach = 1 / scale;
+    const int64_t margin = static_cast<int64_t>(std::ceil(2 / scale)) / 2;
+    for (int64_t j = -margin; j < side + margin; ++j) {
+      const float at = centre_of(j);
+      const int64_t last = std::min(last_to((at + reach) * scale), size - 1);
+      for (int64_t i = std::max<int64_t>(first_from((at - reach) * scale), 0); i <= last; ++i) {
+        filter[i].push_back({inside(j), triangle(centre_of(i) - at * scale) * scale});
+      }
+    }
+  }
+  std::ranges::for_each(filter, normalize);
+  return filter;
+}
+
+}  // namespace
+
+std::vector<uint8_t> scale_square(const uint8_t* rgb, int64_t side, int64_t size, int64_t rules) {
+  const Filter filter = rules == 1 ? first_rules_filter(side, size) : triangle_filter(side, size);
+  const int64_t width = 3 * size;
+
+  std::vector<float> row(3 * side);
+  std::vector<float> narrowed(side * width);  // (side, size, 3)
+  float* sum = narrowed.data();
+  for (int64_t y = 0; y < side; ++y) {
+    for (float& value : row) value = static_cast<float>(*rgb++) / 255;
+    for (const std::vector<Tap>& taps : filter) {
+      for (const auto& [x, weight] : taps) {
+        for (int c = 0; c < 3; ++c) sum[c] += row[3 * x + c] * weight;
+      }
+      sum += 3;
+    }
+  }
+
+  std::vector<uint8_t> scaled;
+  scaled.reserve(size * width);
+  for (const std::vector<Tap>& taps : filter) {
+    row.assign(width, 0);
+    for (const auto& [y, weight] : taps) {
+      for (int64_t x = 0; x < width; ++x) row[x] += narrowed[y * width + x] * weight;
+    }
+    for (const float value : row) scaled.push_back(std::lround(std::min(value, 1.0F) * 255));
+  }
+  return scaled;
+}
+
+}  // namespace wick::data
