@@ -23,10 +23,10 @@ struct GetOptions {
   std::string mirror;
 };
 
-bool is_intact(const fs::path& folder) {
+bool is_intact(const data::PublishedData& published, const fs::path& folder) {
   if (!fs::exists(folder)) return false;
   try {
-    load_data(folder.string());
+    data::require_whole(load_data(folder.string()), published, folder);
     return true;
   } catch (const Error& error) {
     note(fmt::format("The copy that is here cannot be used: {}", error.what()));
@@ -49,10 +49,15 @@ void get(const GetOptions& options, bool json) {
   }
 
   const fs::path folder = fs::absolute(data::cache_folder() / published.folder);
-  const bool needed = !is_intact(folder);
+  const bool needed = !is_intact(published, folder);
   if (needed) {
     note(fmt::format("Downloading {} from {}", published.name, published.address));
-    download(published, folder);
+    try {
+      download(published, folder);
+    } catch (const std::runtime_error&) {
+      note("If this address keeps failing, give another with --mirror.");
+      throw;
+    }
   }
   if (json) {
     print_json(Json::object(

@@ -1,13 +1,35 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <string>
 
 #include <wick/data/catalog.hpp>
 
 namespace wick::apps {
 
-// Fetches the data set's files, checks their sums, unpacks any archive, and only then puts them in
-// `folder`. Failure of the network or of a sum is a std::runtime_error, and leaves nothing behind.
-void download(const data::PublishedData& published, const std::filesystem::path& folder);
+struct RemoteFile {
+  std::string url;
+  int64_t bytes = 0;        // 0 if unknown
+  std::string sha256 = {};  // in small letters; empty if unknown
+};
+
+// For a connection that is cut or a server that is busy. An attempt that gets further than the ones
+// before it starts the count again.
+struct Retries {
+  int attempts = 8;
+  double first_wait = 1;  // in seconds; it doubles each time, up to a minute
+};
+
+// Makes the file at `path` whole and checked, or throws a std::runtime_error. What has arrived
+// waits in `path` + ".part", and if the checksum is known, a later call goes on from there. With a
+// known checksum, a file that is already right is not fetched again.
+void download_file(const RemoteFile& remote, const std::filesystem::path& path,
+                   const Retries& retries = {});
+
+// Fetches the data set's files in that way, unpacks any archive, and only then puts them in
+// `folder`.
+void download(const data::PublishedData& published, const std::filesystem::path& folder,
+              const Retries& retries = {});
 
 }  // namespace wick::apps

@@ -44,7 +44,7 @@ class Server {
 
   const std::string& url() const { return url_; }
 
-  // Stops, and gives the first line of each request.
+  // Stops, and gives the first line of each request, with the range that it asks for.
   const std::vector<std::string>& finish() {
     shutdown(socket_, SHUT_RDWR);
     if (thread_.joinable()) thread_.join();
@@ -58,6 +58,9 @@ class Server {
     std::string request;
     for (char c = 0; !request.ends_with("\r\n\r\n") && read(client, &c, 1) == 1;) request += c;
     requests_.push_back(request.substr(0, request.find(" HTTP")));
+    if (const size_t at = request.find("Range: bytes="); at != std::string::npos) {
+      requests_.back() += " from " + std::to_string(std::stoi(request.substr(at + 13)));
+    }
     send(client, response.data(), response.size(), MSG_NOSIGNAL);
     close(client);
   }
@@ -72,10 +75,23 @@ std::string ok(const std::string& body) {
   return fmt::format("HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n{}", body.size(), body);
 }
 
+using Requests = std::vector<std::string>;
+
 // The sum of "abc" is the first example in the SHA-256 standard.
+const std::string sum_of_abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+const std::string cut_after_a = "HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\na";
+const std::string busy = "HTTP/1.0 503 Service Unavailable\r\n\r\n";
+constexpr apps::Retries twice{.attempts = 2, .first_wait = 0};
+
+// The file's last `size` bytes are promised, and `body` is sent.
+std::string rest(int size, const std::string& body) {
+  return fmt::format(
+      "HTTP/1.1 206 Partial Content\r\nContent-Range: bytes {}-2/3\r\nContent-Length: {}\r\n\r\n{}",
+      3 - size, size, body);
+}
+
 data::PublishedData two_files(const Server& server) {
-  const std::string sum = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
-  return {"set", "set", server.url(), {{"one", 3, sum}, {"two", 3, sum}}};
+  return {"set", "set", server.url(), {{"one", 3, sum_of_abc}, {"two", 3, sum_of_abc}}};
 }
 
 TEST_CASE("a download is unpacked into place, or repairs what is there") {
@@ -116,33 +132,76 @@ TEST_CASE("a download goes through the proxy that the environment names") {
   CHECK(proxy.finish().at(0) == "GET " + origin.url() + "/one");
 }
 
-TEST_CASE("a failed download names the cause and leaves nothing") {
-  const Files cases{{"HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\nab", "/two: "},
-                    {"HTTP/1.0 200 OK\r\n\r\nab", "Received 2 bytes"},
+TEST_CASE("a download outlasts cuts, a busy server and one that ignores ranges") {
+  const std::vector<std::pair<Requests, Requests>> cases{
+      {{cut_after_a, rest(2, "b"), rest(1, "c")}, {"GET /f", "GET /f from 1", "GET /f from 2"}},
+      {{busy, ok("abc")}, {"GET /f", "GET /f"}},
+      {{cut_after_a, ok("abc"), ok("abc")}, {"GET /f", "GET /f from 1", "GET /f"}},
+      {{cut_after_a, "HTTP/1.0 416 No\r\n\r\n", ok("abc")}, {"GET /f", "GET /f from 1", "GET /f"}}};
+  for (const auto& [responses, requests] : cases) {
+    for (const bool known : {true, false}) {
+      Server server(responses);
+      const Scratch scratch;
+      apps::download_file({server.url() + "/f", known ? 3 : 0, known ? sum_of_abc : ""},
+                          scratch / "f", twice);
+      CHECK(contents_of(scratch / "f") == "abc");
+      CHECK(!fs::exists(scratch / "f.part"));
+      CHECK(server.finish() == requests);
+    }
+  }
+}
+
+TEST_CASE("a download that gave up goes on where it stopped") {
+  Server server({ok("abc"), "HTTP/1.0 200 OK\r\n\r\nab", busy, rest(1, "c")});
+  const Scratch scratch;
+  CHECK_THROWS_WITH(apps::download(two_files(server), scratch / "set", twice),
+                    doctest::Contains("503\nThe first 2 bytes are kept"));
+  CHECK(!fs::exists(scratch / "set"));
+  apps::download(two_files(server), scratch / "set", twice);
+  CHECK(contents_of(scratch / "set/two") == "abc");
+  CHECK(!fs::exists(scratch / "set.download"));
+  CHECK(server.finish() == Requests{"GET /one", "GET /two", "GET /two from 2", "GET /two from 2"});
+}
+
+TEST_CASE("an old part that is wrong, or cannot be checked, is fetched again") {
+  Server server({rest(1, "c"), ok("abc"), ok("new")});
+  const Scratch scratch;
+  scratch.write("f.part", "xx");
+  apps::download_file({server.url() + "/f", 3, sum_of_abc}, scratch / "f", twice);
+  CHECK(contents_of(scratch / "f") == "abc");
+  scratch.write("f.part", "xx");
+  apps::download_file({server.url() + "/f"}, scratch / "f", twice);
+  CHECK(contents_of(scratch / "f") == "new");
+  CHECK(server.finish() == Requests{"GET /f from 2", "GET /f", "GET /f"});
+}
+
+TEST_CASE("a wrong file is named as such at once, and nothing of it is kept") {
+  const Files cases{{ok("ab"), "it has 2 bytes, and should have 3"},
                     {ok("abd"), "checksum is wrong"},
                     {ok("abcd"), "longer than the 3 bytes"},
                     {"HTTP/1.0 404 Not Found\r\n\r\n", "404"}};
   for (const auto& [response, cause] : cases) {
-    const Server server({ok("abc"), response});
+    const Server server({response, ok("abc"), ok("abc")});
     const Scratch scratch;
-    CHECK_THROWS_WITH(apps::download(two_files(server), scratch / "set"),
+    CHECK_THROWS_WITH(apps::download(two_files(server), scratch / "set", twice),
                       doctest::Contains(cause.c_str()));
     CHECK(fs::is_empty(scratch / ""));
   }
 }
 
 TEST_CASE("wick data get asks a mirror for the publisher's file, and checks it") {
-  Server mirror({ok("not CIFAR")});
+  Server mirror({ok("not CIFAR"), ok("not CIFAR")});
   const Scratch scratch;
   const std::string get = "data get cifar10 --mirror " + mirror.url() + "/sets/";
   const Outcome wrong = run_wick(scratch, get);
   CHECK(wrong.status == 1);
-  CHECK(contains(wrong.err, "checksum is wrong"));
+  CHECK(contains(wrong.err, "it has 9 bytes, and should have 170052171"));
   CHECK(fs::is_empty(scratch / "cache"));
-  CHECK(mirror.finish() == std::vector<std::string>{"GET /sets/cifar-10-binary.tar.gz"});
 
+  // A copy with too few images is not taken for the data set.
   scratch.write_all("cache/cifar-10-batches-bin", cifar10_files());
-  CHECK(contains(run_wick(scratch, get).out, "cifar10 is already in"));
+  CHECK(contains(run_wick(scratch, get).err, "has 5 training and 10 test images"));
+  CHECK(mirror.finish() == Requests(2, "GET /sets/cifar-10-binary.tar.gz"));
 }
 
 }  // namespace
