@@ -23,7 +23,8 @@ void check_compiles(std::string_view kernel, std::initializer_list<Argument> arg
   REQUIRE(code.size() > sizeof(header));
   std::memcpy(&header, code.data(), sizeof(header));
   CHECK(header.e_machine == EM_CUDA);
-  CHECK(test::contains(code, "sm_90"));
+  // The architecture is one byte of the flags, which moved with version 8 of NVIDIA's format.
+  CHECK((header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff) == 90);
   CHECK(test::contains(code, ".text." + entry_name(kernel)));
 }
 
