@@ -30,7 +30,7 @@ using emulator::machine;
 template <class T>
 class Changed {
  public:
-  Changed(T& part, T value) : part_(part), before_(std::exchange(part, value)) {}
+  Changed(T& part, T value) : part_(part), before_(std::exchange(part, std::move(value))) {}
   ~Changed() { part_ = before_; }
 
  private:
