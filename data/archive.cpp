@@ -182,8 +182,9 @@ class Reader {
             file_, entries_);
     if (gzdirect(gzip_.get()) == 1) return;
     const void* ignored = nullptr;
-    for (int64_t padding = 0; const la_ssize_t count = inflate_block(nullptr, this, &ignored);) {
-      check(count > 0 && (padding += count) <= max_unpacked_bytes);
+    for (int64_t padding = 0; inflate_block(nullptr, this, &ignored) > 0;) {
+      padding += std::ssize(block_);
+      check(padding <= max_unpacked_bytes);
     }
     check(gzip_failure_.empty());
   }

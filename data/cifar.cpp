@@ -2,8 +2,10 @@
 // planes. In CIFAR-100 a coarse label, which wick does not use, comes before the fine one.
 
 #include <algorithm>
+#include <map>
 
 #include <wick/core/require.hpp>
+#include <wick/data/catalog.hpp>
 #include <wick/data/limits.hpp>
 #include <wick/data/readers.hpp>
 
@@ -96,6 +98,26 @@ Dataset read_batches(const FileTree& tree, const fs::path& folder,
   return dataset;
 }
 
+// A file may hold any number of records. But in the publisher's own folder, beside files of the
+// published size, a shorter one has been cut.
+void refuse_cut_file(const FileTree& tree, const fs::path& folder, const Edition& edition) {
+  const PublishedData& published = *find_published(edition.name);
+  if (folder.filename() != published.folder) return;
+  std::map<fs::path, int64_t> expected{{folder / edition.test_file, published.test_images}};
+  for (const std::string& file : edition.train_files) {
+    expected[folder / file] = published.train_images / std::ssize(edition.train_files);
+  }
+  const auto is_whole = [&](const auto& file) {
+    return count_records(tree, file.first, edition) >= file.second;
+  };
+  const auto cut = std::ranges::find_if_not(expected, is_whole);
+  if (cut == expected.end() || std::ranges::none_of(expected, is_whole)) return;
+  fail(
+      "{} is truncated: it has {} of its {} images.\n"
+      "Get the whole with: wick data get {}\nTo use it as it is, rename its folder.",
+      cut->first.string(), count_records(tree, cut->first, edition), cut->second, edition.name);
+}
+
 }  // namespace
 
 bool is_cifar_file(const fs::path& file) { return edition_of(file) != nullptr; }
@@ -105,6 +127,7 @@ DataSplits read_cifar(const FileTree& tree, const fs::path& folder, int64_t rule
   const auto batch = std::ranges::find_if(files, is_cifar_file);
   require(batch != files.end(), "{} holds no CIFAR batch", folder.string());
   Edition edition = *edition_of(*batch);
+  if (rules > 1) refuse_cut_file(tree, folder, edition);
   const size_t usual_classes = edition.classes.size();
   const fs::path names = folder / edition.class_file;
   if (tree.has(names)) {

@@ -83,8 +83,11 @@ Folder scan_folder(const FileTree& tree, const fs::path& path) {
 }
 
 const Folder& unwrap(const Folder& folder) {
-  const bool wraps = folder.folders.size() == 1 && !folder.folders[0].folders.empty();
-  return wraps ? unwrap(folder.folders[0]) : folder;
+  const Folder* inner = &folder;
+  while (inner->folders.size() == 1 && !inner->folders[0].folders.empty()) {
+    inner = inner->folders.data();
+  }
+  return *inner;
 }
 
 SplitName split_named(std::string_view name) {

@@ -42,7 +42,7 @@ int ground_for(std::span<const uint8_t> rgba) {
   int64_t lightness = 0;
   int64_t opacity = 0;
   for (size_t i = 0; i < rgba.size(); i += 4) {
-    lightness += rgba[i + 3] * std::min(rgba[i], std::min(rgba[i + 1], rgba[i + 2]));
+    lightness += rgba[i + 3] * std::min({rgba[i], rgba[i + 1], rgba[i + 2]});
     opacity += rgba[i + 3];
   }
   return lightness > nearly_white * opacity ? 0 : 255;

@@ -83,6 +83,10 @@ TEST_CASE("damaged CIFAR files are named") {
   fs::remove(folder + "/data_batch_3.bin");
   CHECK_ERROR("data_batch_3.bin is missing", load_data(folder));
 
+  const std::string published = scratch.write_all("cifar-10-batches-bin", cifar10_files());
+  fs::resize_file(published + "/data_batch_1.bin", 10'000 * cifar_record(0).size());
+  CHECK_ERROR("data_batch_2.bin is truncated: it has 1 of its 10000", load_data(published));
+
   scratch.write("py/cifar-10-batches-py/data_batch_1", "\x80\x02");
   CHECK_ERROR("Python edition of CIFAR-10,", load_data(scratch / "py"));
   scratch.write_all("py100", {{"train", "\x80"}, {"test", "\x80"}, {"meta", "\x80"}});
