@@ -21,10 +21,14 @@ LEVELS = [
     ["core/ops", "core/gradcheck", "core/state_dict"],
     ["layers/", "optim/", "data/"],
     ["models/"],
+    ["apps/experiment/", "apps/document/"],
+    ["apps/report/"],
     ["apps/"],
     ["tests/"],
 ]
-SIBLINGS = {"layers", "optim", "data"}  # which know nothing of each other
+# The folders of each group know nothing of each other.
+SIBLINGS = [("layers/", "optim/", "data/"), ("apps/experiment/", "apps/document/")]
+PRINTING = re.compile(r"\b(fmt::print|f?printf|f?puts|std::cout|std::cerr)\b")
 
 
 def level(path: str) -> int:
@@ -35,8 +39,11 @@ def level(path: str) -> int:
 
 
 def allowed(file: str, header: str) -> bool:
-    folders = {file.split("/")[0], header.split("/")[0]}
-    return level(header) <= level(file) and not (len(folders) == 2 and folders <= SIBLINGS)
+    crosses = any(
+        sum(file.startswith(folder) or header.startswith(folder) for folder in group) > 1
+        for group in SIBLINGS
+    )
+    return level(header) <= level(file) and not crosses
 
 
 def main(files: list[str]) -> int:
@@ -48,8 +55,10 @@ def main(files: list[str]) -> int:
             if not allowed(file, header):
                 faults.append(f"{file} may not include {header}")
         has_eigen = re.search(r"^#include <(unsupported/)?Eigen/", text, re.MULTILINE)
-        if has_eigen and not file.startswith(("core/kernels/cpu/", "apps/", "tests/")):
+        if has_eigen and not file.startswith(("core/kernels/cpu/", "tests/")):
             faults.append(f"{file} may not include Eigen")
+        if file.startswith("apps/experiment/") and PRINTING.search(text):
+            faults.append(f"{file} may not print: it has a listener")
     for fault in faults:
         print(fault, file=sys.stderr)
     return 1 if faults else 0

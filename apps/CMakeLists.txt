@@ -1,20 +1,37 @@
-# The commands spend their time in the library, and compile twice as fast unoptimised.
-add_compile_options(-O0)
+# Builds are told apart by their commit. Git's log of HEAD changes with each one.
+set(version ${PROJECT_VERSION})
+find_package(Git QUIET)
+if(GIT_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/.git)
+  execute_process(COMMAND ${GIT_EXECUTABLE} rev-parse --git-path logs/HEAD --short HEAD
+                  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE lines ERROR_QUIET)
+  if(lines MATCHES "^([^\n]+)\n([0-9a-f]+)")
+    string(APPEND version " (${CMAKE_MATCH_2})")
+    cmake_path(ABSOLUTE_PATH CMAKE_MATCH_1 BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE log)
+    if(EXISTS ${log})
+      set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${log})
+    endif()
+  endif()
+endif()
 
 # The commands are a library, so that tests can link them.
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/(examples|lessons)/[^/]*$")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.cpp document/*.cpp experiment/*.cpp report/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/cli/main.cpp$")
 add_library(wick_apps STATIC ${sources})
-target_link_libraries(wick_apps PUBLIC wick wick_fmt wick_json PRIVATE wick_cli11 wick_eigen)
+target_link_libraries(wick_apps PUBLIC wick wick_fmt wick_json PRIVATE wick_boost_math wick_cli11)
 target_link_libraries(wick_apps PRIVATE wick_crypto wick_curl wick_mpi wick_stb)
-set_source_files_properties(common/machine.cpp PROPERTIES
-                            COMPILE_DEFINITIONS WICK_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(experiment/version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS WICK_VERSION="${version}")
 wick_compile_by_folder(wick_apps)
-# These two are the slowest to compile, and seldom change.
-set_source_files_properties(common/command.cpp common/json.cpp PROPERTIES
+# These two are slow to compile, and seldom change.
+set_source_files_properties(cli/command.cpp experiment/statistics.cpp PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_executable(wick_program main.cpp)
+# Training runs in the library, which is optimised. What is left here gains nothing from that, and
+# compiles twice as fast without.
+add_compile_options(-O0)
+target_compile_options(wick_apps PRIVATE -O0)
+
+add_executable(wick_program cli/main.cpp)
 target_link_libraries(wick_program PRIVATE wick_apps)
 set_target_properties(wick_program PROPERTIES OUTPUT_NAME wick
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -37,6 +37,11 @@ class Observer {
   Observer* next_;
 };
 
+// Watches only to keep layers from fusing.
+struct Unfused final : Observer {
+  void see(const Operation& /*operation*/, Backward& /*backward*/) override {}
+};
+
 // Hides operations from the observers: their own, and those inside a backward function.
 class Unobserved {
  public:

@@ -20,6 +20,7 @@ Tensor make_tensor(std::shared_ptr<Storage> storage, Shape shape, DType dtype) {
 // Numbers are drawn on the host in float64, so a seed gives the same ones on every device.
 Tensor draw(Shape shape, DType dtype, Device device, double (Random::*next)()) {
   require(is_floating(dtype), "random tensors are float32 or float64, not {}", to_string(dtype));
+  if (!kernels::backend_for({}).holds_elements()) return Tensor::empty(std::move(shape), dtype);
   Tensor values = Tensor::empty(shape, DType::float64);
   Random& random = default_random();
   for (double& value : values.mutable_data<double>()) value = (random.*next)();
@@ -91,6 +92,7 @@ void* Tensor::host_memory(DType expected) const {
           to_string(device()));
   require(dtype() == expected, "data: the tensor holds {}, not {}", to_string(dtype()),
           to_string(expected));
+  require(backend(*this).holds_elements(), "data: tensors have no elements in a dry run");
   return state().storage->data();
 }
 

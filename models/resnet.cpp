@@ -49,6 +49,8 @@ class Block : public Module {
     conv2_.weight.copy_(kaiming_normal(conv2_.weight.shape(), fan_out));
   }
 
+  std::vector<const Module*> activations() const { return {&act1_, &act2_}; }
+
   Tensor forward(const Tensor& x) override {
     const Tensor z = conv_norm_activate(x, conv1_, bn1_, act1_);
     return conv_norm_activate(z, conv2_, bn2_, act2_, shortcut(x));
@@ -90,7 +92,9 @@ ResNet::ResNet(const ResNetOptions& options, const ActivationFactory& make_activ
   int64_t outputs = inputs;
   for (Sequential* stage : {&layer1_, &layer2_, &layer3_}) {
     for (int64_t block = 0; block < (options.depth - 2) / 6; ++block) {
-      stage->append<Block>(inputs, outputs, options.shortcuts, make_activation);
+      const Block& added =
+          stage->append<Block>(inputs, outputs, options.shortcuts, make_activation);
+      for (const Module* each : added.activations()) activations_.push_back(each);
       inputs = outputs;
     }
     outputs *= 2;
@@ -110,8 +114,8 @@ Tensor ResNet::forward(const Tensor& images) {
 
 std::vector<Tensor> ResNet::activation_parameters() const {
   std::vector<Tensor> found;
-  for (const auto& [name, tensor] : named_parameters()) {
-    if (name.starts_with("act") || name.find(".act") != std::string::npos) found.push_back(tensor);
+  for (const Module* activation : activations_) {
+    for (const Tensor& parameter : activation->parameters()) found.push_back(parameter);
   }
   return found;
 }

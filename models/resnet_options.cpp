@@ -3,6 +3,7 @@
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/text.hpp>
+#include <wick/models/families.hpp>
 #include <wick/models/resnet.hpp>
 
 namespace wick {
@@ -57,6 +58,20 @@ const ResNetOptions& ResNetOptions::checked() const {
   require(in_channels >= 1 && classes >= 1, "{}: {} channels and {} classes are not possible",
           name(), in_channels, classes);
   return *this;
+}
+
+Family resnet_family() {
+  const auto spell = [](const std::string& name) {
+    const bool is_ours = name.starts_with("resnet") || name.starts_with("plain");
+    return is_ours ? ResNetOptions::parse(name).name() : "";
+  };
+  const auto build = [](const ModelOptions& model) {
+    ResNetOptions options = ResNetOptions::parse(model.name);
+    options.in_channels = model.image_shape[2];
+    options.classes = model.classes;
+    return std::make_unique<ResNet>(options, model.activation);
+  };
+  return {"resnetN (N = 6n+2), plainN (no shortcuts), resnetNxK (K times as wide)", spell, build};
 }
 
 }  // namespace wick

@@ -102,25 +102,10 @@ void choose_rate(Entry& entry, bool has_validation) {
 }
 
 Comparison compare_accuracy(const Entry& entry, const Entry& baseline, int64_t test_images) {
-  std::map<int64_t, double> by_seed;
-  for (const RunRecord* run : baseline.runs().done) {
-    by_seed[run->settings.seed] = run->metrics.back().test_accuracy;
-  }
-  std::vector<double> differences;
-  for (const RunRecord* run : entry.runs().done) {
-    const auto pair = by_seed.find(run->settings.seed);
-    if (pair != by_seed.end())
-      differences.push_back(run->metrics.back().test_accuracy - pair->second);
-  }
-
-  Comparison comparison{baseline.activation, estimate(differences)};
-  if (differences.size() > 1) comparison.verdict = Verdict::cannot_tell;
-  // An accuracy is a whole number of images, so two seeds can agree exactly by luck, and t would be
-  // infinite. The spread is at least that of two such roundings, √(2/12) of an image.
-  if (differences.size() > 1 && test_images > 0) {
-    const double rounding = 1 / (std::sqrt(6) * static_cast<double>(test_images));
-    comparison.difference.deviation = std::max(comparison.difference.deviation, rounding);
-  }
+  Comparison comparison{
+      baseline.activation,
+      paired_difference(entry.runs().accuracies(), baseline.runs().accuracies(), test_images)};
+  if (comparison.difference.count > 1) comparison.verdict = Verdict::cannot_tell;
   // The survivors are no fair sample of the seeds.
   if (!entry.runs().diverged.empty() || !baseline.runs().diverged.empty()) {
     comparison.verdict = Verdict::diverged;
@@ -161,12 +146,10 @@ void judge(const std::vector<Test>& tests, double good) {
   for (size_t i = 0; i < tests.size(); ++i) {
     for (Comparison* comparison : tests[i]) {
       comparison->p_value = p_values[i];
+      comparison->strictest_level = significance / static_cast<double>(tests.size());
       if (p_values[i] < significance) {
         comparison->verdict =
             comparison->difference.mean * good > 0 ? Verdict::better : Verdict::worse;
-      } else {
-        const double strictest_level = significance / static_cast<double>(tests.size());
-        comparison->seeds_needed = seeds_to_tell(comparison->difference, strictest_level);
       }
     }
   }
@@ -208,6 +191,12 @@ Estimate Runs::at_epoch(Metric metric, size_t epoch) const {
 
 Estimate Runs::at_end(Metric metric) const {
   return done.empty() ? Estimate{} : at_epoch(metric, done.front()->metrics.size());
+}
+
+BySeed Runs::accuracies() const {
+  BySeed by_seed;
+  for (const RunRecord* run : done) by_seed[run->settings.seed] = run->metrics.back().test_accuracy;
+  return by_seed;
 }
 
 const Comparison* Entry::against(int baseline) const {

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include <wick/apps/common/study_record.hpp>
-#include <wick/apps/report/statistics.hpp>
+#include <wick/apps/experiment/statistics.hpp>
+#include <wick/apps/experiment/study_record.hpp>
 #include <wick/core/formula.hpp>
 
 // What a study's runs say, before any of it is put into words or pictures.
@@ -32,6 +32,7 @@ struct Runs {
   // Over the runs that are done. The epoch counts from 1.
   Estimate at_epoch(Metric metric, size_t epoch) const;
   Estimate at_end(Metric metric) const;
+  BySeed accuracies() const;
 };
 
 // For speed, better means faster.
@@ -42,7 +43,10 @@ struct Comparison {
   Estimate difference = {};  // over the pairs
   double p_value = unknown;  // with Holm's correction
   Verdict verdict = Verdict::too_few_pairs;
-  int seeds_needed = 0;  // when it cannot tell
+  double strictest_level = significance;  // that Holm's correction applies to its family
+
+  // For one that cannot tell.
+  int seeds_needed() const { return seeds_to_tell(difference, strictest_level); }
 };
 
 // One activation in one model.

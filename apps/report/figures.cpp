@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include <wick/apps/common/text.hpp>
+#include <wick/apps/document/escape.hpp>
 #include <wick/apps/report/sections.hpp>
 #include <wick/core/formula/program.hpp>
 

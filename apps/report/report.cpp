@@ -4,11 +4,11 @@
 
 #include <fmt/format.h>
 
-#include <wick/apps/common/command.hpp>
-#include <wick/apps/common/text.hpp>
+#include <wick/apps/document/escape.hpp>
+#include <wick/apps/experiment/folder.hpp>
+#include <wick/apps/experiment/results.hpp>
 #include <wick/apps/report/report.hpp>
 #include <wick/apps/report/sections.hpp>
-#include <wick/apps/study/results.hpp>
 #include <wick/core/support/files.hpp>
 
 namespace wick::apps::report {
@@ -78,14 +78,14 @@ Document study_report(const Analysis& analysis) {
 
 }  // namespace wick::apps::report
 
-namespace wick {
+namespace wick::apps {
 namespace {
 
 // Figures come and go as a study grows or is timed again. Only names that wick gives are touched.
 void remove_stale_figures(const std::filesystem::path& folder, const std::set<std::string>& current,
-                          const apps::report::Analysis& analysis) {
+                          const report::Analysis& analysis) {
   std::vector<std::string> names{"differences", "depth", "parameters", "figure2"};
-  for (const apps::report::Model& model : analysis.models) {
+  for (const report::Model& model : analysis.models) {
     for (const char* figure : {"figure1", "figure3"}) names.push_back(file_name(figure, model));
   }
   for (int part = 2; std::filesystem::exists(folder / fmt::format("figure2-{}.svg", part));
@@ -97,10 +97,8 @@ void remove_stale_figures(const std::filesystem::path& folder, const std::set<st
   }
 }
 
-}  // namespace
-
-void write_report(const std::filesystem::path& study_folder, const apps::StudyRecord& study) {
-  using namespace apps::report;
+void write_report(const std::filesystem::path& study_folder, const StudyRecord& study) {
+  using namespace report;
   const Analysis analysis = analyse(study);
   const Document document = study_report(analysis);
 
@@ -118,8 +116,20 @@ void write_report(const std::filesystem::path& study_folder, const apps::StudyRe
   remove_stale_figures(study_folder / "figures", figures, analysis);
 }
 
-std::string ranking_text(const apps::StudyRecord& study) {
-  using namespace apps::report;
+}  // namespace
+
+StudyRecord write_results_and_report(const std::filesystem::path& folder, Listener& listener) {
+  require_study(folder);  // before the lock would make the folder
+  const FolderLock lock(folder, listener);
+  StudyRecord study = read_study(folder);
+  write_file(folder / "results.csv", results_csv(study));
+  remove_partial_files(folder / "figures");
+  write_report(folder, study);
+  return study;
+}
+
+std::string ranking_text(const StudyRecord& study) {
+  using namespace report;
   const Analysis analysis = analyse(study);
 
   std::string text = printable("After " + describe_recipe(analysis)) + ":\n";
@@ -128,24 +138,6 @@ std::string ranking_text(const apps::StudyRecord& study) {
   if (!notes.empty()) text += '\n';
   for (const Paragraph& note : notes) text += printable(note.text) + '\n';
   return text;
-}
-
-}  // namespace wick
-
-namespace wick::apps {
-
-void declare_report(Command& command) {
-  command.describe("Rebuild a study's report, whether or not the study has finished",
-                   "wick report runs/study");
-  auto& folder = command.keep<std::string>();
-  command.flag("folder", &folder, "The study's folder").required();
-  command.add_json_flag();
-  command.on_run([&] {
-    const StudyRecord study = write_results_and_report(folder);
-    if (command.json()) return print_json(results_json(study));
-    const std::filesystem::path page = std::filesystem::path(folder) / "report.html";
-    fmt::print("{}\nReport: {}\n", ranking_text(study), page.string());
-  });
 }
 
 }  // namespace wick::apps

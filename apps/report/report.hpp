@@ -3,15 +3,17 @@
 #include <filesystem>
 #include <string>
 
-#include <wick/apps/common/study_record.hpp>
+#include <wick/apps/experiment/listener.hpp>
+#include <wick/apps/experiment/study_record.hpp>
 
 // Both take a study that is finished or not.
-namespace wick {
+namespace wick::apps {
 
-// Writes report.html, report.md, tables.tex and figures/*.svg into the folder.
-void write_report(const std::filesystem::path& study_folder, const apps::StudyRecord& study);
+// Takes the study's lock, and writes results.csv, report.html, report.md, tables.tex and
+// figures/*.svg. It returns the study as it read it.
+StudyRecord write_results_and_report(const std::filesystem::path& folder, Listener& listener);
 
 // For a terminal: the activations of each model, best first, with their verdicts.
-std::string ranking_text(const apps::StudyRecord& study);
+std::string ranking_text(const StudyRecord& study);
 
-}  // namespace wick
+}  // namespace wick::apps

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include <wick/apps/document/document.hpp>
 #include <wick/apps/report/analysis.hpp>
-#include <wick/apps/report/document.hpp>
 
 // The parts of a study's report.
 namespace wick::apps::report {

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <wick/apps/common/text.hpp>
+#include <wick/apps/document/escape.hpp>
 #include <wick/apps/report/sections.hpp>
 
 namespace wick::apps::report {
@@ -30,7 +30,7 @@ std::string short_name(const Analysis& analysis, int activation) {
 
 // "about 5 seeds", "about 5 to 18 seeds" or "about 5 to over 1000 seeds".
 std::string seeds_wanted_by_all(const std::vector<const Entry*>& entries, int baseline) {
-  const auto needed = [&](const Entry* entry) { return entry->against(baseline)->seeds_needed; };
+  const auto needed = [&](const Entry* entry) { return entry->against(baseline)->seeds_needed(); };
   const auto [least, most] = std::ranges::minmax(entries, {}, needed);
   if (needed(least) == needed(most)) return seeds_wanted(*most->against(baseline));
   return fmt::format("about {} to {}{} seeds", needed(least),
@@ -147,8 +147,8 @@ std::string describe_training(const RunSettings& recipe) {
 }  // namespace
 
 std::string seeds_wanted(const Comparison& comparison) {
-  return fmt::format("{} {} seeds", comparison.seeds_needed < most_seeds ? "about" : "over",
-                     comparison.seeds_needed);
+  return fmt::format("{} {} seeds", comparison.seeds_needed() < most_seeds ? "about" : "over",
+                     comparison.seeds_needed());
 }
 
 std::string describe_recipe(const Analysis& analysis) {

@@ -12,7 +12,7 @@ namespace wick {
 namespace {
 
 std::atomic<Kernels> chosen_kernels = Kernels::fast;
-std::atomic<kernels::Backend*> substitute = nullptr;
+thread_local kernels::Backend* substitute = nullptr;
 
 }  // namespace
 
@@ -29,7 +29,7 @@ Backend& backend_for(Device device) {
     fail("this build of wick has no CUDA backend. Configure it with -DWICK_CUDA=ON.");
 #endif
   }
-  if (Backend* const backend = substitute) return *backend;
+  if (substitute != nullptr) return *substitute;
   // Never destroyed, because a global tensor may release its memory after main has returned.
   static auto* const reference = new ReferenceBackend;
   static auto* const fast = new CpuBackend;

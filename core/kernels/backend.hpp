@@ -19,6 +19,9 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
+  // False only for a DryRun, whose tensors are shapes alone.
+  virtual bool holds_elements() const { return true; }
+
   // Memory, from a pool. Even a block of no bytes has an address.
   virtual void* allocate(int64_t bytes) = 0;
   virtual void release(void* block, int64_t bytes) noexcept = 0;
@@ -127,7 +130,7 @@ class Temporary {
 // For the CPU, the backend that set_kernels chose.
 Backend& backend_for(Device device);
 
-// Sends the CPU's kernels to `backend`, such as a profiler, until this is called with null.
+// Sends this thread's CPU kernels to `backend`, such as a profiler, until this is called with null.
 void substitute_cpu_backend(Backend* backend);
 
 }  // namespace wick::kernels

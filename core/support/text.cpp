@@ -67,6 +67,15 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string printable_lines(std::string_view text) {
+  std::string result;
+  for (size_t end = 0; (end = text.find('\n')) != std::string_view::npos;) {
+    result += printable(text.substr(0, end)) + '\n';
+    text.remove_prefix(end + 1);
+  }
+  return result + printable(text);
+}
+
 int display_width(std::string_view text) {
   int width = 0;
   while (!text.empty()) width += width_of(take_printable(text));
@@ -83,6 +92,18 @@ std::string shorten(std::string_view text, int width) {
     result += next.bytes;
   }
   return result + "…";
+}
+
+std::string escape_csv(std::string_view text) {
+  std::string cell = printable(text);
+  const size_t first = cell.find_first_not_of(' ');
+  if (first != std::string::npos && cell.find_first_of("=+-@") == first) {
+    cell.insert(0, "'");
+  }
+  if (cell.find_first_of(",;\"") == std::string::npos) return cell;
+  std::string quoted = "\"";
+  for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
 }
 
 }  // namespace wick

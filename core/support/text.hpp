@@ -25,11 +25,17 @@ std::string lower_case(std::string_view text);
 
 // One line of valid UTF-8, which is safe to show on a terminal: control characters become spaces.
 std::string printable(std::string_view text);
+// The same, but line breaks stay.
+std::string printable_lines(std::string_view text);
 
 // The columns that printable(text) takes on a terminal. A Chinese character takes two.
 int display_width(std::string_view text);
 
 // printable(text), cut to at most `width` columns. If anything was cut, it ends with "…".
 std::string shorten(std::string_view text, int width);
+
+// One CSV cell of text, in quotes if it needs them. Spreadsheets run a cell that starts with =, +,
+// - or @, so such a cell gets an apostrophe in front. Numbers must not go through this.
+std::string escape_csv(std::string_view text);
 
 }  // namespace wick

@@ -26,8 +26,8 @@ TEST_CASE("wick graph writes a model's graph, unfused unless asked") {
 TEST_CASE("wick summary gives the parameters and FLOPs that PyTorch counts") {
   const Workplace place;
   const apps::Json summary = place.json("summary --model resnet20");
-  CHECK(summary.at("parameters").integer() == 269722);
-  CHECK(summary.at("flops").integer() == 81102080);
+  CHECK(summary.at("parameters").get<int64_t>() == 269722);
+  CHECK(summary.at("flops").get<int64_t>() == 81102080);
   const std::string table = place.run("summary --image-size 1 --channels 1 --classes 7").out;
   CHECK(contains(table, "[1, 7]"));
 }
@@ -35,17 +35,18 @@ TEST_CASE("wick summary gives the parameters and FLOPs that PyTorch counts") {
 TEST_CASE("wick trace shows the step that wick train takes, and writes nothing") {
   const Workplace place;
   const std::string run = " --data shades --model resnet8 --batch-size 20 --epochs 2 --seed 3";
-  const std::vector<apps::Json> rows = place.json("trace --step 2" + run).elements();
+  const auto rows = place.json("trace --step 2" + run).get<std::vector<apps::Json>>();
   CHECK(place.list("") == "shades stdout");
 
-  const auto loss = std::ranges::find_if(
-      rows, [](const apps::Json& row) { return row.at("operation").string() == "cross_entropy"; });
+  const auto loss = std::ranges::find_if(rows, [](const apps::Json& row) {
+    return row.at("operation").get<std::string>() == "cross_entropy";
+  });
   REQUIRE(loss != rows.end());
-  CHECK(loss->at("norm").number() ==
-        doctest::Approx(place.json("train" + run).at("train_loss").number()).epsilon(1e-4));
-  CHECK(rows[2].at("layer").string() == "act1");
-  CHECK(rows[2].at("flat").number() == doctest::Approx(0.5).epsilon(0.1));
-  CHECK(rows.back().at("to_parameters").number() > 0);
+  CHECK(loss->at("norm").get<double>() ==
+        doctest::Approx(place.json("train" + run).at("train_loss").get<double>()).epsilon(1e-4));
+  CHECK(rows[2].at("layer").get<std::string>() == "act1");
+  CHECK(rows[2].at("flat").get<double>() == doctest::Approx(0.5).epsilon(0.1));
+  CHECK(rows.back().at("to_parameters").get<double>() > 0);
 
   CHECK(contains(place.run("trace" + run).out, "to parameters"));
   place.check_refused("trace --step 3" + run, "past the run's last step, 2");
@@ -54,7 +55,7 @@ TEST_CASE("wick trace shows the step that wick train takes, and writes nothing")
 TEST_CASE("wick trace --detect-anomaly names the step and the operation of the first NaN") {
   const Workplace place;
   const std::string command = "trace --detect-anomaly --epochs 2" + tiny;
-  CHECK(place.json(command).at("steps").integer() == 6);
+  CHECK(place.json(command).at("steps").get<int64_t>() == 6);
   CHECK(contains(place.run(command + "--step 2").out, "up to step 2."));
   place.check_refused(command + "--activation 'sqrt(x)'",
                       "step 1: activation in act1 produced NaN");

@@ -8,12 +8,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <wick/apps/common/json.hpp>
+#include <wick/apps/experiment/json.hpp>
+#include <wick/apps/experiment/listener.hpp>
 #include <wick/tests/data/samples.hpp>
 
 // Runs the wick program as a user would, on a data set of a few small images.
 
 namespace wick::test {
+
+inline apps::Listener silent;
 
 struct Ending {
   int status = 0;  // the exit status, or minus the signal that ended it
@@ -108,7 +111,7 @@ class Workplace : public Scratch {
     return ending;
   }
   apps::Json json(const std::string& arguments) const {
-    return apps::Json::parse(run(arguments + " --json").out);
+    return apps::parse_json(run(arguments + " --json").out);
   }
   // Checks that the command ends with status 2 and a message that holds `part`.
   void check_refused(const std::string& arguments, const std::string& part) const {

@@ -1,4 +1,4 @@
-#include <wick/apps/common/run_record.hpp>
+#include <wick/apps/experiment/run_record.hpp>
 #include <wick/tests/apps/program.hpp>
 
 // What release 0.1.0 stored. The numbers and names here are those that it gave.
@@ -35,7 +35,7 @@ TEST_CASE("a released run with Adam and learnable parameters resumes and extends
 TEST_CASE("a released run with SGD, a schedule and held-out images resumes") {
   const ReleasedFiles place;
   CHECK(contains(place.run("train --out sgd" + sgd_flags).err, "after epoch 1"));
-  const apps::EpochMetrics last = apps::read_run(place / "sgd").value().metrics.at(1);
+  const EpochMetrics last = apps::read_run(place / "sgd").value().metrics.at(1);
   CHECK(last.train_loss == as_released(1.2592113018035889));
   CHECK(last.validation_loss == as_released(0.9176428318023682));
 }
@@ -43,7 +43,7 @@ TEST_CASE("a released run with SGD, a schedule and held-out images resumes") {
 TEST_CASE("a released model file gives the score that it gave") {
   const ReleasedFiles place;
   const apps::Json score = place.json("eval --weights adam/model.safetensors --data shades");
-  CHECK(score.at("loss").number() == as_released(1.062752366065979));
+  CHECK(score.at("loss").get<double>() == as_released(1.062752366065979));
 }
 
 TEST_CASE("a released study takes more seeds, and more epochs from a checkpoint") {

@@ -1,12 +1,12 @@
 #include <chrono>
 #include <thread>
 
-#include <wick/apps/common/progress.hpp>
-#include <wick/apps/common/study_record.hpp>
-#include <wick/apps/study/results.hpp>
-#include <wick/apps/train/folder.hpp>
+#include <wick/apps/experiment/folder.hpp>
+#include <wick/apps/experiment/results.hpp>
+#include <wick/apps/experiment/study_record.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/random.hpp>
+#include <wick/core/support/stopwatch.hpp>
 #include <wick/tests/apps/program.hpp>
 
 namespace wick::test {
@@ -21,9 +21,9 @@ std::vector<std::string> planned(const Workplace& place, const std::string& argu
                                  const std::vector<std::string>& settings) {
   std::vector<std::string> runs;
   const apps::Json plan = place.json("study --data shades --dry-run " + arguments);
-  for (const apps::Json& run : plan.at("runs").elements()) {
+  for (const apps::Json& run : plan.at("runs")) {
     std::string text;
-    for (const std::string& key : settings) text += run.at("settings").at(key).text() + " ";
+    for (const std::string& key : settings) text += run.at("settings").at(key).dump() + " ";
     std::erase(text, '"');
     runs.push_back(text.substr(0, text.size() - 1));
   }
@@ -34,7 +34,7 @@ TEST_CASE("a study killed at random moments ends with the same weights") {
   const Workplace place;
   const std::string command =
       study + "--activations relu lsilu --seeds 2 --epochs 3 " + "--schedule cosine --out ";
-  const apps::Stopwatch stopwatch;
+  const Stopwatch stopwatch;
   place.run(command + "whole");
   const double seconds_per_epoch = stopwatch.seconds() / 12;
 
@@ -64,12 +64,12 @@ TEST_CASE("a study killed at random moments ends with the same weights") {
 TEST_CASE("a diverging formula is recorded with its step, and the study goes on") {
   const Workplace place;
   const std::string command = study + "--activations 'log(x)' relu --epochs 2 --out s";
-  const std::vector<apps::Json> rows = place.json(command).elements();
+  const apps::Json rows = place.json(command);
   REQUIRE(rows.size() == 2);
-  CHECK(rows[0].at("status").string() == "diverged");
-  CHECK(rows[0].at("diverged_step").integer() == 1);
-  CHECK(rows[0].at("test_accuracy").string() == "nan");
-  CHECK(rows[1].at("status").string() == "done");
+  CHECK(rows[0].at("status").get<std::string>() == "diverged");
+  CHECK(rows[0].at("diverged_step").get<int64_t>() == 1);
+  CHECK(rows[0].at("test_accuracy").get<std::string>() == "nan");
+  CHECK(rows[1].at("status").get<std::string>() == "done");
   CHECK(contains(place.read("s/results.csv"), "\nlog(x),resnet8,8,shades,0,0.001,diverged,nan,"));
   CHECK(contains(place.run(command).err, "2 finished, 0 to train"));
 }
@@ -86,7 +86,7 @@ TEST_CASE("a study is the union of its commands, wherever it is and without its 
   const std::string wider = study + "--activations ReLU swish --seeds 2 --epochs 1 --out s ";
   CHECK(contains(place.run(wider).err, "1 finished, 3 to train"));
   CHECK(place.list(first_run) == "metrics.csv run.json");
-  CHECK(place.json(study + "--activations gelu --epochs 1 --out s").elements().size() == 5);
+  CHECK(place.json(study + "--activations gelu --epochs 1 --out s").size() == 5);
   CHECK(apps::read_study(place / "s").commands.size() == 3);
 
   const std::string record = place.read("s/study.json");
@@ -106,7 +106,7 @@ TEST_CASE("a run trained elsewhere counts as done, unless its settings differ") 
   place.run(command);
   place.run(train + "1 --seed 1");
   const apps::Json plan = place.json(command + "--seeds 2 --dry-run");
-  CHECK(plan.at("runs").elements().at(1).at("status").string() == "done");
+  CHECK(plan.at("runs").at(1).at("status").get<std::string>() == "done");
   CHECK(contains(place.run(command + "--seeds 2").err, "2 finished, 0 to train"));
 
   place.run(train + "2 --seed 2 --no-augment");
@@ -150,10 +150,11 @@ TEST_CASE("more epochs extend a study's runs") {
 TEST_CASE("a study stops at a busy first run, and waits for a later one") {
   const Workplace place;
   const std::string command = study + "--epochs 1 --out s";
-  std::optional<apps::FolderLock> lock(place / "s/resnet8-relu-lr0.001-seed0");
+  std::optional<apps::FolderLock> lock(std::in_place, place / "s/resnet8-relu-lr0.001-seed0",
+                                       silent);
   place.check_refused(command, "is busy");
 
-  lock.emplace(place / "s/resnet8-silu-lr0.001-seed0");
+  lock.emplace(place / "s/resnet8-silu-lr0.001-seed0", silent);
   Process process = place.start(command);
   CHECK(process.wait_for("Waiting for it."));
   lock.reset();
@@ -242,7 +243,7 @@ TEST_CASE("a hostile name goes through a whole study as text") {
   const Workplace place;
   const std::string name = R"(=<b>a_1 & 5%, "c"/..)";
   const std::string command = study + "--epochs 1 --out s --activations 'relu," + name + " = x*x'";
-  CHECK(place.json(command).elements().at(1).at("activation").string() == name);
+  CHECK(place.json(command).at(1).at("activation").get<std::string>() == name);
   CHECK(contains(place.run(command).err, "2 finished, 0 to train"));
   CHECK(contains(place.list("s"), " resnet8-b_a_1_5_c-"));
   CHECK(contains(place.read("s/results.csv"), R"("'=<b>a_1 & 5%, ""c""/..",resnet8)"));

@@ -1,12 +1,9 @@
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
-#include <wick/apps/common/model_file.hpp>
-#include <wick/apps/common/run_record.hpp>
-#include <wick/apps/train/folder.hpp>
-#include <wick/apps/train/trainer.hpp>
+#include <wick/apps/experiment/folder.hpp>
+#include <wick/apps/experiment/run_record.hpp>
 #include <wick/layers/weights.hpp>
+#include <wick/models/model_file.hpp>
 #include <wick/tests/apps/program.hpp>
 
 namespace wick::test {
@@ -24,7 +21,7 @@ void check_same_run(const Workplace& place, const std::string& one, const std::s
   CHECK(place.same(one + "/checkpoint.safetensors", other + "/checkpoint.safetensors"));
   const auto losses = [&](const std::string& folder) {
     std::vector<double> all;
-    for (const apps::EpochMetrics& row : run_in(place, folder).metrics) {
+    for (const EpochMetrics& row : run_in(place, folder).metrics) {
       all.insert(all.end(), {row.train_loss, row.test_loss});
     }
     return all;
@@ -42,44 +39,21 @@ std::vector<double> saved(const Workplace& place, const std::string& run, const 
   return values_of(load_safetensors(place / run + "/model.safetensors").tensors, name);
 }
 
-void add_loss(apps::Tally& tally, double loss, const std::vector<int64_t>& labels) {
-  tally.add(Tensor::full({}, loss), Tensor::zeros({std::ssize(labels), 3}), Tensor::from(labels));
-}
-
-TEST_CASE("an epoch's loss weights each batch by its images") {
-  apps::Tally tally;
-  add_loss(tally, 10, {0, 2});
-  add_loss(tally, 9, {0});
-  CHECK(tally.read().loss / 3 == doctest::Approx(9.666667));
-  CHECK(tally.read().correct == 2);
-}
-
-TEST_CASE("the tally knows the first step whose loss was not finite") {
-  for (const double bad : {std::nan(""), std::numeric_limits<double>::infinity()}) {
-    apps::Tally tally;
-    for (const double loss : {1.0, 3e38, 3e38, bad, 1.0}) add_loss(tally, loss, {0});
-    CHECK(tally.read().finite_steps == 3);
-    tally.reset();
-    add_loss(tally, 1, {0});
-    CHECK(tally.read().finite_steps == 1);
-  }
-}
-
 TEST_CASE("a run learns, and eval agrees with its last row") {
   const Workplace place;
   const apps::Json result = place.json(train + "--epochs 20 --no-augment --lr 0.003");
-  CHECK(result.at("status").string() == "done");
-  CHECK(result.at("test_accuracy").number() == 1);
+  CHECK(result.at("status").get<std::string>() == "done");
+  CHECK(result.at("test_accuracy").get<double>() == 1);
 
-  const std::string out = result.at("out").string();
+  const std::string out = result.at("out").get<std::string>();
   CHECK(out.starts_with("runs/shades-resnet8-relu-lr0.003-seed0-"));
   CHECK(place.list(out) == run_files);
   CHECK(place.read(out + "/metrics.csv")
             .starts_with("epoch,train_loss,train_accuracy,test_loss,test_accuracy,seconds\n1,"));
   const apps::Json scored =
       place.json("eval --data shades --weights " + out + "/model.safetensors");
-  CHECK(scored.at("loss").number() ==
-        doctest::Approx(result.at("test_loss").number()).epsilon(1e-4));
+  CHECK(scored.at("loss").get<double>() ==
+        doctest::Approx(result.at("test_loss").get<double>()).epsilon(1e-4));
 }
 
 TEST_CASE("two epochs and two more give the same bits as four") {
@@ -96,14 +70,15 @@ TEST_CASE("two epochs and two more give the same bits as four") {
   }
 }
 
-TEST_CASE("the checkpoint keeps the names of its first version") {
+TEST_CASE("the checkpoint names the optimizer's state after the parameters") {
   const Workplace place;
   place.run(train + "--epochs 2 --out run");
   WeightFile file = load_safetensors(place / "run/checkpoint.safetensors");
-  CHECK(file.metadata["checkpoint_version"] == "1");
+  CHECK(file.metadata["checkpoint_version"] == "2");
   CHECK(file.metadata["epoch"] == "2");
-  CHECK(values_of(file.tensors, "optimizer.0.step") == std::vector{6.0});
-  for (const char* name : {"conv1.weight", "optimizer.0.exp_avg", "optimizer.0.exp_avg_sq"}) {
+  CHECK(values_of(file.tensors, "optimizer.conv1.weight.step") == std::vector{6.0});
+  for (const char* name :
+       {"conv1.weight", "optimizer.conv1.weight.exp_avg", "optimizer.conv1.weight.exp_avg_sq"}) {
     CHECK(values_of(file.tensors, name).size() == 16 * 9);
   }
 }
@@ -144,7 +119,7 @@ TEST_CASE("a failed write loses nothing") {
 TEST_CASE("a second process on a busy run is told so") {
   const Workplace place;
   {
-    const apps::FolderLock lock(place / "run");
+    const apps::FolderLock lock(place / "run", silent);
     place.check_refused(train + "--epochs 1 --out run", "run is busy");
     CHECK(place.list("run") == ".lock");
   }
@@ -258,9 +233,9 @@ TEST_CASE("--init keeps the body, and replaces the classifier for other classes"
   }
   CHECK(contains(place.run(again + "--data pets --image-size 6 --out tuned").err, "classifier"));
   CHECK(saved(place, "tuned", "conv1.weight") == saved(place, "first", "conv1.weight"));
-  const apps::ModelFile tuned(place / "tuned/model.safetensors");
+  const ModelFile tuned(place / "tuned/model.safetensors");
   CHECK(tuned.classes == std::vector<std::string>{"cat", "dog"});
-  CHECK(tuned.image_size == 6);
+  CHECK(tuned.options.image_shape[0] == 6);
 }
 
 }  // namespace

@@ -81,14 +81,14 @@ TEST_CASE("emulated: a full card gives up its idle memory, and then says that it
 
 TEST_CASE("emulated: a steady training step is one graph, and asks for no memory") {
   const UsingTf32 tf32;
-  apps::Trainer trainer = small_trainer("adam", Device::cuda());
+  SmallTrainer trainer = small_trainer("adam", Device::cuda());
   trainer.advance(6);
   const emulator::Machine before = machine();
   trainer.advance(3);
   CHECK(machine().replays - before.replays == 3);
   CHECK(machine().launches - before.launches == 5);  // for three rates and two batch positions
   CHECK(machine().allocations == before.allocations);
-  CHECK(trainer.tally().read().finite_steps == 9);
+  CHECK(trainer.train(1).diverged_step == 0);
 }
 
 // The emulator's complaint about one block of 64 threads that run `body`.

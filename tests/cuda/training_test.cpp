@@ -4,12 +4,12 @@
 #include <thread>
 #include <vector>
 
-#include <wick/apps/train/trainer.hpp>
 #include <wick/core/autograd.hpp>
 #include <wick/core/gpu.hpp>
 #include <wick/core/kernels/backend.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/random.hpp>
+#include <wick/models/training/trainer.hpp>
 #include <wick/tests/cuda/small_training.hpp>
 #include <wick/tests/cuda/using_tf32.hpp>
 #include <wick/tests/support/errors.hpp>
@@ -18,8 +18,6 @@
 
 namespace wick::test {
 namespace {
-
-using apps::Trainer;
 
 const Device gpu = Device::cuda();
 
@@ -59,14 +57,14 @@ struct ReferenceKernels {
 // SGD's velocity after one step is the gradient itself, so every gradient is compared too.
 TEST_CASE("a ResNet's training steps and evaluation match the reference") {
   const ReferenceKernels reference;
-  Trainer expected = small_trainer("sgd", Device::cpu());
-  Trainer trainer = small_trainer("sgd", gpu);
+  SmallTrainer expected = small_trainer("sgd", Device::cpu());
+  SmallTrainer trainer = small_trainer("sgd", gpu);
   for (const int64_t steps : {1, 3}) {  // then a recorded step, a short batch and a replay
-    expected.advance(steps);
-    trainer.advance(steps);
+    const Training on_cpu = expected.train(steps);
+    const Training on_gpu = trainer.train(steps);
     check_states(trainer, expected, 1e-3);
-    CHECK(trainer.tally().read().loss == doctest::Approx(expected.tally().read().loss));
-    CHECK(trainer.tally().read().correct == expected.tally().read().correct);
+    CHECK(on_gpu.loss == doctest::Approx(on_cpu.loss));
+    CHECK(on_gpu.accuracy == on_cpu.accuracy);
   }
 
   const NoGrad no_grad;
@@ -79,21 +77,21 @@ TEST_CASE("a ResNet's training steps and evaluation match the reference") {
 TEST_CASE("replayed steps give the same bits as eager ones, and so does resuming") {
   const UsingTf32 tf32;
   // Three epochs, so that the steps of both batch sizes are run, recorded and replayed.
-  Trainer eager = small_trainer("adam", gpu, false);
-  Trainer replayed = small_trainer("adam", gpu);
+  SmallTrainer eager = small_trainer("adam", gpu, false);
+  SmallTrainer replayed = small_trainer("adam", gpu);
   for (int step = 0; step < 7; ++step) {  // in turns, so that each could spoil the other's memory
     eager.advance(1);
     replayed.advance(1);
   }
-  Trainer resumed = small_trainer("adam", gpu);
+  SmallTrainer resumed = small_trainer("adam", gpu);
   NamedTensors checkpoint = replayed.state_dict();
   for (NamedTensor& each : checkpoint) each.tensor = each.tensor.detach().to(Device::cpu());
   resumed.restore(checkpoint, replayed.step());
 
-  for (Trainer* trainer : {&eager, &replayed, &resumed}) trainer->advance(2);
+  CHECK(replayed.train(2).loss == eager.train(2).loss);
+  resumed.advance(2);
   check_states(replayed, eager, 0);
   check_states(resumed, eager, 0);
-  CHECK(replayed.tally().read().loss == eager.tally().read().loss);
 }
 
 TEST_CASE("a recorded step shares its memory with no other tensor") {

@@ -1,6 +1,6 @@
 #ifdef WICK_MPIEXEC
 
-#include <wick/apps/cluster/host.hpp>
+#include <wick/apps/experiment/machine.hpp>
 #include <wick/tests/apps/cluster/results.hpp>
 
 namespace wick::test {
@@ -34,7 +34,7 @@ TEST_CASE("three ranks give the results of a lone study, longest first, and repo
   const std::string command = small_study + "--epochs 2 --timing-rounds 1 --json --out ";
   place.run(command + "lone");
   const Ending ending = run_on(place, 3, command + "ranks");
-  CHECK(apps::Json::parse(ending.out).elements().size() == 8);
+  CHECK(apps::parse_json(ending.out).size() == 8);
   check_same_study(place, "ranks", "lone");
 
   CHECK(count(ending.err, "8 to train on 3 ranks") == 1);
@@ -122,7 +122,7 @@ TEST_CASE("a search on two ranks resumes, trains nothing twice, and finds what a
   const std::string command =
       "search" + tiny + "--validation 12 --epochs 16 --finalists 2 --seeds 2 --budget 4 --out ";
   const auto trials_in = [&](const std::string& folder) {
-    return apps::Json::parse(place.read(folder + "/search.json")).at("trials").elements();
+    return apps::parse_json(place.read(folder + "/search.json")).at("trials");
   };
   place.run(command + "lone");
 
@@ -139,8 +139,8 @@ TEST_CASE("a search on two ranks resumes, trains nothing twice, and finds what a
   for (const std::string file : {"/candidates.csv", "/finalists.csv"}) {
     CHECK(without_times(place.read("s" + file)) == without_times(place.read("lone" + file)));
   }
-  CHECK(trials_in("s").back().at("host").string() == apps::host_name());
-  CHECK(!trials_in("lone").back().has("host"));
+  CHECK(trials_in("s").back().at("host").get<std::string>() == apps::host_name());
+  CHECK(!trials_in("lone").back().contains("host"));
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include <wick/apps/cluster/host.hpp>
-#include <wick/apps/study/training.hpp>
-#include <wick/apps/train/folder.hpp>
-#include <wick/apps/train/trainer.hpp>
+#include <wick/apps/cli/cluster/host.hpp>
+#include <wick/apps/experiment/folder.hpp>
+#include <wick/apps/experiment/machine.hpp>
+#include <wick/apps/experiment/study_runs.hpp>
 #include <wick/core/random.hpp>
 #include <wick/tests/apps/cluster/results.hpp>
 
@@ -37,8 +37,8 @@ TEST_CASE("a shard leaves the rest to the others, and wick report gathers what t
   CHECK(contains(place.run(command + "0/4").out, "the others have 6 runs to go"));
   CHECK(contains(place.run(command + "99/100").err, "0 runs in this shard"));
   CHECK(apps::read_study(place / "s").timings.empty());
-  CHECK(place.json("report s").elements().size() == 2);
-  CHECK(place.json(command + "1/4 --dry-run").at("runs").elements().size() == 2);
+  CHECK(place.json("report s").size() == 2);
+  CHECK(place.json(command + "1/4 --dry-run").at("runs").size() == 2);
 
   for (const char* shard : {"''", "1", "1/", "/2", "1/0", "a/b", "1/2/3", "0/99999999999"}) {
     place.check_refused(command + shard, "--shard takes I/N");
@@ -51,7 +51,8 @@ TEST_CASE("two shards that start on the same run train it once") {
   const Workplace place;
   const std::string command = "study" + tiny + "--epochs 3 --timing-rounds 0 --out ";
   place.run(command + "lone");
-  std::optional<apps::FolderLock> gate(place / "twice/resnet8-relu-lr0.001-seed0");
+  std::optional<apps::FolderLock> gate(std::in_place, place / "twice/resnet8-relu-lr0.001-seed0",
+                                       silent);
   Process one = place.start(command + "twice --shard 0/1");
   Process other = place.start(command + "twice --shard 0/2");
   REQUIRE(one.wait_for("Waiting for it"));

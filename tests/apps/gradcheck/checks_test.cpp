@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <wick/apps/gradcheck/checks.hpp>
+#include <wick/apps/cli/gradcheck/checks.hpp>
 #include <wick/tests/support/tensors.hpp>
 
 using namespace wick;

@@ -11,13 +11,13 @@
 namespace wick::apps::report {
 namespace {
 
-std::vector<Json> scipy(const std::string& table) {
-  return Json::parse(read_file(WICK_FIXTURES "/statistics.json", 1 << 20)).at(table).elements();
+Json scipy(const std::string& table) {
+  return parse_json(read_file(WICK_FIXTURES "/statistics.json", 1 << 20)).at(table);
 }
 
 std::vector<double> numbers(const Json& list) {
   std::vector<double> values;
-  for (const Json& value : list.elements()) values.push_back(value.number());
+  for (const Json& value : list) values.push_back(value.get<double>());
   return values;
 }
 
@@ -62,10 +62,10 @@ bool reports_a_difference(const StudyRecord& study) {
 
 TEST_CASE("Student's t matches SciPy, in both directions") {
   for (const Json& row : scipy("tails")) {
-    const auto degrees = static_cast<int>(row.at("degrees").integer());
-    CHECK(t_tails(row.at("t").number(), degrees) == close_to(row.at("tails").number()));
-    CHECK(t_critical(row.at("tails").number(), degrees) ==
-          doctest::Approx(row.at("t").number()).epsilon(1e-8));
+    const auto degrees = static_cast<int>(row.at("degrees").get<int64_t>());
+    CHECK(t_tails(row.at("t").get<double>(), degrees) == close_to(row.at("tails").get<double>()));
+    CHECK(t_critical(row.at("tails").get<double>(), degrees) ==
+          doctest::Approx(row.at("t").get<double>()).epsilon(1e-8));
   }
 }
 
@@ -84,7 +84,7 @@ TEST_CASE("a study's intervals and paired tests match SciPy") {
       CHECK(found.mean - found.margin() == close_to(numbers(row.at(key))[0]));
       CHECK(found.mean + found.margin() == close_to(numbers(row.at(key))[1]));
     }
-    CHECK(comparison.p_value == close_to(row.at("p").number()));
+    CHECK(comparison.p_value == close_to(row.at("p").get<double>()));
   }
 }
 
@@ -94,10 +94,11 @@ TEST_CASE("Holm's correction matches its definition") {
   }
 }
 
-TEST_CASE("the seeds that would tell are within one of SciPy's exact power") {
+TEST_CASE("the seeds that would tell are those of SciPy's exact power") {
   for (const Json& row : scipy("seeds")) {
-    const int seeds = seeds_to_tell({2, row.at("effect").number(), 1}, row.at("level").number());
-    CHECK(std::abs(seeds - row.at("seeds").integer()) <= 1);
+    const int seeds =
+        seeds_to_tell({2, row.at("effect").get<double>(), 1}, row.at("level").get<double>());
+    CHECK(seeds == row.at("seeds").get<int>());
   }
   CHECK(seeds_to_tell({3, 0, 0}, 0.05) == most_seeds);
 }
@@ -155,7 +156,7 @@ TEST_CASE("verdicts") {
   CHECK(entry(analysis, 0).against(1)->verdict == Verdict::worse);
   CHECK(entry(analysis, 2).against(0)->verdict == Verdict::worse);
   CHECK(entry(analysis, 3).against(0)->verdict == Verdict::cannot_tell);
-  CHECK(entry(analysis, 3).against(0)->seeds_needed > 3);
+  CHECK(entry(analysis, 3).against(0)->seeds_needed() > 3);
   CHECK(entry(analysis, 4).against(0)->verdict == Verdict::too_few_pairs);
   CHECK(entry(analysis, 5).against(0)->verdict == Verdict::diverged);
   CHECK(analysis.accuracy_tests == 5);  // the two baselines meet once

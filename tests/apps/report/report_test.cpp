@@ -7,10 +7,10 @@
 
 #include <doctest/doctest.h>
 
-#include <wick/apps/common/text.hpp>
+#include <wick/apps/document/escape.hpp>
+#include <wick/apps/experiment/results.hpp>
 #include <wick/apps/report/report.hpp>
 #include <wick/apps/report/sections.hpp>
-#include <wick/apps/study/results.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/tests/apps/report/synthetic.hpp>
 #include <wick/tests/support/errors.hpp>
@@ -157,7 +157,7 @@ TEST_CASE("the report leads with the answer, which names its recipe") {
 TEST_CASE("where it cannot tell, the answer says how many seeds would") {
   StudyRecord study = relu_and_silu();
   study.runs.back().metrics.back().test_accuracy = 0.78;
-  const int seeds = analyse(study).models[0].entries[1].accuracy[0].seeds_needed;
+  const int seeds = analyse(study).models[0].entries[1].accuracy[0].seeds_needed();
   CHECK(Rendered(study).says("points); about " + std::to_string(seeds) + " seeds would tell."));
   add_runs(study, "gelu", {0.801, 0.819, 0.780});
   CHECK(Rendered(study).says(" to over 1000 seeds would tell."));
@@ -338,13 +338,14 @@ TEST_CASE("each format's escapes") {
 
 TEST_CASE("a study's folder gets its report") {
   const TemporaryFolder folder;
-  CHECK_ERROR("holds no study", apps::write_results_and_report(folder.path));
+  Listener silent;
+  CHECK_ERROR("holds no study", apps::write_results_and_report(folder.path, silent));
   CHECK(fs::is_empty(folder.path));
 
   StudyRecord study = relu_and_silu();
   study.runs[0].hardware = "slide rule";
   folder.save(study);
-  apps::write_results_and_report(folder.path);
+  apps::write_results_and_report(folder.path, silent);
   const Rendered report(study);
   CHECK(read_file(folder.path / "report.html", 1 << 24) == report.html);
   CHECK(read_file(folder.path / "report.md", 1 << 24) == report.markdown);
@@ -362,7 +363,7 @@ TEST_CASE("a study's folder gets its report") {
   write_file(folder.path / "figures" / "figure2-mine.svg", "");
   REQUIRE(fs::exists(folder.path / "figures" / "figure2-2.svg"));
   folder.save(relu_and_silu());
-  apps::write_results_and_report(folder.path);
+  apps::write_results_and_report(folder.path, silent);
   CHECK_FALSE(fs::exists(folder.path / "figures" / "figure2-2.svg"));
   CHECK(fs::exists(folder.path / "figures" / "figure2-mine.svg"));
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <wick/apps/common/study_record.hpp>
+#include <wick/apps/experiment/study_record.hpp>
 
 // Made-up studies, whose right answers are known.
 namespace wick::apps::report {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <wick/apps/common/json.hpp>
+#include <wick/apps/experiment/json.hpp>
 #include <wick/tests/apps/program.hpp>
 
 namespace wick::test {
@@ -24,9 +24,9 @@ std::string untimed(const std::string& csv) {
 // What was trained, in order.
 std::string trials_in(const Workplace& place, const std::string& folder) {
   std::string trials;
-  const apps::Json journal = apps::Json::parse(place.read(folder + "/search.json"));
-  for (const apps::Json& trial : journal.at("trials").elements()) {
-    for (const char* key : {"formula", "seed", "steps"}) trials += trial.at(key).text() + " ";
+  const apps::Json journal = apps::parse_json(place.read(folder + "/search.json"));
+  for (const apps::Json& trial : journal.at("trials")) {
+    for (const char* key : {"formula", "seed", "steps"}) trials += trial.at(key).dump() + " ";
     trials += '\n';
   }
   return trials;
@@ -36,9 +36,9 @@ TEST_CASE("a search leaves its results, and a study command that runs") {
   const Workplace place;
   const apps::Json result = place.json(tiny_search + "--strategy random --budget 3 --out out");
   CHECK(place.list("out") == "candidates.csv finalists.csv report.html search.json");
-  CHECK(result.at("status").string() == "done");
-  CHECK(result.at("candidates").integer() >= 16);
-  CHECK(result.at("full_runs").number() <= 3);
+  CHECK(result.at("status").get<std::string>() == "done");
+  CHECK(result.at("candidates").get<int64_t>() >= 16);
+  CHECK(result.at("full_runs").get<double>() <= 3);
   CHECK(place.read("out/candidates.csv").starts_with("name,formula,status,validation_accuracy,"));
   CHECK(std::ranges::count(place.read("out/finalists.csv"), '\n') == 1 + 4 * 2);
   for (const char* part : {"Finalists", "id=\"functions\"", "id=\"losses\"", "id=\"best\"",
@@ -46,13 +46,15 @@ TEST_CASE("a search leaves its results, and a study command that runs") {
     CHECK_MESSAGE(contains(place.read("out/report.html"), part), part);
   }
 
-  const std::string study = result.at("study").string().substr(std::string("wick").size());
-  const auto runs = place.json(study + " --seeds 1 --epochs 1 --timing-rounds 0").elements();
-  const auto finalists = result.at("finalists").elements();
+  const std::string study =
+      result.at("study").get<std::string>().substr(std::string("wick").size());
+  const auto runs = place.json(study + " --seeds 1 --epochs 1 --timing-rounds 0");
+  const auto finalists = result.at("finalists");
   REQUIRE(runs.size() == finalists.size());
   for (size_t i = 0; i < runs.size(); ++i) {
-    CHECK(runs[i].at("formula").string() == finalists[i].at("formula").string());
-    CHECK(runs[i].at("seed").integer() == 3);
+    CHECK(runs[i].at("formula").get<std::string>() ==
+          finalists[i].at("formula").get<std::string>());
+    CHECK(runs[i].at("seed").get<int64_t>() == 3);
   }
 }
 
@@ -61,9 +63,9 @@ TEST_CASE("a final is the run that wick train makes") {
   const std::string recipe = tiny + "--validation 2 --epochs 4 --schedule cosine ";
   place.run("search --budget 1 --finalists 1 --seeds 1 --out out" + recipe);
   const apps::Json run = place.json("train --activation silu --seed 1" + recipe);
-  CHECK(contains(place.read("out/finalists.csv"),
-                 fmt::format("silu,x*sigmoid(x),1,done,{},{},", run.at("test_accuracy").number(),
-                             run.at("test_loss").number())));
+  CHECK(contains(place.read("out/finalists.csv"), fmt::format("silu,x*sigmoid(x),1,done,{},{},",
+                                                              run.at("test_accuracy").get<double>(),
+                                                              run.at("test_loss").get<double>())));
 }
 
 TEST_CASE("changing the test labels changes no choice") {
@@ -110,7 +112,7 @@ TEST_CASE("a higher budget extends a search to what it would have been") {
 TEST_CASE("--minutes stops even a run that is under way") {
   const Workplace place;
   const apps::Json result = place.json(tiny_search + "--epochs 1000000 --minutes 0.002 --out out");
-  CHECK(result.at("status").string() == "unfinished");
+  CHECK(result.at("status").get<std::string>() == "unfinished");
   CHECK(contains(place.read("out/report.html"), "has not finished"));
 }
 
@@ -118,7 +120,7 @@ TEST_CASE("candidates that diverge are recorded") {
   const Workplace place;
   const apps::Json result =
       place.json(tiny_search + "--optimizer sgd --lr 1e300 --budget 1 --out out");
-  CHECK(result.at("finalists").elements().empty());
+  CHECK(result.at("finalists").empty());
   CHECK(contains(place.read("out/candidates.csv"), "relu,relu(x),diverged,nan,"));
   CHECK(contains(place.read("out/report.html"), "there are no finalists"));
 }

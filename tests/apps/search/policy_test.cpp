@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include <wick/apps/search/policy.hpp>
+#include <wick/apps/experiment/search/policy.hpp>
 #include <wick/core/gradcheck.hpp>
 
 namespace wick::apps::search {

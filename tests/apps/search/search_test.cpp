@@ -3,11 +3,11 @@
 
 #include <doctest/doctest.h>
 
-#include <wick/apps/search/report.hpp>
-#include <wick/apps/search/results.hpp>
-#include <wick/apps/search/screen.hpp>
-#include <wick/apps/search/search.hpp>
-#include <wick/apps/search/space.hpp>
+#include <wick/apps/experiment/search/results.hpp>
+#include <wick/apps/experiment/search/screen.hpp>
+#include <wick/apps/experiment/search/search.hpp>
+#include <wick/apps/experiment/search/space.hpp>
+#include <wick/apps/report/search_report.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/tests/support/errors.hpp>
 
@@ -86,15 +86,14 @@ TEST_CASE("the controller and evolution each beat random search, with as much tr
     for (const char* strategy : {"controller", "evolution"}) {
       const std::vector<double> found = ten_nearest(strategy, seed);
       gains_of_best[strategy].push_back(by_chance[0] - found[0]);
-      gains_of_ten[strategy].push_back(report::estimate(by_chance).mean -
-                                       report::estimate(found).mean);
+      gains_of_ten[strategy].push_back(estimate(by_chance).mean - estimate(found).mean);
     }
   }
   for (const auto& [strategy, gains] : gains_of_ten) {
     INFO(strategy);
     // The single best is largely luck, so only the ten must win by more than their 95% interval.
-    CHECK(report::estimate(gains_of_best[strategy]).mean > 0);
-    CHECK(report::estimate(gains).mean > report::estimate(gains).margin());
+    CHECK(estimate(gains_of_best[strategy]).mean > 0);
+    CHECK(estimate(gains).mean > estimate(gains).margin());
   }
 }
 

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <map>
 
-#include <wick/apps/search/screen.hpp>
-#include <wick/apps/search/space.hpp>
+#include <wick/apps/experiment/search/screen.hpp>
+#include <wick/apps/experiment/search/space.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/tests/support/errors.hpp>
 

@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include <wick/apps/common/json.hpp>
-#include <wick/apps/common/model_file.hpp>
+#include <wick/apps/experiment/json.hpp>
 #include <wick/core/autograd.hpp>
 #include <wick/data/codecs.hpp>
 #include <wick/layers/weights.hpp>
+#include <wick/models/model_file.hpp>
+#include <wick/models/resnet.hpp>
 #include <wick/tests/data/commands/run_wick.hpp>
 
 namespace wick::test {
@@ -16,7 +17,7 @@ using Numbers = std::vector<int64_t>;
 
 Numbers integers(const Json& list) {
   Numbers numbers;
-  for (const Json& element : list.elements()) numbers.push_back(element.integer());
+  for (const Json& element : list) numbers.push_back(element.get<int64_t>());
   return numbers;
 }
 
@@ -49,9 +50,9 @@ TEST_CASE("predict ranks the classes, and names what it cannot read") {
   CHECK(text.out == "in/Ünï.PNG: cat 50.0%, a&<b> 30.0%\n");
   CHECK(text.err == "Left out, as not a picture: in/a.txt\n");
 
-  const Json row = run_wick(scratch, "predict --weights w in --json").json().elements().at(0);
-  CHECK(row.at("class").string() == "cat");
-  CHECK(row.at("probabilities").at("owl").number() == doctest::Approx(0.2));
+  const Json row = run_wick(scratch, "predict --weights w in --json").json().at(0);
+  CHECK(row.at("class").get<std::string>() == "cat");
+  CHECK(row.at("probabilities").at("owl").get<double>() == doctest::Approx(0.2));
 
   scratch.write("in/b.webp", picture("colour.webp"));
   const Outcome partly = run_wick(scratch, "predict --weights w in --top 2");
@@ -65,11 +66,11 @@ TEST_CASE("eval matches folders to the weights' classes by name") {
   save_constant_network(scratch / "w");
   scratch.write_all("d", {{"cat/1.pgm", dot(1)}, {"owl/1.pgm", dot(2)}, {"owl/2.pgm", dot(3)}});
   const Json result = run_wick(scratch, "eval --weights w --data d --json --figure f.svg").json();
-  CHECK(result.at("images").integer() == 3);
-  CHECK(result.at("accuracy").number() == doctest::Approx(1.0 / 3));
-  CHECK(result.at("loss").number() == doctest::Approx(-std::log(0.5 * 0.2 * 0.2) / 3));
-  CHECK(integers(result.at("confusion").elements().at(0)) == Numbers{0, 2, 0});
-  CHECK(result.at("classes").elements().at(1).at("accuracy").number() == 1);
+  CHECK(result.at("images").get<int64_t>() == 3);
+  CHECK(result.at("accuracy").get<double>() == doctest::Approx(1.0 / 3));
+  CHECK(result.at("loss").get<double>() == doctest::Approx(-std::log(0.5 * 0.2 * 0.2) / 3));
+  CHECK(integers(result.at("confusion").at(0)) == Numbers{0, 2, 0});
+  CHECK(result.at("classes").at(1).at("accuracy").get<double>() == 1);
   CHECK(contains(contents_of(scratch / "f.svg"), ">a&amp;&lt;b&gt;</text>"));
   CHECK(contains(contents_of(scratch / "f.svg"), "owl taken for cat: 2"));
 
@@ -88,10 +89,10 @@ TEST_CASE("images score the same from class folders as from CIFAR's files") {
     for (int i = 0; i < 3072; ++i) ppm += record[1 + i % 3 * 1024 + i / 3];
     scratch.write(fmt::format("folders/{}/1.ppm", name), ppm);
   }
-  const Json classes(load_data(scratch / "binary").classes);
-  save_weights(scratch / "w", ResNet({.depth = 8}), describing(classes.text(), 32));
-  CHECK(run_wick(scratch, "eval --weights w --data folders --json").json().text() ==
-        run_wick(scratch, "eval --weights w --data binary --json").json().text());
+  const Json classes = load_data(scratch / "binary").classes;
+  save_weights(scratch / "w", ResNet({.depth = 8}), describing(classes.dump(), 32));
+  CHECK(run_wick(scratch, "eval --weights w --data folders --json").json().dump() ==
+        run_wick(scratch, "eval --weights w --data binary --json").json().dump());
 }
 
 TEST_CASE("weights without metadata take the flags, and a mismatch is listed") {
@@ -101,7 +102,7 @@ TEST_CASE("weights without metadata take the flags, and a mismatch is listed") {
   save_safetensors(scratch / "w", state);
   scratch.write_all("digits", idx_files());
   const std::string eval = "eval --weights w --data digits --json --model resnet8";
-  CHECK(run_wick(scratch, eval).json().at("images").integer() == 2);
+  CHECK(run_wick(scratch, eval).json().at("images").get<int64_t>() == 2);
   CHECK(contains(run_wick(scratch, eval + " --activation prelu").err, "missing: act1.weight"));
   CHECK(contains(run_wick(scratch, eval + "x2").err, "misshapen: conv1.weight"));
   state.push_back({"module.extra", Tensor::ones({1})});
@@ -118,7 +119,7 @@ TEST_CASE("weights that are not finite get a warning") {
   const ResNet network({.depth = 8, .classes = 2});
   const auto notes = [&] {
     save_weights(scratch / "w", network, describing(R"(["cat", "dog"])", 32));
-    return apps::ModelFile(scratch / "w").notes;
+    return ModelFile(scratch / "w").notes;
   };
   CHECK(notes().empty());
   find_tensor(network, "bn1.running_var").fill_(NAN);
@@ -138,12 +139,12 @@ TEST_CASE("after fine-tuning on a single tree, eval scores the pictures that wer
     return run_wick(scratch, "eval --weights run/model.safetensors --json --data " + data);
   };
   const Outcome held_out = eval("pets");
-  CHECK(held_out.json().at("images").integer() == 4);
-  CHECK(eval("pets --no-split").json().at("images").integer() == 20);
+  CHECK(held_out.json().at("images").get<int64_t>() == 4);
+  CHECK(eval("pets --no-split").json().at("images").get<int64_t>() == 20);
 
   fs::rename(scratch / "pets", scratch / "copy");
   const Outcome renamed = eval("copy");
-  CHECK(renamed.json().at("images").integer() == 20);
+  CHECK(renamed.json().at("images").get<int64_t>() == 20);
   CHECK(contains(renamed.err, "give --split-seed 3"));
   CHECK(eval("copy --split-seed 3").out == held_out.out);
 }
@@ -152,8 +153,8 @@ TEST_CASE("fine-tuning keeps the body, and the classifier only for the same clas
   const Scratch scratch;
   const ResNet trained({.depth = 8, .classes = 2});
   save_weights(scratch / "w", trained, describing(R"(["cat", "dog"])", 32));
-  const apps::ModelFile file(scratch / "w");
-  ResNet network(file.options);
+  const ModelFile file(scratch / "w");
+  ResNet network({.depth = 8, .classes = 2});
   const auto is_copied = [&](const std::string& name) {
     return find_tensor(network, name).to_vector<float>() ==
            find_tensor(trained, name).to_vector<float>();
@@ -164,7 +165,7 @@ TEST_CASE("fine-tuning keeps the body, and the classifier only for the same clas
   CHECK(!is_copied("fc.weight"));
   CHECK(!file.initialize(network, {"cat", "dog"}).has_value());
   CHECK(is_copied("fc.weight"));
-  CHECK_ERROR("--model says resnet14", apps::ModelFile(scratch / "w", "resnet14"));
+  CHECK_ERROR("--model says resnet14", ModelFile(scratch / "w", "resnet14"));
 }
 
 TEST_CASE("data info counts by class, and draws a row for each") {
@@ -172,7 +173,7 @@ TEST_CASE("data info counts by class, and draws a row for each") {
   scratch.write_all("c", cifar10_files());
   const Json info = run_wick(scratch, "data info c --json --sheet plain.png").json();
   CHECK(integers(info.at("train_counts")) == Numbers{0, 1, 1, 1, 1, 1, 0, 0, 0, 0});
-  CHECK(info.at("mean").elements().at(0).number() == doctest::Approx(30.0 / 255));
+  CHECK(info.at("mean").at(0).get<double>() == doctest::Approx(30.0 / 255));
 
   // Blue grows from left to right, unless the image is mirrored.
   const auto count_mirrored = [&](const std::string& sheet) {
@@ -216,7 +217,7 @@ TEST_CASE("bad files exit with status 2 and the cause, in little memory") {
   Files cases{{"eval --weights cut", "cut is truncated"},
               {"eval --weights model.pt", "model.pt is a pickled"},
               {"eval --weights vast", "vast claims a header of 8.0 EiB"},
-              {"eval --weights boast", "resnet2000x64 needs 491.7 GiB of memory"},
+              {"eval --weights boast", "resnet2000x64 needs 491.4 GiB of memory"},
               {"eval --weights w", "wick data get cifar10"},
               {"predict --weights w page.jpg", "page.jpg is a web page"},
               {"predict --weights w empty.png", "empty.png is empty"},

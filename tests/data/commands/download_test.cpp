@@ -1,4 +1,4 @@
-#include <wick/apps/data/download.hpp>
+#include <wick/apps/cli/download.hpp>
 #include <wick/tests/data/commands/run_wick.hpp>
 
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES

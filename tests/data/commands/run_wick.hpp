@@ -5,7 +5,7 @@
 
 #include <sys/wait.h>
 
-#include <wick/apps/common/json.hpp>
+#include <wick/apps/experiment/json.hpp>
 #include <wick/tests/data/samples.hpp>
 
 namespace wick::test {
@@ -16,7 +16,7 @@ struct Outcome {
 
   apps::Json json() const {
     REQUIRE_MESSAGE(status == 0, err);
-    return apps::Json::parse(out);
+    return apps::parse_json(out);
   }
 };
 

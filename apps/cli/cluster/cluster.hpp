@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include <wick/apps/cli/cluster/messages.hpp>
+#include <wick/apps/cli/command.hpp>
+#include <wick/apps/experiment/inputs.hpp>
+
+// Rank 0 is the leader. It does all that a lone process does, and hands jobs to the other ranks
+// between its own training steps. They only train, and tell it how that goes.
+//
+// A rank that gets a signal just ends, and so does one that is killed. The launcher then stops the
+// rest, and the folder has all that it takes to resume.
+
+namespace wick::apps {
+
+class Cluster final : public Runner {
+ public:
+  struct Roles {
+    std::function<void(Runner&)> lead;
+    // For the other ranks, whose errors are thrown on the leader.
+    std::function<Inputs(Listener&)> load;
+    std::function<void(const Json& job, const Inputs&, Runner&, Listener&)> work;
+  };
+  // Plays this process's role. Without mpirun or srun, it leads a plain Runner.
+  static void run(Command& command, const Roles& roles);
+
+  int workers() const override { return place_.count; }
+  void enlist(const std::filesystem::path& folder, const RunSettings& recipe) override;
+  void share(const std::vector<Json>& jobs, const Work& work, const Hear& hear) override;
+  void tick() override;
+  void tell(const Json& news) override;
+
+ private:
+  void lead(const Roles& roles);
+  void hand_out();
+  void handle(const Message& message);
+
+  void follow(Device device, const Roles& roles);
+  Message next_order();
+
+  Message wait_for_message();
+
+  std::unique_ptr<Messages> messages_;
+  Place place_;
+
+  // The leader's view of the jobs.
+  std::vector<Json> jobs_;
+  size_t next_job_ = 0;
+  std::vector<size_t> job_of_rank_;
+  std::vector<int> free_ranks_;
+};
+
+}  // namespace wick::apps

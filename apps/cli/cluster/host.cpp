@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <wick/apps/cli/cluster/host.hpp>
+
+namespace wick::apps {
+
+namespace {
+
+#ifdef __linux__
+
+// With the hardware threads of each core side by side, so that a rank gets whole cores.
+std::vector<int> allowed_cpus() {
+  cpu_set_t set;
+  if (sched_getaffinity(0, sizeof set, &set) != 0) return {};
+  std::vector<std::pair<int, int>> by_core;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (!CPU_ISSET(cpu, &set)) continue;
+    int first_sibling = cpu;
+    std::ifstream(
+        fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >>
+        first_sibling;
+    by_core.emplace_back(first_sibling, cpu);
+  }
+  std::ranges::sort(by_core);
+  std::vector<int> cpus(by_core.size());
+  std::ranges::transform(by_core, cpus.begin(), &std::pair<int, int>::second);
+  return cpus;
+}
+
+// Threads that start later inherit it. If it fails, the system's scheduler places them.
+void keep_to(const std::vector<int>& cpus) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int cpu : cpus) CPU_SET(cpu, &set);
+  sched_setaffinity(0, sizeof set, &set);
+}
+
+#else
+
+std::vector<int> allowed_cpus() { return {}; }
+void keep_to(const std::vector<int>&) {}
+
+#endif
+
+}  // namespace
+
+std::vector<int> part_of(const std::vector<int>& cpus, Place place) {
+  const auto each = std::ssize(cpus) / place.count;
+  if (each == 0) return cpus;
+  return {cpus.begin() + place.index * each, cpus.begin() + (place.index + 1) * each};
+}
+
+void divide_cores(const Messages& messages, bool keep_threads) {
+  const std::vector<int> cpus = allowed_cpus();
+  const Place place = messages.place_on_host(fmt::to_string(fmt::join(cpus, " ")));
+  if (!keep_threads && std::getenv("OMP_NUM_THREADS") == nullptr) {
+    set_num_threads(std::max(1, get_num_threads() / place.count));
+  }
+  keep_to(part_of(cpus, place));
+}
+
+Device divide_gpus(const Messages& messages, Device asked) {
+  std::string seen = to_string(asked);
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES"))
+    seen += fmt::format(" {}", visible);
+  // Slurm can give each task a GPU of its own, and call every one of them 0.
+  if (std::getenv("SLURM_GPUS_PER_TASK") != nullptr && seen.find(',') == std::string::npos) {
+    seen += fmt::format(" {}", messages.place().index);
+  }
+  const Place place = messages.place_on_host(seen);
+  return asked.is_cpu() ? asked : Device::cuda(asked.index + place.index);
+}
+
+}  // namespace wick::apps

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <wick/apps/cli/cluster/messages.hpp>
+#include <wick/core/device.hpp>
+
+// How the ranks on one host divide it.
+
+namespace wick::apps {
+
+// The part of `cpus` for one of several ranks. Parts are equal, so that a run gives the same bits
+// on any rank. With more ranks than CPUs, each gets them all.
+std::vector<int> part_of(const std::vector<int>& cpus, Place place);
+
+// Every rank must call these two. Ranks that were given the same CPUs divide them, and unless
+// `keep_threads` says otherwise the default number of threads too.
+void divide_cores(const Messages& messages, bool keep_threads);
+// Ranks that see the same GPUs take one each, from `asked` upwards.
+Device divide_gpus(const Messages& messages, Device asked);
+
+}  // namespace wick::apps

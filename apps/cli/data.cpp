@@ -1,0 +1,170 @@
+#include <algorithm>
+#include <filesystem>
+
+#include <wick/apps/cli/command.hpp>
+#include <wick/apps/cli/contact_sheet.hpp>
+#include <wick/apps/cli/download.hpp>
+#include <wick/apps/cli/output.hpp>
+#include <wick/apps/cli/terminal.hpp>
+#include <wick/apps/document/escape.hpp>
+#include <wick/apps/experiment/inputs.hpp>
+#include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
+#include <wick/core/support/memory_limit.hpp>
+
+namespace wick::apps {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct GetOptions {
+  std::string name;
+  std::string mirror;
+};
+
+bool is_intact(const data::PublishedData& published, const fs::path& folder) {
+  if (!fs::exists(folder)) return false;
+  try {
+    data::require_whole(wick::load_data(folder.string()), published, folder);
+    return true;
+  } catch (const Error& error) {
+    note(fmt::format("The copy that is here cannot be used: {}", error.what()));
+    return false;
+  }
+}
+
+void get(const GetOptions& options, bool json) {
+  const data::PublishedData* known = data::find_published(options.name);
+  require(known != nullptr, "wick can get cifar10, cifar100 or fashion-mnist, not '{}'",
+          options.name);
+  data::PublishedData published = *known;
+  if (!options.mirror.empty()) {
+    // People give the archive's own address as often as its folder's.
+    std::string_view address = options.mirror;
+    const std::string& file = published.files[0].name;
+    if (address.ends_with("/" + file)) address.remove_suffix(file.size());
+    if (address.ends_with('/')) address.remove_suffix(1);
+    published.address = address;
+  }
+
+  const fs::path folder = fs::absolute(data::cache_folder() / published.folder);
+  const bool needed = !is_intact(published, folder);
+  if (needed) {
+    note(fmt::format("Downloading {} from {}", published.name, published.address));
+    try {
+      download(published, folder);
+    } catch (const std::runtime_error&) {
+      note("If this address keeps failing, give another with --mirror.");
+      throw;
+    }
+  }
+  if (json) {
+    print_json(Json::object(
+        {{"name", published.name}, {"folder", folder.string()}, {"downloaded", needed}}));
+  } else {
+    fmt::print("{} is {} in {}\n", published.name, needed ? "now" : "already", folder.string());
+  }
+}
+
+void declare_get(Command& command) {
+  command.describe("Download a data set from its publisher", "wick data get cifar10");
+  auto& options = command.keep<GetOptions>();
+  command.flag("name", &options.name, "cifar10, cifar100 or fashion-mnist").required();
+  command.flag("--mirror", &options.mirror, "The address of a folder with the publisher's files");
+  command.add_json_flag();
+  command.on_run([&] { get(options, command.json()); });
+}
+
+struct InfoOptions {
+  std::string data;
+  int64_t image_size = 0;
+  int64_t split_seed = 0;
+  int64_t seed = 0;
+  std::string sheet;
+  bool augment = false;
+  bool no_mirror = false;
+};
+
+std::vector<int64_t> count_by_class(const Dataset& dataset, size_t classes) {
+  std::vector<int64_t> counts(classes);
+  for (const int64_t label : dataset.labels.data<int64_t>()) ++counts[label];
+  return counts;
+}
+
+void print_info(const DataSplits& data, bool json) {
+  const auto train = count_by_class(data.train, data.classes.size());
+  const auto test = count_by_class(data.test, data.classes.size());
+  const Shape& shape = data.train.images.shape();
+  if (json) {
+    print_json(Json::object({{"name", data.name},
+                             {"train_images", data.train.size()},
+                             {"test_images", data.test.size()},
+                             {"height", shape[1]},
+                             {"width", shape[2]},
+                             {"channels", shape[3]},
+                             {"mean", data.normalization.mean},
+                             {"std", data.normalization.std},
+                             {"classes", data.classes},
+                             {"train_counts", train},
+                             {"test_counts", test}}));
+    return;
+  }
+  const auto bytes = static_cast<double>(data.train.images.numel() + data.test.images.numel());
+  fmt::print("{}: {} training and {} test images in {} classes\n", printable(data.name),
+             data.train.size(), data.test.size(), data.classes.size());
+  fmt::print("size  {}×{}, {}, {} in memory\n", shape[2], shape[1],
+             shape[3] == 1 ? "grey" : "colour", format_bytes(bytes));
+  fmt::print("mean  {:.4f}\nstd   {:.4f}\n\n", fmt::join(data.normalization.mean, " "),
+             fmt::join(data.normalization.std, " "));
+  fmt::print("{:>7} {:>7}  class\n", "train", "test");
+  for (size_t c = 0; c < data.classes.size(); ++c) {
+    fmt::print("{:>7} {:>7}  {}\n", train[c], test[c], printable(data.classes[c]));
+  }
+}
+
+void info(const InfoOptions& options, bool json) {
+  if (!options.sheet.empty()) require_output_file("--sheet", options.sheet, ".png");
+  require(!options.augment || !options.sheet.empty(), "--augment needs --sheet FILE.png");
+  const DataSplits data =
+      load_data(options.data, {.image_size = options.image_size, .split_seed = options.split_seed},
+                terminal());
+  require(options.image_size == 0 || options.image_size == data.test.images.size(1),
+          "--image-size is for folders of pictures, and {} has a size of its own", data.name);
+  print_info(data, json);
+  if (options.sheet.empty()) return;
+  const LoaderOptions augmentation{.crop = options.augment,
+                                   .mirror = options.augment && !options.no_mirror,
+                                   .seed = static_cast<uint64_t>(options.seed)};
+  write_file(options.sheet, contact_sheet(data.train, std::ssize(data.classes), augmentation));
+}
+
+void declare_info(Command& command) {
+  command.describe("Count a data set's images by class, and measure them",
+                   "wick data info pets/ --image-size 64 --sheet sheet.png --augment");
+  auto& options = command.keep<InfoOptions>();
+  command.flag("data", &options.data, "cifar10, cifar100, fashion-mnist, a folder or an archive")
+      .required();
+  command.flag("--image-size", &options.image_size, "Scale pictures to N×N (default: 32)")
+      .at_least(1);
+  command
+      .flag("--split-seed", &options.split_seed, "Picks the test images of a folder that has none")
+      .at_least(0);
+  command.flag("--seed", &options.seed, "Draws the augmentation").at_least(0);
+  command.flag("--sheet", &options.sheet, "Write a row of images for each class to this .png file");
+  command.flag("--augment", &options.augment, "Shift and mirror them, as training does");
+  command.flag("--no-mirror", &options.no_mirror, "Only shift them");
+  command.add_compute_flags();
+  command.add_json_flag();
+  command.on_run([&] { info(options, command.json()); });
+}
+
+}  // namespace
+
+void declare_data(Command& command) {
+  command.describe("Download a data set, or describe one",
+                   "wick data get cifar10\nwick data info cifar10");
+  declare_get(command.subcommand("get"));
+  declare_info(command.subcommand("info"));
+}
+
+}  // namespace wick::apps

@@ -1,0 +1,311 @@
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <cmath>
+#include <fstream>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <system_error>
+#include <thread>
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <wick/apps/cli/download.hpp>
+#include <wick/apps/cli/terminal.hpp>
+#include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
+#include <wick/data/archive.hpp>
+
+#ifndef WICK_HEADER_ONLY_DEPENDENCIES
+#include <curl/curl.h>
+#include <openssl/evp.h>
+#endif
+
+namespace wick::apps {
+
+namespace fs = std::filesystem;
+
+#ifdef WICK_HEADER_ONLY_DEPENDENCIES
+
+void download_file(const RemoteFile& remote, const fs::path& path, const Retries& /*retries*/) {
+  fail("this build cannot download (WICK_HEADER_ONLY_DEPENDENCIES is on). Save {} as {}",
+       remote.url, path.string());
+}
+
+void download(const data::PublishedData& published, const fs::path& folder,
+              const Retries& /*retries*/) {
+  std::string addresses;
+  for (const auto& file : published.files) addresses += "\n" + published.address + "/" + file.name;
+  fail("this build cannot download (WICK_HEADER_ONLY_DEPENDENCIES is on). Unpack these into {}:{}",
+       folder.string(), addresses);
+}
+
+#else
+
+namespace {
+
+constexpr int64_t max_download_bytes = int64_t{64} << 30;
+
+std::string sha256_of(const fs::path& path) {
+  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> hash(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  if (!hash || EVP_DigestInit(hash.get(), EVP_sha256()) != 1) {
+    throw std::runtime_error("libcrypto cannot compute SHA-256");
+  }
+  std::ifstream stream(path, std::ios::binary);
+  std::array<char, 1 << 16> block;
+  while (stream.read(block.data(), block.size()).gcount() > 0) {
+    EVP_DigestUpdate(hash.get(), block.data(), stream.gcount());
+  }
+  std::array<unsigned char, 32> sum{};
+  EVP_DigestFinal(hash.get(), sum.data(), nullptr);
+  return fmt::format("{:02x}", fmt::join(sum, ""));
+}
+
+// The bytes that have arrived so far. The file outlasts the process unless it is empty.
+class PartialFile {
+ public:
+  explicit PartialFile(const fs::path& whole) : path_(whole.string() + ".part") {
+    check(descriptor_ >= 0);
+    if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      close(descriptor_);
+      throw std::runtime_error("another wick is already downloading " + whole.string());
+    }
+  }
+  ~PartialFile() {
+    if (size() == 0) unlink(path_.c_str());
+    close(descriptor_);
+  }
+  PartialFile(const PartialFile&) = delete;
+  PartialFile& operator=(const PartialFile&) = delete;
+
+  const fs::path& path() const { return path_; }
+  int64_t size() const { return lseek(descriptor_, 0, SEEK_END); }
+  void cut_to(int64_t size) { check(ftruncate(descriptor_, size) == 0); }
+
+  void append(std::string_view bytes) {
+    while (!bytes.empty()) {
+      const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+      check(written >= 0 || errno == EINTR);
+      bytes.remove_prefix(std::max<ssize_t>(written, 0));
+    }
+  }
+
+  void rename_to(const fs::path& whole) {
+    check(fsync(descriptor_) == 0);
+    fs::rename(path_, whole);
+  }
+
+ private:
+  void check(bool succeeded) const {
+    if (succeeded) return;
+    const int cause = errno;
+    throw std::system_error(cause, std::generic_category(), "cannot write " + path_.string());
+  }
+
+  fs::path path_;
+  int descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+};
+
+// One request, which adds to the part.
+struct Transfer {
+  PartialFile& part;
+  int64_t position;  // in the remote file, of the next byte to come
+  int64_t limit;
+  Progress* progress;
+  std::exception_ptr failure = nullptr;
+
+  // Taking fewer bytes than were offered ends the transfer.
+  static size_t receive(char* piece, size_t /*always_one*/, size_t count, void* self) {
+    Transfer& transfer = *static_cast<Transfer*>(self);
+    const int64_t held = std::clamp<int64_t>(transfer.part.size() - transfer.position, 0, count);
+    transfer.position += static_cast<int64_t>(count);
+    if (transfer.position > transfer.limit) return 0;
+    try {
+      transfer.part.append({piece + held, count - held});
+    } catch (...) {
+      transfer.failure = std::current_exception();
+      return 0;
+    }
+    if (transfer.progress) transfer.progress->update(transfer.position / 1000);
+    return count;
+  }
+};
+
+struct Response {
+  CURLcode status = CURLE_OK;
+  long http_status = 0;
+  curl_off_t stated_length = -1, retry_after = 0;
+  std::string reason;
+
+  bool refuses_range() const {
+    return status == CURLE_RANGE_ERROR || status == CURLE_BAD_DOWNLOAD_RESUME || http_status == 416;
+  }
+
+  // An address that has never answered is more likely wrong than busy.
+  bool may_pass(bool has_answered) const {
+    const auto is_any = [&](auto... codes) { return ((status == codes) || ...); };
+    if (is_any(CURLE_HTTP_RETURNED_ERROR)) {
+      return http_status == 408 || http_status == 429 || http_status >= 500;
+    }
+    if (is_any(CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, CURLE_SSL_CONNECT_ERROR,
+               CURLE_OPERATION_TIMEDOUT)) {
+      return has_answered;
+    }
+    return is_any(CURLE_PARTIAL_FILE, CURLE_RECV_ERROR, CURLE_SEND_ERROR, CURLE_GOT_NOTHING,
+                  CURLE_HTTP2, CURLE_HTTP2_STREAM);
+  }
+};
+
+// libcurl reads the proxy settings from the environment.
+Response request(const std::string& url, Transfer& transfer) {
+  std::array<char, CURL_ERROR_SIZE> reason{};
+  const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
+  if (!curl) throw std::runtime_error("libcurl cannot start");
+  curl_easy_setopt(curl.get(), CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl.get(), CURLOPT_USERAGENT, "wick");
+  curl_easy_setopt(curl.get(), CURLOPT_FOLLOWLOCATION, 1L);
+  curl_easy_setopt(curl.get(), CURLOPT_MAXREDIRS, 10L);
+  curl_easy_setopt(curl.get(), CURLOPT_FAILONERROR, 1L);
+  curl_easy_setopt(curl.get(), CURLOPT_CONNECTTIMEOUT, 30L);
+  curl_easy_setopt(curl.get(), CURLOPT_LOW_SPEED_LIMIT, 1L);
+  curl_easy_setopt(curl.get(), CURLOPT_LOW_SPEED_TIME, 60L);
+  curl_easy_setopt(curl.get(), CURLOPT_ERRORBUFFER, reason.data());
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, Transfer::receive);
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &transfer);
+  curl_easy_setopt(curl.get(), CURLOPT_RESUME_FROM_LARGE, curl_off_t{transfer.position});
+
+  Response response;
+  response.status = curl_easy_perform(curl.get());
+  if (transfer.failure) std::rethrow_exception(transfer.failure);
+  require(response.status != CURLE_URL_MALFORMAT && response.status != CURLE_UNSUPPORTED_PROTOCOL,
+          "{} is not an address that wick can download from: {}", url, reason.data());
+  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &response.http_status);
+  curl_easy_getinfo(curl.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &response.stated_length);
+  curl_easy_getinfo(curl.get(), CURLINFO_RETRY_AFTER, &response.retry_after);
+  response.reason = reason[0] != 0 ? reason.data() : curl_easy_strerror(response.status);
+  return response;
+}
+
+[[noreturn]] void give_up(const RemoteFile& remote, const PartialFile& part,
+                          const std::string& why) {
+  const bool resumes = part.size() > 0 && !remote.sha256.empty();
+  throw std::runtime_error(fmt::format(
+      "cannot download {}: {}{}", remote.url, why,
+      resumes
+          ? fmt::format("\nThe first {} bytes are kept, and the same command goes on from there.",
+                        part.size())
+          : ""));
+}
+
+void complete_part(const RemoteFile& remote, PartialFile& part, const Retries& retries) {
+  std::optional<Progress> progress;
+  if (remote.bytes > 0) {
+    progress.emplace(terminal(), part.path().stem().string(), remote.bytes / 1000 + 1, "kB",
+                     part.size() / 1000);
+  }
+  // From a server that sends only whole files, the bytes that are here already are passed over.
+  bool takes_ranges = true;
+  bool has_answered = false;
+  for (int failures = 0; remote.bytes == 0 || part.size() < remote.bytes;) {
+    const int64_t before = part.size();
+    Transfer transfer{part, takes_ranges ? before : 0,
+                      remote.bytes > 0 ? remote.bytes : max_download_bytes,
+                      progress ? &*progress : nullptr};
+    Response response = request(remote.url, transfer);
+    has_answered = has_answered || response.http_status != 0;
+    if (takes_ranges && before > 0 && response.refuses_range()) {
+      takes_ranges = false;
+      continue;
+    }
+
+    const bool ended = response.status == CURLE_OK;
+    if (ended && (remote.bytes == 0 || part.size() == remote.bytes)) return;
+    if (transfer.position > transfer.limit || (ended && response.stated_length >= 0)) {
+      part.cut_to(before);  // that was some other file
+      give_up(
+          remote, part,
+          ended
+              ? fmt::format("it has {} bytes, and should have {}", transfer.position, remote.bytes)
+              : fmt::format("it is longer than the {} bytes that it may have", transfer.limit));
+    }
+    if (ended) response.reason = fmt::format("it stopped after {} bytes", transfer.position);
+
+    failures = part.size() > before ? 1 : failures + 1;
+    if (failures >= retries.attempts || !(ended || response.may_pass(has_answered))) {
+      give_up(remote, part, response.reason);
+    }
+    constexpr double longest_wait = 60;
+    const double wait =
+        std::min(longest_wait, std::max(std::ldexp(retries.first_wait, failures - 1),
+                                        static_cast<double>(response.retry_after)));
+    note(fmt::format("{}. Trying again in {}.", response.reason, format_duration(wait)));
+    std::this_thread::sleep_for(std::chrono::duration<double>(wait));
+  }
+}
+
+void fill(const fs::path& folder, const data::PublishedData& published, const fs::path& downloads) {
+  for (const auto& file : published.files) {
+    if (!file.name.ends_with(".tar.gz")) {
+      write_file(folder / file.name, read_file(downloads / file.name, file.bytes));
+      continue;
+    }
+    for (const auto& [inner, contents] : data::unpack_archive(downloads / file.name)) {
+      write_file(folder / inner.filename(), contents);
+    }
+  }
+}
+
+}  // namespace
+
+void download_file(const RemoteFile& remote, const fs::path& path, const Retries& retries) {
+  const bool checked = !remote.sha256.empty();
+  if (checked && fs::exists(path) && sha256_of(path) == remote.sha256) return;
+  fs::create_directories(fs::absolute(path).parent_path());
+  PartialFile part(path);
+  // Without a checksum, nothing would show that an old part belongs to another version of the file.
+  if (!checked) part.cut_to(0);
+
+  for (bool resumed = part.size() > 0;; resumed = false) {
+    complete_part(remote, part, retries);
+    const std::string sum = checked ? sha256_of(part.path()) : "";
+    if (sum == remote.sha256) return part.rename_to(path);
+    part.cut_to(0);
+    if (resumed) continue;  // the old part may have been at fault
+    give_up(remote, part,
+            fmt::format("its checksum is wrong.\nExpected SHA-256 {}\nReceived SHA-256 {}",
+                        remote.sha256, sum));
+  }
+}
+
+void download(const data::PublishedData& published, const fs::path& folder,
+              const Retries& retries) {
+  const fs::path downloads = folder.string() + ".download";
+  const fs::path staging = downloads / fmt::format("unpacked-{}", getpid());
+  try {
+    for (const auto& [name, bytes, sha256] : published.files) {
+      download_file({published.address + "/" + name, bytes, sha256}, downloads / name, retries);
+    }
+    // A folder that needs repair may hold the user's files too, so it is mended file by file.
+    if (fs::exists(folder)) {
+      fill(folder, published, downloads);
+    } else {
+      fs::create_directory(staging);
+      fill(staging, published, downloads);
+      fs::rename(staging, folder);
+    }
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove_all(staging, ignored);
+    fs::remove(downloads, ignored);  // only if nothing has arrived
+    throw;
+  }
+  fs::remove_all(downloads);
+}
+
+#endif
+
+}  // namespace wick::apps

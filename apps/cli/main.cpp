@@ -1,0 +1,87 @@
+#include <csignal>
+#include <cstdio>
+#include <exception>
+#include <new>
+#include <string>
+#include <string_view>
+
+#include <wick/apps/cli/command.hpp>
+#include <wick/apps/cli/terminal.hpp>
+#include <wick/core/error.hpp>
+#include <wick/core/support/text.hpp>
+
+namespace wick::apps {
+
+// Each fills in its command, in the file of the same name. Summary is in graph.cpp.
+void declare_train(Command& command);
+void declare_study(Command& command);
+void declare_report(Command& command);
+void declare_search(Command& command);
+void declare_eval(Command& command);
+void declare_predict(Command& command);
+void declare_data(Command& command);
+void declare_formula(Command& command);
+void declare_gradcheck(Command& command);
+void declare_graph(Command& command);
+void declare_summary(Command& command);
+void declare_trace(Command& command);
+void declare_bench(Command& command);
+
+namespace {
+
+void declare_commands(Command& wick) {
+  declare_train(wick.subcommand("train"));
+  declare_study(wick.subcommand("study"));
+  declare_report(wick.subcommand("report"));
+  declare_search(wick.subcommand("search"));
+  declare_eval(wick.subcommand("eval"));
+  declare_predict(wick.subcommand("predict"));
+  declare_data(wick.subcommand("data"));
+  declare_formula(wick.subcommand("formula"));
+  declare_gradcheck(wick.subcommand("gradcheck"));
+  declare_graph(wick.subcommand("graph"));
+  declare_summary(wick.subcommand("summary"));
+  declare_trace(wick.subcommand("trace"));
+  declare_bench(wick.subcommand("bench"));
+}
+
+// The later lines of a message are indented alike, so a ^ still points at its column.
+void print_error(std::string_view message) {
+  std::string text = "error: ";
+  for (const char c : printable_lines(message)) {
+    text += c;
+    if (c == '\n') text += "       ";
+  }
+  std::fputs((text + '\n').c_str(), stderr);  // in one piece, as other ranks may be writing too
+}
+
+}  // namespace
+}  // namespace wick::apps
+
+int main(int argc, char** argv) {
+  using namespace wick::apps;
+  // A write past a limit on file size then fails with a message, as one to a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    Command wick;
+    wick.describe("Trains image classifiers, and compares their activation functions",
+                  "wick study --preset quick");
+    declare_commands(wick);
+    wick.parse_and_run({argv + 1, argv + argc});
+    return 0;
+  } catch (const Stopped& stopped) {
+    note(stopped.what());
+    // A script that runs wick in a loop stops only if it sees that the signal ended it.
+    std::raise(stopped.signal);
+    return 1;
+  } catch (const wick::Error& error) {
+    print_error(error.what());
+    return 2;
+  } catch (const std::bad_alloc&) {
+    print_error("out of memory");
+    return 1;
+  } catch (const std::exception& error) {
+    print_error(error.what());
+    return 1;
+  }
+}

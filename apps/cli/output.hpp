@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include <wick/apps/experiment/json.hpp>
+
+namespace wick::apps {
+
+// Refuses a mistyped destination before the work, rather than after it.
+inline void require_output_file(std::string_view flag, const std::filesystem::path& file,
+                                std::string_view extension) {
+  require(file.extension() == extension, "{} writes a {} file, so {} is the wrong name for it",
+          flag, extension, file.string());
+  const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
+  require(std::filesystem::is_directory(folder), "{}: there is no folder {}", flag,
+          folder.string());
+}
+
+// One line on standard output.
+inline void print_json(Json json) { fmt::print("{}\n", json_text(std::move(json))); }
+
+}  // namespace wick::apps

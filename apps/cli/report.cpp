@@ -1,0 +1,23 @@
+#include <wick/apps/cli/command.hpp>
+#include <wick/apps/cli/output.hpp>
+#include <wick/apps/cli/terminal.hpp>
+#include <wick/apps/experiment/results.hpp>
+#include <wick/apps/report/report.hpp>
+
+namespace wick::apps {
+
+void declare_report(Command& command) {
+  command.describe("Rebuild a study's report, whether or not the study has finished",
+                   "wick report runs/study");
+  auto& folder = command.keep<std::string>();
+  command.flag("folder", &folder, "The study's folder").required();
+  command.add_json_flag();
+  command.on_run([&] {
+    const StudyRecord study = write_results_and_report(folder, terminal());
+    if (command.json()) return print_json(results_json(study));
+    const std::filesystem::path page = std::filesystem::path(folder) / "report.html";
+    fmt::print("{}\nReport: {}\n", ranking_text(study), page.string());
+  });
+}
+
+}  // namespace wick::apps

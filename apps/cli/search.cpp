@@ -1,0 +1,98 @@
+
+#include <wick/apps/cli/cluster/cluster.hpp>
+#include <wick/apps/cli/output.hpp>
+#include <wick/apps/cli/terminal.hpp>
+#include <wick/apps/cli/training_flags.hpp>
+#include <wick/apps/experiment/folder.hpp>
+#include <wick/apps/experiment/search/folder.hpp>
+#include <wick/apps/experiment/search/results.hpp>
+#include <wick/apps/report/search_report.hpp>
+#include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
+#include <wick/core/support/text.hpp>
+
+namespace wick::apps::search {
+namespace {
+
+struct SearchFlags {
+  TrainingFlags training;
+  Plan plan;
+};
+
+void lead(const Command& command, const SearchFlags& flags, Runner& runner) {
+  Plan plan = flags.plan;
+  require(!command.given("--minutes") || plan.minutes > 0, "--minutes must be above 0");
+  if (plan.minutes > 0 && !command.given("--budget")) plan.budget = 0;
+  const Inputs inputs = load_child_inputs(flags.training.request(command), terminal());
+  const RunSettings& recipe = inputs.recipe;
+  const int64_t steps_per_epoch = (recipe.train_images + recipe.batch_size - 1) / recipe.batch_size;
+  plan.seed = recipe.seed;
+  plan.test_images = recipe.test_images;
+  plan.full_steps = recipe.epochs * steps_per_epoch;
+
+  const std::string name =
+      fmt::format("{}-{}units-{}epochs", plan.strategy, plan.units, recipe.epochs);
+  const std::filesystem::path folder =
+      flags.training.out.empty() ? default_folder(name, recipe).string() : flags.training.out;
+  note(printable(fmt::format(
+      "Searching in {}, with {} on {} images of {} and {} held out. Runs take {}, {} or {} steps.",
+      folder.string(), recipe.model, recipe.train_images, recipe.data, recipe.validation,
+      plan.steps(0), plan.steps(1), plan.steps(2))));
+
+  const StopOnSignal stop_on_signal;
+  const std::string& data = flags.training.settings.data;
+  const Findings findings =
+      search_in_folder(folder, plan, inputs, runner, terminal(), [&](const Findings& so_far) {
+        write_file(folder / "report.html", SearchReport{recipe, plan, so_far, data}.html());
+      });
+  const SearchReport result{recipe, plan, findings, data};
+  if (!command.json()) {
+    fmt::print("\n{}\nThe report is {}\n", result.text(), (folder / "report.html").string());
+    return;
+  }
+  Json json = summary_json(plan, findings);
+  json.update({{"study", result.study_command()}, {"out", folder.string()}});
+  print_json(json);
+}
+
+void run_command(Command& command, const SearchFlags& flags) {
+  Cluster::run(command, {.lead = [&](Runner& runner) { lead(command, flags, runner); },
+                         .load =
+                             [&](Listener& listener) {
+                               return load_child_inputs(flags.training.request(command), listener);
+                             },
+                         .work = trial_job});
+}
+
+}  // namespace
+}  // namespace wick::apps::search
+
+namespace wick::apps {
+
+void declare_search(Command& command) {
+  command.describe("Search for new activation functions. The same command again resumes it",
+                   "wick search --data cifar10 --model resnet8 --epochs 1 --batch-size 32 "
+                   "--minutes 30");
+  auto& flags = command.keep<search::SearchFlags>();
+  search::Plan& plan = flags.plan;
+  command.flag("--strategy", &plan.strategy, "What proposes the functions")
+      .one_of({"controller", "evolution", "random"});
+  command.flag("--units", &plan.units, "The most core units in a function").at_least(1).at_most(2);
+  command.flag("--budget", &plan.budget, "Training for the candidates, counted in full runs")
+      .at_least(1)
+      .at_most(1e6);
+  command.flag("--minutes", &plan.minutes, "A limit on all of it; alone, it replaces --budget")
+      .at_least(0);
+  command.flag("--finalists", &plan.finalists, "How many leaders meet the test images")
+      .at_least(1)
+      .at_most(100);
+  command.flag("--seeds", &plan.final_seeds, "Fresh seeds for each finalist, after --seed")
+      .at_least(1)
+      .at_most(1000);
+  flags.training.add_out_to(command);
+  flags.training.add_to(command, {"activation"});
+  command.leave_device_unchecked();
+  command.on_run([&] { search::run_command(command, flags); });
+}
+
+}  // namespace wick::apps

@@ -1,0 +1,226 @@
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include <wick/apps/cli/cluster/cluster.hpp>
+#include <wick/apps/cli/output.hpp>
+#include <wick/apps/cli/terminal.hpp>
+#include <wick/apps/cli/training_flags.hpp>
+#include <wick/apps/document/escape.hpp>
+#include <wick/apps/experiment/machine.hpp>
+#include <wick/apps/experiment/results.hpp>
+#include <wick/apps/experiment/study.hpp>
+#include <wick/apps/experiment/study_runs.hpp>
+#include <wick/apps/experiment/timing.hpp>
+#include <wick/apps/report/report.hpp>
+#include <wick/core/support/memory_limit.hpp>
+
+namespace wick::apps {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+struct StudyFlags {
+  TrainingFlags training;
+  StudyOptions options;
+  std::vector<int64_t> depths;
+  std::string shard;
+  bool retime = false;
+  bool dry_run = false;
+};
+
+bool is_activation(const std::string& text) {
+  try {
+    const Formula formula(text);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// "relu,silu" is two words. The commas of if(a, b, c) and of "where a=1, b=2" belong to a formula,
+// and that of "mine, tuned = …" to its name.
+void split_at_commas(std::vector<std::string>& words) {
+  std::vector<std::string> parts;
+  for (const std::string& word : words) {
+    const size_t where = word.find("where");
+    int depth = 0;
+    parts.emplace_back();
+    for (size_t i = 0; i < word.size(); ++i) {
+      if (word[i] == '(') ++depth;
+      if (word[i] == ')') --depth;
+      const bool separates = word[i] == ',' && depth == 0 && i < where &&
+                             (word.find('=', i) >= where || is_activation(parts.back()));
+      if (!separates) {
+        parts.back() += word[i];
+      } else if (i + 1 < word.size()) {
+        parts.emplace_back();
+      }
+    }
+  }
+  words = parts;
+}
+
+// A study's folder is free to move and to be published, so the command that it records keeps only
+// the last name of an absolute path. Its shards count as one command.
+std::string command_line(const Command& command) {
+  std::string line = "wick";
+  std::string previous;
+  for (std::string word : command.arguments()) {
+    if (std::exchange(previous, word) == "--shard" || word.starts_with("--shard")) continue;
+    if (const size_t equals = word.find('=');
+        word.starts_with("--") && equals != std::string::npos) {
+      line += " " + word.substr(0, equals);
+      word.erase(0, equals + 1);
+    }
+    if (word.starts_with('/')) word = (fs::path(word) / "").parent_path().filename().string();
+    line += " " + shell_quote(word);
+  }
+  return line;
+}
+
+Place parse_shard(const std::string& text) {
+  const std::vector<int64_t> n = numbers_in(text, "#/#");
+  require(!n.empty() && n[1] > 0 && std::in_range<int>(n[1]),
+          "--shard takes I/N, such as 0/4, not \"{}\"", text);
+  require(n[0] < n[1], "--shard counts from 0: of {} shards, the last is {}/{}, so there is no {}",
+          n[1], n[1] - 1, n[1], text);
+  return {static_cast<int>(n[0]), static_cast<int>(n[1])};
+}
+
+StudyOptions study_options(const Command& command, const StudyFlags& flags) {
+  StudyOptions options = flags.options;
+  require(options.models.empty() || flags.depths.empty(), "give --models or --depths, not both");
+  for (auto* list : {&options.activations, &options.models, &options.baselines})
+    split_at_commas(*list);
+  for (const int64_t depth : flags.depths) options.models.push_back(fmt::format("resnet{}", depth));
+  options.request = flags.training.request(command);
+  options.out = flags.training.out;
+  if (command.given("--shard")) options.shard = parse_shard(flags.shard);
+  options.command_line = command_line(command);
+  return options;
+}
+
+void print_dry_run(const std::vector<RunRecord>& runs, const Inputs& inputs, bool as_json) {
+  std::map<std::string, RunCost> cost_by_model;
+  double seconds = 0;
+  double bytes = 0;
+  int64_t to_train = 0;
+  Json rows = Json::array();
+  for (const RunRecord& run : runs) {
+    const RunSettings& settings = run.settings;
+    std::string state = to_string(run.status);
+    if (run.status == RunStatus::unfinished) {
+      if (!cost_by_model.contains(settings.model)) {
+        cost_by_model[settings.model] = estimate_cost(settings, inputs.device, inputs.replay);
+      }
+      const RunCost& cost = cost_by_model[settings.model];
+      const double its_seconds = cost.seconds_per_epoch * static_cast<double>(epochs_left(run));
+      seconds += its_seconds;
+      bytes += cost.bytes;
+      ++to_train;
+      state = "about " + format_duration(its_seconds);
+    }
+    if (!as_json) {
+      fmt::print("{:<56} {}\n", describe(settings), state);
+      continue;
+    }
+    rows.push_back(Json::object(
+        {{"folder", run.folder}, {"status", to_string(run.status)}, {"settings", settings}}));
+  }
+  if (as_json) {
+    print_json(Json::object({{"runs", rows}, {"seconds", seconds}, {"bytes", bytes}}));
+  } else {
+    fmt::print("{}, {} to train: about {} on {}, and {} of disk.\n", count_runs(runs.size()),
+               to_train, format_duration(seconds), describe_hardware(inputs.device),
+               format_bytes(bytes));
+  }
+}
+
+void conclude(const fs::path& folder, const StudyOptions& options, bool as_json) {
+  const StudyRecord study = write_results_and_report(folder, terminal());
+  if (as_json) return print_json(results_json(study));
+  fmt::print("\n{}\nThe report is {}\n", ranking_text(study), (folder / "report.html").string());
+  if (options.preset == "quick") {
+    fmt::print(
+        "\nThe real study, on CIFAR-10, takes hours on a CPU:\n\n"
+        "  wick data get cifar10\n"
+        "  wick study --preset paper\n");
+  }
+}
+
+void lead_study(const Command& command, const StudyFlags& flags, Runner& runner) {
+  const StudyOptions options = study_options(command, flags);
+  if (flags.retime) {
+    require(!options.out.empty(), "--retime needs --out, the study's folder");
+    require(options.timing_rounds > 0 && !flags.dry_run,
+            "--retime goes with neither --timing-rounds 0 nor --dry-run");
+    require(!options.shard,
+            "--retime times the whole study on one machine, so it takes no --shard");
+    const StopOnSignal stop_on_signal;
+    time_study(options.out, options, true, terminal());
+    return conclude(options.out, options, command.json());
+  }
+
+  const StudyPlan plan(options, terminal());
+  if (flags.dry_run)
+    return print_dry_run(own_runs(plan, plan.extended()), plan.inputs, command.json());
+  const StopOnSignal stop_on_signal;
+  const size_t left = run_study(plan, runner, terminal());
+  if (left == 0 || !options.shard) return conclude(plan.folder, options, command.json());
+  if (command.json()) return print_json(results_json(read_study(plan.folder)));
+  fmt::print("\nShard {} is done, and the others have {} to go. For a report: wick report {}\n",
+             flags.shard, count_runs(left), shell_quote(plan.folder.string()));
+}
+
+void run_study_command(Command& command, const StudyFlags& flags) {
+  const auto lead = [&](Runner& runner) { lead_study(command, flags, runner); };
+  if (command.given("--shard")) {
+    Runner alone;
+    return lead(alone);
+  }
+  const auto load = [&](Listener& listener) {
+    return StudyPlan(study_options(command, flags), listener).inputs;
+  };
+  Cluster::run(command, {.lead = lead, .load = load, .work = train_job});
+}
+
+}  // namespace
+
+void declare_study(Command& command) {
+  command.describe(
+      "Compare activations. Another command on the same folder trains only what is new",
+      "wick study --preset quick\n"
+      "wick study --activations relu \"mine = x*tanh(softplus(x))\" --seeds 5");
+  auto& flags = command.keep<StudyFlags>();
+  StudyOptions& options = flags.options;
+  command.flag("--preset", &options.preset, "A whole study, of which other flags override parts")
+      .one_of({"quick", "paper", "converged"});
+  command.flag("--activations,--activation", &options.activations,
+               "Names or formulas (default: relu silu)");
+  command.flag("--models,--model", &options.models, "Such as resnet20 plain56 (default: resnet20)");
+  command.flag("--depths", &flags.depths, "ResNets of these depths, in place of --models");
+  command.flag("--seeds", &options.seeds, "How many seeds, counting up from --seed")
+      .at_least(1)
+      .at_most(1e5);
+  command
+      .flag("--lr", &options.rates,
+            "Rates; of several, each activation gets its best on held-out images")
+      .at_least(0);
+  command.flag("--baseline", &options.baselines,
+               "What the others are compared with (default: relu)");
+  command.flag("--shard", &flags.shard, "I/N: train only part I of N, counting from 0");
+  command.flag("--dry-run", &flags.dry_run, "List the runs, and estimate time and disk");
+  command
+      .flag("--timing-rounds", &options.timing_rounds, "Rounds of interleaved timing; 0 for none")
+      .at_least(0)
+      .at_most(1e4);
+  command.flag("--retime", &flags.retime, "Train nothing, and time the study in --out again");
+  flags.training.add_out_to(command);
+  flags.training.add_to(command, {"model", "activation", "lr"});
+  command.leave_device_unchecked();
+  command.on_run([&] { run_study_command(command, flags); });
+}
+
+}  // namespace wick::apps

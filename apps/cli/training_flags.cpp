@@ -1,0 +1,43 @@
+#include <wick/apps/cli/training_flags.hpp>
+
+namespace wick::apps {
+
+void TrainingFlags::add_to(Command& command, const std::set<std::string>& except) {
+  for (const Setting& setting : setting_table()) {
+    if (setting.help.empty() || except.contains(setting.key)) continue;
+    keys.insert(setting.key);
+    const auto target = [&](auto member) -> Command::Target { return &(settings.*member); };
+    Command::Flag& flag = command.flag(setting.flag(), std::visit(target, setting.member),
+                                       setting.key == "model" ? model_help() : setting.help);
+    flag.at_least(setting.least).at_most(setting.most);
+    if (!setting.choices.empty()) flag.one_of(setting.choices);
+  }
+  command.flag("--eager", &eager, "On a GPU, launch each kernel instead of replaying a graph");
+  command.add_compute_flags();
+  command.add_json_flag();
+}
+
+void TrainingFlags::add_out_to(Command& command) {
+  command.flag("--out", &out, "The folder to write, or to resume (default: under runs/)");
+}
+
+Request TrainingFlags::request(const Command& command) const {
+  Request request{.settings = settings, .device = command.device(), .replay = !eager};
+  for (const Setting& setting : setting_table()) {
+    if (keys.contains(setting.key) && command.given(setting.flag())) {
+      request.chosen.insert(setting.key);
+    }
+  }
+  if (keys.contains("lr") && !request.chosen.contains("lr")) {
+    request.settings.lr = Recipe{.optimizer = settings.optimizer}.lr;
+  }
+  return request;
+}
+
+std::string model_help() {
+  std::string help = "One of:";
+  for (const Family& family : families()) help += "\n" + family.names;
+  return help;
+}
+
+}  // namespace wick::apps

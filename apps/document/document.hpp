@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include <wick/apps/document/plot.hpp>
+
+// A report is written once, as a Document, and then rendered in each format. Every string in it is
+// plain text, which the renderers escape.
+namespace wick::apps {
+
+struct Heading {
+  std::string text;
+};
+
+struct Paragraph {
+  enum class Kind { plain, answer, caution };
+
+  std::string text;
+  Kind kind = Kind::plain;
+  std::string lead = {};  // in bold, before the text
+};
+
+// Lines to type into a shell.
+struct Commands {
+  std::vector<std::string> lines;
+};
+
+struct Cell {
+  std::string text;
+  bool strong = false;
+  std::optional<int> style = {};  // of the plots, whose marker goes before the text
+};
+
+struct Table {
+  struct Column {
+    std::string title;
+    bool numeric = false;
+  };
+
+  std::string title;
+  std::string caption;
+  std::vector<Column> columns;
+  std::vector<std::vector<Cell>> rows = {};
+};
+
+struct Figure {
+  std::string name;  // of its file, figures/<name>.svg: only letters, digits and hyphens
+  std::string title;
+  std::string caption;
+  Picture picture = {};
+};
+
+using Block = std::variant<Heading, Paragraph, Commands, Table, Figure>;
+
+struct Document {
+  std::string title;
+  std::vector<Block> blocks = {};
+
+  void add(Block block) { blocks.push_back(std::move(block)); }
+};
+
+// One page that needs no other file.
+std::string to_html(const Document& document);
+// It links to the figures' files.
+std::string to_markdown(const Document& document);
+// The tables alone, in a file that compiles by itself and can also be \input into a paper.
+std::string to_latex(const Document& document);
+// A table's title and aligned columns, for a terminal.
+std::string to_text(const Table& table);
+
+}  // namespace wick::apps

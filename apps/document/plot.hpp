@@ -1,0 +1,74 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Plots as SVG. Each plot and each entry of a legend is a tile, and a figure is rows of tiles that
+// wrap like words, so that the same figure suits a file, a wide window and a phone.
+namespace wick::apps {
+
+struct Tile {
+  double width = 0;
+  double height = 0;
+  std::string description;  // for screen readers
+  std::string elements;
+};
+using Picture = std::vector<std::vector<Tile>>;
+
+// A value and half the width of its interval. A value that is not finite leaves a gap, and a margin
+// that is not finite is left out.
+struct Point {
+  double x = 0;
+  double y = 0;
+  double margin = 0;
+};
+
+// Styles are numbered from 0. Each has a colour that colour-blind readers can tell from its
+// neighbours, and a marker that survives printing in grey.
+struct Series {
+  std::string name;
+  int style = 0;
+  std::vector<Point> points = {};
+  bool dashed = false;
+};
+
+struct LinePlot {
+  enum class Marks { lines, bands, whiskers };
+
+  std::string title;
+  std::string x_label;
+  std::vector<Series> series = {};
+  Marks marks = Marks::bands;        // bands and whiskers come with lines and markers
+  bool whole_x = false;              // ticks at whole numbers only
+  std::vector<double> x_ticks = {};  // if empty, round numbers
+  bool tall = false;
+};
+
+// One named value a line, with its interval.
+struct BarPlot {
+  struct Bar {
+    std::string name;
+    int style = 0;
+    double value = 0;
+    double margin = 0;
+  };
+
+  std::string title;
+  std::string x_label;
+  std::vector<Bar> bars = {};
+  bool filled = true;  // bars from zero, or else markers beside a line at zero
+};
+
+Tile draw(const LinePlot& plot);
+// These share one scale.
+Picture draw(const std::vector<BarPlot>& plots);
+std::vector<Tile> legend(const std::vector<Series>& series);
+// A style's marker alone, to set beside a name.
+Tile swatch(int style);
+
+// One <svg> element, which serves as a file too.
+std::string svg(const Tile& tile);
+std::string svg(const Picture& picture);
+
+}  // namespace wick::apps

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include <wick/apps/experiment/inputs.hpp>
+#include <wick/apps/experiment/run_record.hpp>
+
+namespace wick::apps {
+
+struct RunOptions {
+  // For another process that is training the same run. Otherwise that is an Error.
+  bool wait = false;
+  // The training that follows this run, in images of this model, for the time left.
+  double images_after = 0;
+  // To record, if any. A lone run records none, as its folder may well be published.
+  std::string host = {};
+  std::function<void()> on_step = {};  // may throw
+  // Hears of each epoch once it is saved, in place of the listener.
+  std::function<void(const EpochMetrics&)> on_epoch = {};
+};
+
+// Trains the run in `folder` until it is done or has diverged, from the last epoch that was saved.
+// One that is finished already is returned as it is.
+RunRecord train_run(const std::filesystem::path& folder, const RunSettings& settings,
+                    const Inputs& inputs, Listener& listener, const RunOptions& options = {});
+
+}  // namespace wick::apps

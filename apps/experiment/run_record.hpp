@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <wick/apps/experiment/settings.hpp>
+#include <wick/models/training/fit.hpp>
+
+// What a run leaves in its folder, apart from weights: run.json and metrics.csv.
+
+namespace wick::apps {
+
+// A parameter of the activation at one site, as training left it.
+struct LearnedParameter {
+  std::string site;            // such as "layer1.0.act1"
+  std::string name;            // such as "beta"
+  std::vector<double> values;  // one, or one for each channel
+};
+
+enum class RunStatus { unfinished, done, diverged };
+std::string to_string(RunStatus status);
+
+struct RunRecord {
+  std::string folder;  // its name, without the path
+  RunSettings settings;
+  RunStatus status = RunStatus::unfinished;
+  int64_t diverged_step = 0;  // from 1: the first whose loss was not finite
+
+  // The completed epochs, all finite. A run that is done has settings.epochs of them.
+  std::vector<EpochMetrics> metrics;
+  double train_seconds = 0;
+  double evaluation_seconds = 0;
+  std::vector<LearnedParameter> learned;  // in the network's order, once the run is done
+
+  // Empty before a run starts. One that was resumed with others lists them all, joined by " + ".
+  std::string version;
+  std::string hardware;
+  std::string host;  // only of ranks and shards
+};
+
+// Nothing if no run has started there. A damaged file, or one from a later wick, is an Error.
+std::optional<RunRecord> read_run(const std::filesystem::path& folder);
+void write_run(const std::filesystem::path& folder, const RunRecord& run);
+
+}  // namespace wick::apps

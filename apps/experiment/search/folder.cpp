@@ -1,0 +1,164 @@
+#include <algorithm>
+#include <exception>
+
+#include <wick/apps/experiment/folder.hpp>
+#include <wick/apps/experiment/machine.hpp>
+#include <wick/apps/experiment/search/folder.hpp>
+#include <wick/apps/experiment/search/journal.hpp>
+#include <wick/apps/experiment/search/results.hpp>
+#include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
+
+namespace wick::apps::search {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+struct OutOfTime : std::exception {};
+
+void train_and_tell(const Trial& trial, const Inputs& inputs, Runner& runner, Listener& listener,
+                    const std::function<void(int64_t)>& on_step) {
+  const Outcome outcome = train_trial(trial, inputs, [&](int64_t steps) {
+    listener.stop_if_asked();
+    runner.tick();
+    on_step(steps);
+  });
+  Json news = trial_record(trial, outcome);
+  news["hardware"] = describe_hardware(inputs.device);
+  news["host"] = runner.workers() > 1 ? host_name() : "";
+  runner.tell(news);
+}
+
+// A search in progress, in a folder that this process has locked.
+class FolderSearch {
+ public:
+  FolderSearch(const fs::path& folder, const Plan& plan, const Inputs& inputs, Runner& runner,
+               Listener& listener, const OnResults& on_results)
+      : folder_(folder),
+        plan_(plan),
+        inputs_(inputs),
+        runner_(runner),
+        listener_(listener),
+        on_results_(on_results),
+        journal_(folder, inputs.recipe, plan) {}
+
+  Findings finish() {
+    if (journal_.size() > 0)
+      listener_.note(fmt::format("Resuming, with {} runs done.", journal_.size()));
+    journal_.save();
+    try {
+      run_search(
+          plan_, [&](const auto& trials, const auto& done) { train_batch(trials, done); },
+          findings_);
+    } catch (const OutOfTime&) {
+      listener_.note("The time ran out. To go on, raise --minutes.");
+    } catch (const Stopped& stopped) {
+      write_results();
+      throw Stopped(stopped.signal, "run");
+    }
+    write_results();
+    return findings_;
+  }
+
+ private:
+  // Those that the journal lacks are shared among the ranks.
+  void train_batch(const std::vector<Trial>& trials, const OnOutcome& done) {
+    std::vector<size_t> places;
+    std::vector<Json> jobs;
+    for (size_t i = 0; i < trials.size(); ++i) {
+      if (const Outcome* outcome = journal_.find(trials[i])) {
+        done(i, *outcome);
+      } else {
+        places.push_back(i);
+        jobs.emplace_back(trials[i]);
+      }
+    }
+    if (jobs.empty()) return;
+    runner_.share(
+        jobs, [&](size_t job) { train_here(trials[places[job]]); },
+        [&](size_t job, int, const Json& news) { done(places[job], record(news)); });
+    write_results();
+  }
+
+  void train_here(const Trial& trial) {
+    const int64_t batch = inputs_.recipe.images_per_step();
+    Progress progress(listener_, fmt::format("run {}", journal_.size() + 1), trial.steps * batch);
+    train_and_tell(trial, inputs_, runner_, listener_, [&](int64_t steps) {
+      if (plan_.minutes > 0 && clock() > 60 * plan_.minutes) throw OutOfTime();
+      progress.update(steps * batch);
+    });
+  }
+
+  Outcome record(const Json& news) {
+    const auto trial = news.get<Trial>();
+    auto outcome = news.get<Outcome>();
+    const std::string result = outcome.diverged()
+                                   ? fmt::format("diverged at step {}", outcome.diverged_step)
+                                   : fmt::format("{} {:.2f}%", trial.on_test ? "test" : "held out",
+                                                 100 * outcome.accuracy);
+    const std::string line =
+        fmt::format("run {:<4} {:>7}  {} steps  {:<20} {}", journal_.size() + 1,
+                    format_duration(clock()), trial.steps, result, trial.formula);
+    outcome.elapsed_seconds = since_record_.seconds();
+    outcome.ranks = runner_.workers();
+    since_record_ = Stopwatch();
+    journal_.add(trial, outcome, news.at("hardware").get<std::string>(),
+                 news.at("host").get<std::string>());
+    listener_.note(line);
+    return outcome;
+  }
+
+  // The search's seconds so far, which include those before it was resumed.
+  double clock() const { return findings_.seconds + since_record_.seconds(); }
+
+  void write_results() const {
+    write_file(folder_ / "candidates.csv", candidates_csv(plan_, findings_));
+    write_file(folder_ / "finalists.csv", finalists_csv(plan_, findings_));
+    if (on_results_) on_results_(findings_);
+  }
+
+  fs::path folder_;
+  const Plan& plan_;
+  const Inputs& inputs_;
+  Runner& runner_;
+  Listener& listener_;
+  const OnResults& on_results_;
+  Journal journal_;
+  Findings findings_;
+  Stopwatch since_record_;
+};
+
+}  // namespace
+
+Inputs load_child_inputs(const Request& request, Listener& listener) {
+  const RunSettings& asked = request.settings;
+  require(asked.init.empty(),
+          "a search takes no --init: those weights suit one activation, and it tries many");
+  require(!request.chosen.contains("validation") || asked.validation > 0,
+          "a search chooses on held-out images, so --validation must be at least 1");
+  Inputs inputs = load_inputs(request, listener);
+  if (asked.validation == 0) {
+    hold_out(inputs, std::clamp<int64_t>(inputs.recipe.train_images / 10, 1, 5000));
+  }
+  require_training_memory(inputs.recipe, inputs.device);
+  return inputs;
+}
+
+Findings search_in_folder(const fs::path& folder, const Plan& plan, const Inputs& inputs,
+                          Runner& runner, Listener& listener, const OnResults& on_results) {
+  const FolderLock lock(folder, listener, [&] {
+    fail("{} is busy: another process is writing to it.\nLet it finish, or choose another --out.",
+         folder.string());
+  });
+  require_not_theirs(folder, "search.json",
+                     {"run.json", "study.json", "candidates.csv", "finalists.csv", "report.html"});
+  runner.enlist(folder, inputs.recipe);
+  return FolderSearch(folder, plan, inputs, runner, listener, on_results).finish();
+}
+
+void trial_job(const Json& job, const Inputs& inputs, Runner& runner, Listener& listener) {
+  train_and_tell(job.get<Trial>(), inputs, runner, listener, [](int64_t) {});
+}
+
+}  // namespace wick::apps::search

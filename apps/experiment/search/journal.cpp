@@ -1,0 +1,106 @@
+#include <cmath>
+
+#include <wick/apps/experiment/machine.hpp>
+#include <wick/apps/experiment/search/journal.hpp>
+#include <wick/core/require.hpp>
+
+namespace wick::apps::search {
+namespace {
+
+constexpr JsonFormat journal_format{.version = 1};
+
+}  // namespace
+
+void to_json(Json& json, const Trial& trial) {
+  json = {{"formula", trial.formula},
+          {"seed", trial.seed},
+          {"steps", trial.steps},
+          {"on_test", trial.on_test}};
+}
+
+void from_json(const Json& json, Trial& trial) {
+  read_field(json, "formula", trial.formula);
+  read_field(json, "seed", trial.seed);
+  read_field(json, "steps", trial.steps);
+  read_field(json, "on_test", trial.on_test);
+}
+
+Json trial_record(const Trial& trial, const Outcome& outcome) {
+  Json record = trial;
+  record.update({{"accuracy", outcome.accuracy},
+                 {"loss", outcome.loss},
+                 {"diverged_step", outcome.diverged_step},
+                 {"train_losses", outcome.train_losses},
+                 {"train_seconds", outcome.train_seconds},
+                 {"elapsed_seconds", outcome.elapsed_seconds}});
+  if (outcome.ranks > 1) record["ranks"] = outcome.ranks;
+  return record;
+}
+
+void from_json(const Json& record, Outcome& outcome) {
+  const auto trial = record.get<Trial>();
+  read_field(record, "accuracy", outcome.accuracy);
+  read_field(record, "loss", outcome.loss);
+  read_field(record, "diverged_step", outcome.diverged_step);
+  read_field(record, "train_losses", outcome.train_losses);
+  read_field(record, "train_seconds", outcome.train_seconds);
+  read_field(record, "elapsed_seconds", outcome.elapsed_seconds);
+  if (record.contains("ranks")) read_field(record, "ranks", outcome.ranks);
+  const bool scored = outcome.accuracy >= 0 && outcome.accuracy <= 1 && std::isfinite(outcome.loss);
+  require((outcome.diverged() ? outcome.diverged_step <= trial.steps : scored) &&
+              std::isfinite(outcome.train_seconds + outcome.elapsed_seconds) && outcome.ranks > 0,
+          "a trial has an impossible outcome");
+}
+
+Journal::Journal(const std::filesystem::path& folder, const RunSettings& recipe, const Plan& plan)
+    : path_(folder / "search.json"), recipe_(recipe), plan_(plan) {
+  if (!std::filesystem::exists(path_)) return;
+  RunSettings stored_recipe;
+  Plan stored_plan;
+  journal_format.read(path_, [&](const Json& json) {
+    read_field(json, "recipe", stored_recipe);
+    read_field(json, "strategy", stored_plan.strategy);
+    read_field(json, "units", stored_plan.units);
+    read_field(json, "trials", records_);
+    for (const Json& record : records_)
+      outcomes_.emplace(record.get<Trial>(), record.get<Outcome>());
+  });
+
+  const auto require_same = [&](const char* flag, const auto& was, const auto& is) {
+    require(was == is, "{} was started with {} {}, not {}.\nUse that, or another --out.",
+            folder.string(), flag, was, is);
+  };
+  require_same("--strategy", stored_plan.strategy, plan.strategy);
+  require_same("--units", stored_plan.units, plan.units);
+  require_same("--epochs", stored_recipe.epochs, recipe.epochs);
+  require_same_settings(stored_recipe, recipe, 0, folder.string());
+}
+
+const Outcome* Journal::find(const Trial& trial) const {
+  const auto found = outcomes_.find(trial);
+  return found == outcomes_.end() ? nullptr : &found->second;
+}
+
+void Journal::add(const Trial& trial, const Outcome& outcome, const std::string& hardware,
+                  const std::string& host) {
+  outcomes_.emplace(trial, outcome);
+  Json record = trial_record(trial, outcome);
+  record["hardware"] = hardware;
+  if (!host.empty()) record["host"] = host;
+  records_.push_back(std::move(record));
+  save();
+}
+
+void Journal::save() const {
+  journal_format.write(path_, {{"version", version()},
+                               {"strategy", plan_.strategy},
+                               {"units", plan_.units},
+                               {"budget", plan_.budget},
+                               {"minutes", plan_.minutes},
+                               {"finalists", plan_.finalists},
+                               {"seeds", plan_.final_seeds},
+                               {"recipe", recipe_},
+                               {"trials", records_}});
+}
+
+}  // namespace wick::apps::search

@@ -1,0 +1,40 @@
+#include <algorithm>
+#include <cmath>
+
+#include <wick/apps/experiment/inputs.hpp>
+#include <wick/apps/experiment/search/trial.hpp>
+#include <wick/models/training/trainer.hpp>
+
+namespace wick::apps::search {
+
+Outcome train_trial(const Trial& trial, const Inputs& inputs,
+                    const std::function<void(int64_t)>& on_step) {
+  RunSettings settings = inputs.recipe;
+  settings.activation = trial.formula;
+  settings.seed = trial.seed;
+  const std::unique_ptr<Module> network = make_network(settings, inputs.device);
+  Trainer trainer(*network, inputs.data.train, inputs.normalization, settings, inputs.replay);
+  trainer.end_schedule_at(trial.steps);
+
+  Outcome outcome;
+  const int64_t parts = std::min<int64_t>(trial.steps, 10);
+  for (int64_t part = 1; part <= parts; ++part) {
+    const Training training = trainer.train(trial.steps * part / parts - trainer.step(),
+                                            [&] { on_step(trainer.step()); });
+    outcome.train_seconds += training.seconds;
+    if (training.diverged_step > 0) {
+      return {.diverged_step = training.diverged_step, .train_seconds = outcome.train_seconds};
+    }
+    outcome.train_losses.push_back(training.loss);
+  }
+
+  const Evaluation score = trainer.evaluate(trial.on_test ? inputs.data.test : inputs.validation);
+  if (!std::isfinite(score.loss)) {
+    return {.diverged_step = trial.steps, .train_seconds = outcome.train_seconds};
+  }
+  outcome.accuracy = score.accuracy;
+  outcome.loss = score.loss;
+  return outcome;
+}
+
+}  // namespace wick::apps::search

@@ -1,0 +1,235 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <wick/apps/document/escape.hpp>
+#include <wick/apps/experiment/listener.hpp>
+#include <wick/apps/experiment/search/results.hpp>
+#include <wick/apps/report/search_figures.hpp>
+#include <wick/apps/report/search_report.hpp>
+#include <wick/apps/report/sections.hpp>
+
+namespace wick::apps::search {
+namespace {
+
+using report::count_of;
+using report::number;
+
+constexpr std::array<const char*, yardstick_count> yardstick_names = {"ReLU", "SiLU"};
+
+std::string percent(const Outcome& outcome) {
+  return outcome.diverged() ? "diverged" : number(100 * outcome.accuracy, 2);
+}
+
+std::string verdict_against(size_t yardstick, const std::vector<Standing>& finalists) {
+  std::vector<std::string> winners;
+  bool tested = false;
+  for (const Standing& standing : finalists) {
+    const Standing::Lead& lead = standing.over[yardstick];
+    tested = tested || lead.difference.count > 1;
+    if (lead.is_clear() && lead.difference.mean > 0) winners.push_back(standing.candidate->name);
+  }
+  const char* name = yardstick_names[yardstick];
+  if (!tested) return fmt::format("Too few finals finished to judge any against {}.", name);
+  return fmt::format("{} beat {} by more than the noise between seeds.",
+                     winners.empty() ? "No finalist" : fmt::to_string(fmt::join(winners, " and ")),
+                     name);
+}
+
+// The answer, and what to know before trusting it.
+std::vector<Paragraph> answers(const Plan& plan, const Findings& findings) {
+  using enum Paragraph::Kind;
+  std::vector<Paragraph> paragraphs;
+  if (!findings.finalists.empty()) {
+    const std::vector<Standing> finalists = standings(plan, findings);
+    paragraphs.push_back(
+        {verdict_against(0, finalists) + " " + verdict_against(1, finalists), answer});
+  } else if (findings.finished) {
+    paragraphs.push_back(
+        {"No candidate finished its training, so there are no finalists.", answer});
+  }
+  if (!findings.finished) {
+    paragraphs.push_back({"The search has not finished.", caution});
+  }
+  if (findings.ran_dry) {
+    paragraphs.push_back(
+        {"The strategy stopped finding new functions, so it ended early.", caution});
+  }
+  // Batch norm's running statistics move a tenth of the way a step.
+  if (plan.steps(0) < 30) {
+    paragraphs.push_back(
+        {fmt::format("A short run is only {}, too few to tell functions apart. Raise --epochs or "
+                     "--limit, or lower --batch-size.",
+                     count_of(plan.steps(0), "step")),
+         caution});
+  }
+  return paragraphs;
+}
+
+Table finalist_table(const Plan& plan, const Findings& findings) {
+  Table table{"Finalists",
+              fmt::format("Test accuracy in percent, with its 95% interval, over {} that had no "
+                          "part in the choice. Differences are seed by seed, and bold where a "
+                          "t-test with Holm’s correction tells them from zero.",
+                          count_of(plan.final_seeds, "seed")),
+              {{"Name"},
+               {"Formula"},
+               {"Seeds", true},
+               {"Test accuracy", true},
+               {"Against ReLU", true},
+               {"Against SiLU", true}}};
+  for (const auto& [candidate, accuracy, diverged, leads] : standings(plan, findings)) {
+    const std::string lost = diverged > 0 ? fmt::format(", and {} diverged", diverged) : "";
+    std::vector<Cell> row{{candidate->name},
+                          {candidate->formula},
+                          {std::to_string(accuracy.count) + lost},
+                          {report::with_margin(accuracy, 100, 2)}};
+    for (const Standing::Lead& lead : leads) {
+      row.push_back({report::with_margin(lead.difference, 100, 2, true), lead.is_clear()});
+    }
+    table.rows.push_back(row);
+  }
+  return table;
+}
+
+Table leader_table(const Findings& findings, const std::vector<size_t>& leaders) {
+  Table table{"Leaders",
+              "Held-out accuracy in percent after each run, on the search’s one seed. The leaders "
+              "were picked for these figures, which therefore flatter them.",
+              {{"Name"}, {"Formula"}, {"Short", true}, {"Medium", true}, {"Full", true}}};
+  for (const size_t place : leaders) {
+    const Candidate& candidate = findings.candidates[place];
+    std::vector<Cell> row{{.text = candidate.name, .style = table.rows.size()},
+                          {candidate.formula}};
+    for (const Outcome& outcome : candidate.rungs) row.push_back({percent(outcome)});
+    row.resize(table.columns.size(), {"–"});
+    table.rows.push_back(row);
+  }
+  return table;
+}
+
+Table component_table(const Findings& findings) {
+  struct Use {
+    std::string component;
+    std::vector<double> accuracies = {};
+    int diverged = 0;
+
+    double mean() const { return accuracies.empty() ? -1 : estimate(accuracies).mean; }
+  };
+  std::vector<Use> uses;
+  for (const Candidate& candidate : findings.candidates) {
+    if (candidate.rungs.empty()) continue;
+    for (const std::string& component : candidate.components) {
+      auto use = std::ranges::find(uses, component, &Use::component);
+      if (use == uses.end()) use = uses.insert(use, {component});
+      if (candidate.rungs[0].diverged()) {
+        ++use->diverged;
+      } else {
+        use->accuracies.push_back(candidate.rungs[0].accuracy);
+      }
+    }
+  }
+  std::ranges::sort(uses, std::greater(), &Use::mean);
+
+  Table table{"Components",
+              "Held-out accuracy in percent after the short run, over the candidates that hold a "
+              "component and did not diverge. A strategy that learns keeps its favourites in good "
+              "company, so only a random search compares them fairly.",
+              {{"Component"}, {"Candidates", true}, {"Diverged", true}, {"Mean", true}}};
+  for (const auto& [component, accuracies, diverged] : uses) {
+    table.rows.push_back({{component},
+                          {std::to_string(accuracies.size() + diverged)},
+                          {std::to_string(diverged)},
+                          {number(100 * estimate(accuracies).mean, 2)}});
+  }
+  return table;
+}
+
+std::string describe_work(const Plan& plan, const Findings& findings) {
+  return fmt::format(
+      "{} had a short run of {}, {} a medium one of {}, and {} a full one of {}, which spent "
+      "{:.1f} "
+      "full runs of the budget. Not trained: {} that repeated a function, {} constant, {} linear "
+      "and {} not finite. With ReLU, SiLU and the finals it took {}.",
+      count_of(count_on_rung(findings, 0), "candidate"), count_of(plan.steps(0), "step"),
+      count_on_rung(findings, 1), plan.steps(1), count_on_rung(findings, 2), plan.steps(2),
+      full_runs(plan, findings), count_of(findings.repeated, "proposal"), findings.constant,
+      findings.linear, findings.not_finite, format_duration(findings.seconds));
+}
+
+// The flags that would train the same child, where they are not the defaults.
+std::string recipe_flags(const RunSettings& recipe) {
+  const RunSettings usual;
+  std::string flags =
+      fmt::format("--model {} --epochs {} --lr {}", recipe.model, recipe.epochs, recipe.lr);
+  const std::set<std::string> apart = {"model", "epochs", "lr", "data", "seed", "validation"};
+  for (const Setting& setting : setting_table()) {
+    const Json value = setting.of(recipe);
+    if (setting.help.empty() || apart.contains(setting.key) || value == setting.of(usual)) continue;
+    flags += " " + setting.flag();
+    if (value.is_string()) flags += " " + value.get<std::string>();
+    if (value.is_number()) flags += " " + json_text(value);
+  }
+  return flags;
+}
+
+// The yardsticks that have trained, and the seven best of the others.
+std::vector<size_t> leaders_of(const Findings& findings) {
+  std::vector<size_t> places = findings.ranking();
+  const size_t yardsticks = std::erase_if(places, [](size_t at) { return at < yardstick_count; });
+  places.resize(std::min<size_t>(places.size(), 7));
+  for (size_t place = 0; place < yardsticks; ++place) places.insert(places.begin() + place, place);
+  return places;
+}
+
+}  // namespace
+
+std::string SearchReport::study_command() const {
+  if (findings.finalists.empty()) return "";
+  std::string activations = "relu silu";
+  for (size_t i = yardstick_count; i < findings.finalists.size(); ++i) {
+    const Candidate& candidate = findings.candidates[findings.finalists[i]];
+    activations += " " + shell_quote(candidate.name + " = " + candidate.formula);
+  }
+  return fmt::format(
+      "wick study --data {} {} --seed {} --seeds 10 --baseline relu silu --activations {}",
+      shell_quote(data), recipe_flags(recipe), plan.seed + plan.final_seeds + 1, activations);
+}
+
+std::string SearchReport::html() const {
+  Document document{"A search for activation functions on " + recipe.data};
+  for (const Paragraph& paragraph : answers(plan, findings)) document.add(paragraph);
+  if (!findings.finalists.empty()) {
+    document.add(finalist_table(plan, findings));
+    document.add(Paragraph{"To confirm them, on ten seeds that the search has not used:"});
+    document.add(Commands{{study_command()}});
+  }
+
+  if (const std::vector<size_t> leaders = leaders_of(findings); !leaders.empty()) {
+    document.add(Heading{"The leaders"});
+    document.add(leader_table(findings, leaders));
+    add_leader_figures(document, plan, findings, leaders);
+  }
+
+  document.add(Heading{"The search"});
+  document.add(Paragraph{fmt::format(
+      "Strategy: {}, from seed {}, over functions of up to {}. Each child trained on {} images "
+      "with {}, and was scored on {} more that were held out.",
+      plan.strategy, plan.seed, count_of(plan.units, "core unit"), recipe.train_images,
+      recipe_flags(recipe), recipe.validation)});
+  document.add(Paragraph{describe_work(plan, findings)});
+  if (count_on_rung(findings, 0) > 0) {
+    document.add(best_so_far_figure(plan, findings));
+    document.add(component_table(findings));
+  }
+  return to_html(document);
+}
+
+std::string SearchReport::text() const {
+  std::string lines = describe_work(plan, findings) + "\n\n";
+  if (!findings.finalists.empty()) lines += to_text(finalist_table(plan, findings)) + "\n";
+  for (const Paragraph& paragraph : answers(plan, findings)) lines += paragraph.text + "\n";
+  if (!findings.finalists.empty()) lines += "\nTo confirm them:\n\n  " + study_command() + "\n";
+  return lines;
+}
+
+}  // namespace wick::apps::search

@@ -1,0 +1,38 @@
+#include <optional>
+
+#include <wick/core/autograd.hpp>
+#include <wick/core/kernels/dry_run.hpp>
+#include <wick/core/ops.hpp>
+#include <wick/core/random.hpp>
+#include <wick/models/cost.hpp>
+#include <wick/optim/adam.hpp>
+
+namespace wick {
+
+ModelCost model_cost(const ModelOptions& options, int64_t batch_size, Pass pass) {
+  kernels::DryRun counts;
+  const Random unused_numbers = default_random();
+  const std::unique_ptr<Module> network = make_model(options);
+  default_random() = unused_numbers;
+  ModelCost cost{.weight_bytes = counts.bytes};
+
+  // In training mode, a norm would refuse a single pixel.
+  network->train(pass == Pass::training && batch_size > 1);
+  std::optional<Adam> optimizer;
+  std::optional<NoGrad> no_grad;
+  if (pass == Pass::training) {
+    optimizer.emplace(network->parameters());
+  } else {
+    no_grad.emplace();
+  }
+
+  Shape shape = options.image_shape;
+  shape.insert(shape.begin(), batch_size);
+  const Tensor logits = (*network)(Tensor::empty(shape));
+  cost.multiply_adds = counts.multiply_adds / static_cast<double>(batch_size);
+  if (optimizer) cross_entropy(logits, Tensor::empty({batch_size}, DType::int64)).backward();
+  cost.peak_bytes = counts.peak_bytes;
+  return cost;
+}
+
+}  // namespace wick

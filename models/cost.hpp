@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include <wick/models/families.hpp>
+
+namespace wick {
+
+// What a model takes, measured by a dry run of the network itself.
+struct ModelCost {
+  double multiply_adds = 0;  // in one image's forward pass
+  double weight_bytes = 0;
+  double peak_bytes = 0;  // with the weights, and in training their gradients and Adam's moments
+};
+
+enum class Pass { inference, training };
+
+// Under an Observer, this measures the layers unfused, as they then run.
+ModelCost model_cost(const ModelOptions& options, int64_t batch_size, Pass pass);
+
+}  // namespace wick

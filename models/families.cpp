@@ -1,0 +1,51 @@
+#include <wick/core/require.hpp>
+#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
+#include <wick/models/families.hpp>
+
+namespace wick {
+
+Family resnet_family();
+Family mlp_family();
+
+const std::vector<Family>& families() {
+  static const std::vector<Family> table = {resnet_family(), mlp_family()};
+  return table;
+}
+
+const Family& family_of(std::string_view name) {
+  std::string known;
+  for (const Family& family : families()) {
+    if (!family.spell(lower_case(name)).empty()) return family;
+    known += "\n  " + family.names;
+  }
+  fail("'{}' is not a model. The models are:{}", name, known);
+}
+
+std::string model_name(std::string_view typed) { return family_of(typed).spell(lower_case(typed)); }
+
+std::unique_ptr<Module> make_model(const ModelOptions& options) {
+  require(options.image_shape.size() == 3, "make_model: the image shape is {}, not (H, W, C)",
+          options.image_shape);
+  ModelOptions spelled = options;
+  spelled.name = model_name(options.name);
+  return family_of(options.name).build(spelled);
+}
+
+std::vector<int64_t> numbers_in(std::string_view name, std::string_view pattern) {
+  std::vector<int64_t> numbers;
+  for (const char wanted : pattern) {
+    const std::string_view digits = name.substr(0, name.find_first_not_of("0123456789"));
+    if (wanted == '#' && parse_integer(digits)) {
+      numbers.push_back(*parse_integer(digits));
+      name.remove_prefix(digits.size());
+    } else if (wanted != '#' && name.starts_with(wanted)) {
+      name.remove_prefix(1);
+    } else {
+      return {};
+    }
+  }
+  return name.empty() ? numbers : std::vector<int64_t>();
+}
+
+}  // namespace wick

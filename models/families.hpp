@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <wick/core/formula.hpp>
+#include <wick/layers/module.hpp>
+
+// Networks by name. A family, such as the ResNets, is one file here and one row in families.cpp.
+
+namespace wick {
+
+struct ModelOptions {
+  std::string name = "resnet20";
+  Formula activation{"relu"};
+  Shape image_shape = {32, 32, 3};  // height, width, channels
+  int64_t classes = 10;
+};
+
+// The network maps images (N, H, W, C) to logits (N, classes).
+std::unique_ptr<Module> make_model(const ModelOptions& options);
+
+// The usual spelling of a name: "resnet20" for "ResNet-20". An unknown name is an Error.
+std::string model_name(std::string_view typed);
+
+struct Family {
+  std::string names;  // for help and messages, such as "mlpDxW (D hidden layers of width W)"
+  // The usual spelling of a lower-case name, or nothing if the name is another family's. It throws
+  // an Error for sizes that the family cannot have.
+  std::function<std::string(const std::string& name)> spell;
+  std::function<std::unique_ptr<Module>(const ModelOptions&)> build;
+  std::string classifier = "fc";  // the Linear module that fine-tuning replaces
+};
+
+const std::vector<Family>& families();
+const Family& family_of(std::string_view name);
+
+// The numbers in a name, if it fits the pattern: "mlp4x512" and "mlp#x#" give 4 and 512.
+std::vector<int64_t> numbers_in(std::string_view name, std::string_view pattern);
+
+}  // namespace wick

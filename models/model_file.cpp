@@ -1,0 +1,221 @@
+#include <algorithm>
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+
+#include <wick/core/kernels/dry_run.hpp>
+#include <wick/core/require.hpp>
+#include <wick/core/support/memory_limit.hpp>
+#include <wick/core/support/text.hpp>
+#include <wick/layers/safetensors.hpp>
+#include <wick/layers/weights.hpp>
+#include <wick/models/cost.hpp>
+#include <wick/models/model_file.hpp>
+
+namespace wick {
+namespace {
+
+using nlohmann::json;
+
+std::string to_text(const json& value) {
+  return value.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+// Metadata holds only strings, so lists and numbers are JSON inside them.
+template <class T>
+std::optional<T> read_json(const Metadata& metadata, const std::string& key, const char* expected) {
+  const auto found = metadata.find(key);
+  if (found == metadata.end()) return std::nullopt;
+  require_memory(100 * static_cast<double>(found->second.size()), "its metadata");
+  try {
+    return json::parse(found->second).get<T>();
+  } catch (const json::exception&) {
+    fail("its metadata '{}' should be {}, and is {:.80}", key, expected, found->second);
+  }
+}
+
+std::optional<Normalization> read_normalization(const Metadata& metadata, int64_t channels) {
+  const auto mean = read_json<std::vector<double>>(metadata, "mean", "a JSON list of numbers");
+  const auto deviation = read_json<std::vector<double>>(metadata, "std", "a JSON list of numbers");
+  if (!mean && !deviation) return std::nullopt;
+  require(mean && deviation && std::ssize(*mean) == channels && std::ssize(*deviation) == channels,
+          "its metadata 'mean' and 'std' should each hold {} numbers, one a channel", channels);
+  require(std::ranges::min(*deviation) > 0, "its metadata 'std' should be above 0, and is {}",
+          *deviation);
+  return Normalization{*mean, *deviation};
+}
+
+// Nothing if the tensor is missing or misshapen, which loading lists with every other difference.
+std::optional<int64_t> size_of(const NamedTensors& tensors, const std::string& name, int64_t axis) {
+  const auto found = std::ranges::find(tensors, name, &NamedTensor::name);
+  if (found == tensors.end() || found->tensor.dim() < 2 || found->tensor.numel() == 0) {
+    return std::nullopt;
+  }
+  return found->tensor.size(axis);
+}
+
+bool is_not_finite(const NamedTensor& named) {
+  return std::ranges::any_of(named.tensor.to_vector<double>(),
+                             [](double value) { return !std::isfinite(value); });
+}
+
+// The metadata, or else the flag, or else the default. `spelling` makes equal settings equal text.
+std::string choose(const Metadata& metadata, const std::string& key, const std::string& flag,
+                   const std::string& fallback, std::string (*spelling)(const std::string&),
+                   std::vector<std::string>& notes) {
+  const auto stored = metadata.find(key);
+  if (stored == metadata.end()) {
+    if (!flag.empty()) return flag;
+    notes.push_back(
+        fmt::format("The weights do not name their {0}, so it is taken to be {1}. "
+                    "Give another with --{0}.",
+                    key, fallback));
+    return fallback;
+  }
+  require(flag.empty() || spelling(flag) == spelling(stored->second),
+          "its {0} is {1}, but --{0} says {2}. Leave that option out", key, stored->second, flag);
+  return stored->second;
+}
+
+int64_t read_pixels(const Metadata& metadata, const std::string& key, int64_t otherwise) {
+  const double size =
+      read_json<double>(metadata, key, "a number").value_or(static_cast<double>(otherwise));
+  require(size >= 1 && size <= 1e6 && size == std::floor(size),
+          "its metadata '{}' should be a number of pixels, and is {}", key, size);
+  return static_cast<int64_t>(size);
+}
+
+// The network's first filters show how many channels it reads. Without any, the mean does.
+int64_t count_channels(const Metadata& metadata, const ModelFile& file) {
+  std::string first_filters;
+  {
+    const kernels::DryRun dry_run;
+    for (const auto& [name, tensor] : make_model(file.options)->named_parameters()) {
+      if (first_filters.empty() && tensor.dim() == 4) first_filters = name;
+    }
+  }
+  const auto mean = read_json<std::vector<double>>(metadata, "mean", "a JSON list of numbers");
+  return size_of(file.tensors, first_filters, 1)
+      .value_or(mean && !mean->empty() ? std::ssize(*mean) : 3);
+}
+
+void read_description(const Metadata& metadata, const std::string& model_flag,
+                      const std::string& activation_flag, ModelFile& file) {
+  ModelOptions& options = file.options;
+  options.name = model_name(choose(
+      metadata, "model", model_flag, "resnet20",
+      [](const std::string& text) { return model_name(text); }, file.notes));
+  options.activation = Formula(choose(
+      metadata, "activation", activation_flag, "relu",
+      [](const std::string& text) { return Formula(text).definition(); }, file.notes));
+
+  const int64_t height = read_pixels(metadata, "image_size", 32);
+  options.image_shape = {height, read_pixels(metadata, "image_width", height), 3};
+  options.image_shape[2] = count_channels(metadata, file);
+  file.normalization = read_normalization(metadata, options.image_shape[2]);
+
+  const std::string classifier = family_of(options.name).classifier + ".weight";
+  file.classes = read_json<std::vector<std::string>>(metadata, "classes", "a JSON list of names")
+                     .value_or(std::vector<std::string>());
+  options.classes = size_of(file.tensors, classifier, 0)
+                        .value_or(file.classes.empty() ? 10 : std::ssize(file.classes));
+  require(file.classes.empty() || std::ssize(file.classes) == options.classes,
+          "its metadata names {} classes, but {} is misshapen for that: it has {} rows",
+          file.classes.size(), classifier, options.classes);
+
+  const auto seed = read_json<uint64_t>(metadata, "split_seed", "a number");
+  if (seed && metadata.contains("data")) file.split = {metadata.at("data"), *seed};
+}
+
+void load_state(const ModelFile& file, const NamedTensors& state, Module& network) {
+  try {
+    network.load_state_dict(state);
+  } catch (const Error& error) {
+    fail("{}, read as {} with {}: {}", file.path.string(), file.options.name,
+         file.options.activation.name(), error.what());
+  }
+}
+
+}  // namespace
+
+void save_model(const std::filesystem::path& path, const Module& network,
+                const ModelOptions& options, const DataSplits& data,
+                const Normalization& normalization) {
+  const Shape& image = options.image_shape;
+  Metadata metadata{{"model", options.name},
+                    {"activation", options.activation.text()},
+                    {"mean", to_text(normalization.mean)},
+                    {"std", to_text(normalization.std)},
+                    {"classes", to_text(data.classes)},
+                    {"image_size", to_text(image[0])}};
+  if (image[1] != image[0]) metadata["image_width"] = to_text(image[1]);
+  if (data.split_seed) {
+    metadata["data"] = data.name;
+    metadata["split_seed"] = to_text(*data.split_seed);
+  }
+  save_weights(path, network, metadata);
+}
+
+ModelFile::ModelFile(const std::filesystem::path& path, const std::string& model_flag,
+                     const std::string& activation_flag)
+    : path(path) {
+  WeightFile file = load_safetensors(path);
+  tensors = std::move(file.tensors);
+  remove_wrapper_prefixes(tensors);
+  try {
+    read_description(file.metadata, model_flag, activation_flag, *this);
+    // A few bytes of metadata can name a network of terabytes, which is built before it is
+    // compared.
+    require_memory(model_cost(options, 1, Pass::inference).weight_bytes, options.name);
+  } catch (const Error& error) {
+    fail("{}: {}", path.string(), error.what());
+  }
+  if (const auto found = std::ranges::find_if(tensors, is_not_finite); found != tensors.end()) {
+    notes.push_back(printable(fmt::format(
+        "warning: {} holds NaN or infinity, as weights do after training diverges.", found->name)));
+  }
+}
+
+LoadOptions ModelFile::load_options() const {
+  return {.image_size = options.image_shape[0], .channels = options.image_shape[2]};
+}
+
+std::optional<std::string> ModelFile::initialize(
+    Module& network, const std::vector<std::string>& new_classes) const {
+  if (classes.empty() ? options.classes == std::ssize(new_classes) : classes == new_classes) {
+    load_state(*this, tensors, network);
+    return std::nullopt;
+  }
+  const std::string prefix = family_of(options.name).classifier + ".";
+  const auto in_classifier = [&](const NamedTensor& t) { return t.name.starts_with(prefix); };
+  NamedTensors state = tensors;
+  std::erase_if(state, in_classifier);
+  std::ranges::copy_if(network.state_dict(), std::back_inserter(state), in_classifier);
+  load_state(*this, state, network);
+  return fmt::format(
+      "{} was trained on {} other classes: keeping its body, and replacing its classifier with a "
+      "new one for these {}.",
+      path.string(), options.classes, new_classes.size());
+}
+
+std::unique_ptr<Module> ModelFile::network() const {
+  auto network = make_model(options);
+  load_state(*this, tensors, *network);
+  network->eval();
+  return network;
+}
+
+int64_t ModelFile::evaluation_batch(const Shape& images) const {
+  constexpr double budget = 256 << 20;
+  ModelOptions on_these = options;
+  on_these.image_shape.assign(images.begin() + 1, images.end());
+  const ModelCost cost = model_cost(on_these, 1, Pass::inference);
+  // Twice what the tensors take leaves room for the kernels' own arrays.
+  const double image_bytes = 2 * (cost.peak_bytes - cost.weight_bytes);
+  require_memory(image_bytes, fmt::format("running {} on an image of {}×{}", options.name,
+                                          images[2], images[1]));
+  const double fitting = std::min(budget, available_memory() / 2) / image_bytes;
+  return static_cast<int64_t>(std::clamp(fitting, 1.0, 128.0));
+}
+
+}  // namespace wick

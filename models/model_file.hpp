@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <wick/data/dataset.hpp>
+#include <wick/models/families.hpp>
+
+// A network's weights in a safetensors file, with what it takes to use them again.
+
+namespace wick {
+
+// `normalization` is the one that the network was trained with, which after --init is not data's.
+void save_model(const std::filesystem::path& path, const Module& network,
+                const ModelOptions& options, const DataSplits& data,
+                const Normalization& normalization);
+
+// A file that wick or PyTorch saved.
+struct ModelFile {
+  // The flags are empty unless the user gave them. They stand in for metadata that the file lacks,
+  // and may not contradict what it has.
+  explicit ModelFile(const std::filesystem::path& path, const std::string& model_flag = "",
+                     const std::string& activation_flag = "");
+
+  // Loads data with this network's channels, and pictures at its size.
+  LoadOptions load_options() const;
+
+  // Copies the weights into a network that is to learn `new_classes`. If these are not the file's,
+  // the network keeps its own classifier, and the result is a sentence that says so.
+  std::optional<std::string> initialize(Module& network,
+                                        const std::vector<std::string>& new_classes) const;
+  // The network as it was saved, on the CPU and in evaluation mode.
+  std::unique_ptr<Module> network() const;
+  // How many of `images` (N, H, W, C) to evaluate at a time. An Error if not even one will fit.
+  int64_t evaluation_batch(const Shape& images) const;
+
+  // A folder of pictures that came without a test split, and the seed that split it for training.
+  struct Split {
+    std::string data;
+    uint64_t seed = 0;
+  };
+
+  std::filesystem::path path;
+  NamedTensors tensors;
+  ModelOptions options;
+  std::optional<Normalization> normalization;
+  std::vector<std::string> classes;  // empty if the file does not name them
+  std::optional<Split> split;
+  std::vector<std::string> notes;  // what had to be assumed, to tell the user
+};
+
+}  // namespace wick

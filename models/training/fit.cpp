@@ -1,0 +1,24 @@
+#include <wick/core/require.hpp>
+#include <wick/models/training/fit.hpp>
+#include <wick/models/training/trainer.hpp>
+
+namespace wick {
+
+std::vector<EpochMetrics> fit(Module& network, const DataSplits& data, const Recipe& recipe,
+                              const std::function<void(const EpochMetrics&)>& on_epoch) {
+  Trainer trainer(network, data.train, data.normalization, recipe);
+  std::vector<EpochMetrics> history;
+  for (int64_t epoch = 1; epoch <= recipe.epochs; ++epoch) {
+    const Training training = trainer.train(trainer.steps_per_epoch());
+    require(training.diverged_step == 0,
+            "fit: training diverged: the loss or a weight was not finite at step {}",
+            training.diverged_step);
+    const Evaluation test = trainer.evaluate(data.test);
+    history.push_back(
+        {epoch, training.loss, training.accuracy, test.loss, test.accuracy, training.seconds});
+    if (on_epoch) on_epoch(history.back());
+  }
+  return history;
+}
+
+}  // namespace wick

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace wick {
+
+// How to train. The names and defaults are those of `wick train`.
+struct Recipe {
+  int64_t epochs = 10;
+  int64_t batch_size = 128;
+  std::string optimizer = "adam";  // or "sgd"
+  double lr = optimizer == "sgd" ? 0.1 : 1e-3;
+  double momentum = 0.9;              // for SGD
+  double weight_decay = 0;            // an activation's parameters never decay
+  std::string schedule = "constant";  // or "step" or "cosine"
+  bool shuffle = true;
+  bool augment = true;  // random crops and, if `mirror` says so, mirror images
+  bool mirror = true;
+  int64_t seed = 0;  // of the order and the augmentation
+
+  bool operator==(const Recipe&) const = default;
+};
+
+}  // namespace wick

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include <wick/core/tensor.hpp>
+
+namespace wick {
+
+// Sums over training steps. They stay on the device until they are read.
+class Tally {
+ public:
+  struct Totals {
+    double loss = 0;  // summed over images, as a short last batch must count for less
+    double correct = 0;
+    int64_t finite_steps = 0;  // before the first whose loss was not finite
+  };
+
+  explicit Tally(Device device = {});
+  // `loss` is the batch's mean.
+  void add(const Tensor& loss, const Tensor& logits, const Tensor& labels);
+  Totals read() const;
+  void reset();
+
+ private:
+  Tensor loss_, correct_, finite_steps_;
+};
+
+}  // namespace wick

@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <cmath>
+
+#include <wick/core/autograd.hpp>
+#include <wick/core/kernels/backend.hpp>
+#include <wick/core/observer.hpp>
+#include <wick/core/ops.hpp>
+#include <wick/core/require.hpp>
+#include <wick/core/state_dict.hpp>
+#include <wick/core/support/stopwatch.hpp>
+#include <wick/models/training/support.hpp>
+#include <wick/models/training/tally.hpp>
+#include <wick/models/training/trainer.hpp>
+#include <wick/optim/adam.hpp>
+#include <wick/optim/sgd.hpp>
+
+namespace wick {
+
+namespace {
+
+std::unique_ptr<Optimizer> make_optimizer(const Recipe& recipe, Module& network) {
+  std::unique_ptr<Optimizer> optimizer;
+  if (recipe.optimizer == "sgd") {
+    optimizer = std::make_unique<SGD>(
+        network.parameters(),
+        SGDOptions{
+            .lr = recipe.lr, .momentum = recipe.momentum, .weight_decay = recipe.weight_decay});
+  } else {
+    require(recipe.optimizer == "adam", "the optimizer is adam or sgd, not '{}'", recipe.optimizer);
+    optimizer = std::make_unique<Adam>(
+        network.parameters(), AdamOptions{.lr = recipe.lr, .weight_decay = recipe.weight_decay});
+  }
+  for (const auto& [name, tensor] : named_activation_parameters(network)) {
+    optimizer->set_weight_decay({tensor}, 0);
+  }
+  return optimizer;
+}
+
+Schedule parse_schedule(const std::string& name) {
+  if (name == "constant") return Schedule::constant;
+  if (name == "step") return Schedule::step;
+  require(name == "cosine", "the schedule is constant, step or cosine, not '{}'", name);
+  return Schedule::cosine;
+}
+
+// A formula such as if(x > 0, x, 0) turns NaN into 0, so a finite loss does not prove this.
+bool has_finite_weights(const Module& network) {
+  const NoGrad no_grad;
+  const Unobserved unobserved;
+  return std::ranges::all_of(network.parameters(), [](const Tensor& weight) {
+    return sum(weight * 0).item() == 0;  // 0 times infinity or NaN is NaN
+  });
+}
+
+}  // namespace
+
+Trainer::Trainer(Module& network, const Dataset& images, const Normalization& normalization,
+                 const Recipe& recipe, bool replay)
+    : network_(network),
+      normalization_(normalization),
+      recipe_(recipe),
+      device_(device_of(network)),
+      replay_(replay),
+      schedule_(parse_schedule(recipe.schedule)),
+      optimizer_(make_optimizer(recipe, network)),
+      loader_(images, normalization,
+              {.batch_size = recipe.batch_size,
+               .shuffle = recipe.shuffle,
+               .crop = recipe.augment,
+               .mirror = recipe.augment && recipe.mirror,
+               .seed = static_cast<uint64_t>(recipe.seed),
+               .device = device_}),
+      tally_(std::make_unique<Tally>(device_)),
+      total_steps_(recipe.epochs * loader_.steps_per_epoch()) {
+  require(recipe.epochs > 0, "the number of epochs must be positive, not {}", recipe.epochs);
+  if (!network.is_training()) network.train();
+}
+
+Trainer::~Trainer() = default;
+
+void Trainer::take_step() {
+  const Batch batch = loader_.next();
+  const Tensor logits = network_(batch.images);
+  const Tensor loss = cross_entropy(logits, batch.labels);
+  optimizer_->zero_grad();
+  loss.backward();
+  optimizer_->step();
+  tally_->add(loss, logits, batch.labels);
+}
+
+void Trainer::advance(int64_t steps) {
+  for (const int64_t stop = step_ + steps; step_ < stop; ++step_) {
+    const double lr = scheduled_lr(schedule_, recipe_.lr, step_, total_steps_);
+    if (lr != optimizer_->lr()) optimizer_->set_lr(lr);
+
+    // An epoch's last batch may be short, and a recorded step has fixed shapes. Replays run no host
+    // code, so the loader must be told where it is before the step of the other size.
+    if (const int64_t size = loader_.batch_size_at(step_); size != batch_size_) {
+      batch_size_ = size;
+      loader_.seek(step_);
+    }
+    std::function<void()>& step = steps_[batch_size_];
+    if (!step) {
+      step = [this] { take_step(); };
+      if (replay_) step = kernels::backend_for(device_).replayable(step);
+    }
+    step();
+  }
+}
+
+Training Trainer::train(int64_t steps, const std::function<void()>& on_step) {
+  // Reading the tally makes a GPU drain its queue, so there it is read seldom.
+  const int64_t steps_between_reads = device_.is_cpu() ? 1 : 64;
+  const int64_t first_step = step_;
+  const Stopwatch stopwatch;
+  tally_->reset();
+  Tally::Totals totals;
+  double images = 0;
+  for (int64_t done = 1; done <= steps; ++done) {
+    if (on_step) on_step();
+    advance(1);
+    images += static_cast<double>(batch_size_);
+    if (done % steps_between_reads != 0 && done != steps) continue;
+    totals = tally_->read();
+    if (totals.finite_steps < done) {
+      return {NAN, NAN, stopwatch.seconds(), first_step + totals.finite_steps + 1};
+    }
+  }
+  return {totals.loss / images, totals.correct / images, stopwatch.seconds(),
+          has_finite_weights(network_) ? 0 : step_};
+}
+
+Evaluation Trainer::evaluate(const Dataset& images) {
+  return wick::evaluate(network_, images, normalization_,
+                        std::min<int64_t>(recipe_.batch_size, 128));
+}
+
+// The optimizer numbers its parameters. Their names are safer, as modules may be reordered.
+NamedTensors Trainer::state_dict() const {
+  NamedTensors state = network_.state_dict();
+  const NamedTensors parameters = network_.named_parameters();
+  for (const auto& [name, tensor] : optimizer_->state_dict()) {
+    const size_t dot = name.find('.');
+    if (dot == std::string::npos) continue;  // the rate, which the schedule sets at each step
+    const std::string& parameter = parameters.at(std::stoul(name)).name;
+    state.push_back({"optimizer." + parameter + name.substr(dot), tensor});
+  }
+  return state;
+}
+
+void Trainer::restore(const NamedTensors& state, int64_t step) {
+  copy_by_name(state, state_dict(), "trainer");
+  step_ = step;
+  loader_.seek(step);
+}
+
+}  // namespace wick

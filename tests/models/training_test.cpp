@@ -1,0 +1,121 @@
+#include <cmath>
+#include <limits>
+
+#include <doctest/doctest.h>
+
+#include <wick/models/cost.hpp>
+#include <wick/models/training/tally.hpp>
+#include <wick/tests/support/errors.hpp>
+#include <wick/wick.hpp>
+
+namespace wick::test {
+namespace {
+
+// Twelve 2×2 grey images, whose brightness gives their class away.
+DataSplits three_shades() {
+  std::vector<uint8_t> pixels;
+  std::vector<int64_t> labels;
+  for (int i = 0; i < 12; ++i) {
+    labels.push_back(i % 3);
+    for (int k = 0; k < 4; ++k) pixels.push_back(static_cast<uint8_t>(i % 3 * 100 + i + k));
+  }
+  const Dataset images{Tensor::from(pixels, Shape{12, 2, 2, 1}), Tensor::from(labels)};
+  DataSplits data;
+  data.train = data.test = images;
+  data.normalization = {{0.4}, {0.3}};
+  return data;
+}
+
+std::unique_ptr<Module> small_model(const char* name, const char* activation) {
+  manual_seed(0);
+  return make_model({name, Formula(activation), {2, 2, 1}, 3});
+}
+
+void add_loss(Tally& tally, double loss, const std::vector<int64_t>& labels) {
+  tally.add(Tensor::full({}, loss), Tensor::zeros({std::ssize(labels), 3}), Tensor::from(labels));
+}
+
+TEST_CASE("an epoch's loss weights each batch by its images") {
+  Tally tally;
+  add_loss(tally, 10, {0, 2});
+  add_loss(tally, 9, {0});
+  CHECK(tally.read().loss / 3 == doctest::Approx(9.666667));
+  CHECK(tally.read().correct == 2);
+}
+
+TEST_CASE("the tally knows the first step whose loss was not finite") {
+  for (const double bad : {std::nan(""), std::numeric_limits<double>::infinity()}) {
+    Tally tally;
+    for (const double loss : {1.0, 3e38, 3e38, bad, 1.0}) add_loss(tally, loss, {0});
+    CHECK(tally.read().finite_steps == 3);
+    tally.reset();
+    add_loss(tally, 1, {0});
+    CHECK(tally.read().finite_steps == 1);
+  }
+}
+
+TEST_CASE("fit trains any module, and tells of each epoch") {
+  const DataSplits data = three_shades();
+  const auto network = small_model("mlp1x16", "gelu");
+  network->eval();
+  std::vector<int64_t> heard;
+  const auto history =
+      fit(*network, data, {.epochs = 30, .batch_size = 5, .lr = 0.02, .augment = false},
+          [&](const EpochMetrics& row) { heard.push_back(row.epoch); });
+  CHECK(heard.size() == 30);
+  CHECK(heard.back() == 30);
+  CHECK(history.back().train_loss < history.front().train_loss / 3);
+  CHECK(history.back().test_accuracy == 1);
+  CHECK(evaluate(*network, data.test, data.normalization).loss ==
+        doctest::Approx(history.back().test_loss));
+}
+
+TEST_CASE("fit names a wrong recipe, and the step at which training diverges") {
+  const DataSplits data = three_shades();
+  CHECK(Recipe{.optimizer = "sgd"}.lr == 0.1);
+  CHECK_ERROR("not 'Adam'", fit(*small_model("mlp1x4", "relu"), data, {.optimizer = "Adam"}));
+  CHECK_ERROR("not 'cos'", fit(*small_model("mlp1x4", "relu"), data, {.schedule = "cos"}));
+  CHECK_ERROR("at step 1", fit(*small_model("mlp1x4", "log(x)"), data));
+}
+
+TEST_CASE("weights that are NaN count as diverged, also where the activation hides them") {
+  const DataSplits data = three_shades();
+  const auto network = small_model("mlp1x4", "if(x > 0, x, 0)");
+  network->parameters()[0].detach().fill_(NAN);
+  const Training training = Trainer(*network, data.train, data.normalization).train(2);
+  CHECK(std::isfinite(training.loss));
+  CHECK(training.diverged_step == 2);
+}
+
+TEST_CASE("evaluate gives each module its own mode back") {
+  const DataSplits data = three_shades();
+  const auto network = small_model("mlp1x4", "relu");
+  const std::vector<NamedModule> modules = network->named_modules();
+  REQUIRE(modules.at(3).name == "layers.0.fc");
+  modules[3].module->eval();
+  evaluate(*network, data.test, data.normalization);
+  for (const auto& [name, module] : modules)
+    CHECK(module->is_training() == (name != "layers.0.fc"));
+}
+
+TEST_CASE("a model's name has one spelling, and a wrong one gets the list of families") {
+  CHECK(model_name("MLP04x512") == "mlp4x512");
+  CHECK(model_name("ResNet-20") == "resnet20");
+  for (const char* name : {"", "mlp", "mlp4", "mlp4x", "mlp4x8y", "mlp99999999999999999999x1"}) {
+    CHECK_ERROR("mlpDxW", model_name(name));
+  }
+  CHECK_ERROR("depth must be", model_name("mlp0x8"));
+}
+
+TEST_CASE("a dry run counts what the real network has, whatever its size") {
+  const ModelCost mlp = model_cost({.name = "mlp4x512"}, 2, Pass::training);
+  CHECK(mlp.weight_bytes == 4 * 2'366'474);
+  CHECK(mlp.multiply_adds == 3072 * 512 + 3 * 512 * 512 + 512 * 10);
+  CHECK(mlp.peak_bytes > 4 * mlp.weight_bytes);
+  CHECK(model_cost({.name = "resnet20"}, 1, Pass::inference).multiply_adds == 81'102'080 / 2);
+  CHECK(model_cost({.name = "mlp2x1000000"}, 1, Pass::inference).weight_bytes > 4e12);
+  CHECK(Tensor::ones({}).item() == 1);  // the real kernels are back
+}
+
+}  // namespace
+}  // namespace wick::test
