@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -70,6 +71,10 @@ class Module {
   void to(Device device);
 
   void zero_grad();
+
+  // What save_weights writes beside the tensors. wick's models name themselves and their
+  // activation.
+  std::map<std::string, std::string> metadata;
 
  protected:
   // A parameter is learned. A buffer is saved with the parameters, if it is `persistent`, and has

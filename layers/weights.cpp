@@ -40,7 +40,9 @@ WeightFile load_safetensors(const std::filesystem::path& path) {
 
 void save_weights(const std::filesystem::path& path, const Module& module,
                   const Metadata& metadata) {
-  save_safetensors(path, module.state_dict(), metadata);
+  Metadata all = metadata;
+  all.insert(module.metadata.begin(), module.metadata.end());
+  save_safetensors(path, module.state_dict(), all);
 }
 
 Metadata load_weights(const std::filesystem::path& path, Module& module) {

@@ -29,7 +29,13 @@ std::unique_ptr<Module> make_model(const ModelOptions& options) {
           options.image_shape);
   ModelOptions spelled = options;
   spelled.name = model_name(options.name);
-  return family_of(options.name).build(spelled);
+  std::unique_ptr<Module> network = family_of(options.name).build(spelled);
+  const Shape& image = options.image_shape;
+  network->metadata = {{"model", spelled.name},
+                       {"activation", options.activation.text()},
+                       {"image_size", std::to_string(image[0])}};
+  if (image[1] != image[0]) network->metadata["image_width"] = std::to_string(image[1]);
+  return network;
 }
 
 std::vector<int64_t> numbers_in(std::string_view name, std::string_view pattern) {

@@ -6,7 +6,6 @@
 #include <wick/core/kernels/dry_run.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/memory_limit.hpp>
-#include <wick/core/support/text.hpp>
 #include <wick/layers/safetensors.hpp>
 #include <wick/layers/weights.hpp>
 #include <wick/models/cost.hpp>
@@ -59,22 +58,43 @@ bool is_not_finite(const NamedTensor& named) {
                              [](double value) { return !std::isfinite(value); });
 }
 
-// The metadata, or else the flag, or else the default. `spelling` makes equal settings equal text.
+// The metadata, or else the flag. The tensors do not tell a ReLU from a SiLU, nor a ResNet from a
+// plain network, so nothing is assumed. `spelling` makes equal settings equal text.
 std::string choose(const Metadata& metadata, const std::string& key, const std::string& flag,
-                   const std::string& fallback, std::string (*spelling)(const std::string&),
-                   std::vector<std::string>& notes) {
+                   const char* example, std::string (*spelling)(const std::string&)) {
   const auto stored = metadata.find(key);
   if (stored == metadata.end()) {
-    if (!flag.empty()) return flag;
-    notes.push_back(
-        fmt::format("The weights do not name their {0}, so it is taken to be {1}. "
-                    "Give another with --{0}.",
-                    key, fallback));
-    return fallback;
+    require(!flag.empty(), "it does not name its {0}. Give that as in --{0} {1}", key, example);
+    return flag;
   }
   require(flag.empty() || spelling(flag) == spelling(stored->second),
           "its {0} is {1}, but --{0} says {2}. Leave that option out", key, stored->second, flag);
   return stored->second;
+}
+
+// Ten hexadecimal digits for each picture, which lets a file's header hold 750,000 of them.
+constexpr size_t picture_digits = 10;
+constexpr size_t most_pictures = 750'000;
+
+TrainedOn read_trained_on(const Metadata& metadata) {
+  TrainedOn trained;
+  // Release 0.1.0 did not record its rules. It is known by its version beside the class names.
+  const bool is_of_release =
+      metadata.contains("wick_format_version") && metadata.contains("classes");
+  trained.data_rules = read_json<int64_t>(metadata, "data_rules", "a number")
+                           .value_or(is_of_release ? 1 : latest_data_rules);
+  trained.data = read_json<std::vector<std::string>>(metadata, "trained_data", "a JSON list")
+                     .value_or(trained.data);
+  if (metadata.contains("held_out")) trained.held_out = metadata.at("held_out");
+  if (!metadata.contains("trained_pictures")) return trained;
+  const std::string& digits = metadata.at("trained_pictures");
+  require(digits.size() % picture_digits == 0 &&
+              digits.find_first_not_of("0123456789abcdef") == std::string::npos,
+          "its metadata 'trained_pictures' is damaged");
+  for (size_t at = 0; at < digits.size(); at += picture_digits) {
+    trained.pictures.insert(std::stoull(digits.substr(at, picture_digits), nullptr, 16));
+  }
+  return trained;
 }
 
 int64_t read_pixels(const Metadata& metadata, const std::string& key, int64_t otherwise) {
@@ -102,12 +122,11 @@ int64_t count_channels(const Metadata& metadata, const ModelFile& file) {
 void read_description(const Metadata& metadata, const std::string& model_flag,
                       const std::string& activation_flag, ModelFile& file) {
   ModelOptions& options = file.options;
-  options.name = model_name(choose(
-      metadata, "model", model_flag, "resnet20",
-      [](const std::string& text) { return model_name(text); }, file.notes));
-  options.activation = Formula(choose(
-      metadata, "activation", activation_flag, "relu",
-      [](const std::string& text) { return Formula(text).definition(); }, file.notes));
+  options.name = model_name(choose(metadata, "model", model_flag, "resnet20",
+                                   [](const std::string& text) { return model_name(text); }));
+  options.activation =
+      Formula(choose(metadata, "activation", activation_flag, "relu",
+                     [](const std::string& text) { return Formula(text).definition(); }));
 
   const int64_t height = read_pixels(metadata, "image_size", 32);
   options.image_shape = {height, read_pixels(metadata, "image_width", height), 3};
@@ -123,6 +142,7 @@ void read_description(const Metadata& metadata, const std::string& model_flag,
           "its metadata names {} classes, but {} is misshapen for that: it has {} rows",
           file.classes.size(), classifier, options.classes);
 
+  file.trained_on = read_trained_on(metadata);
   const auto seed = read_json<uint64_t>(metadata, "split_seed", "a number");
   if (seed && metadata.contains("data")) file.split = {metadata.at("data"), *seed};
 }
@@ -138,17 +158,19 @@ void load_state(const ModelFile& file, const NamedTensors& state, Module& networ
 
 }  // namespace
 
-void save_model(const std::filesystem::path& path, const Module& network,
-                const ModelOptions& options, const DataSplits& data,
-                const Normalization& normalization) {
-  const Shape& image = options.image_shape;
-  Metadata metadata{{"model", options.name},
-                    {"activation", options.activation.text()},
-                    {"mean", to_text(normalization.mean)},
+void save_model(const std::filesystem::path& path, const Module& network, const DataSplits& data,
+                const Normalization& normalization, const TrainedOn& trained_on) {
+  Metadata metadata{{"mean", to_text(normalization.mean)},
                     {"std", to_text(normalization.std)},
                     {"classes", to_text(data.classes)},
-                    {"image_size", to_text(image[0])}};
-  if (image[1] != image[0]) metadata["image_width"] = to_text(image[1]);
+                    {"data_rules", to_text(trained_on.data_rules)},
+                    {"trained_data", to_text(trained_on.data)}};
+  if (!trained_on.held_out.empty()) metadata["held_out"] = trained_on.held_out;
+  if (trained_on.pictures.size() <= most_pictures) {
+    for (const uint64_t picture : trained_on.pictures) {
+      metadata["trained_pictures"] += fmt::format("{:0{}x}", picture, picture_digits);
+    }
+  }
   if (data.split_seed) {
     metadata["data"] = data.name;
     metadata["split_seed"] = to_text(*data.split_seed);
@@ -171,13 +193,15 @@ ModelFile::ModelFile(const std::filesystem::path& path, const std::string& model
     fail("{}: {}", path.string(), error.what());
   }
   if (const auto found = std::ranges::find_if(tensors, is_not_finite); found != tensors.end()) {
-    notes.push_back(printable(fmt::format(
-        "warning: {} holds NaN or infinity, as weights do after training diverges.", found->name)));
+    fail("{}: {} holds NaN or infinity, as weights do after training diverges", path.string(),
+         found->name);
   }
 }
 
 LoadOptions ModelFile::load_options() const {
-  return {.image_size = options.image_shape[0], .channels = options.image_shape[2]};
+  return {.image_size = options.image_shape[0],
+          .channels = options.image_shape[2],
+          .rules = trained_on.data_rules};
 }
 
 std::optional<std::string> ModelFile::initialize(

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,10 +15,21 @@
 
 namespace wick {
 
-// `normalization` is the one that the network was trained with, which after --init is not data's.
-void save_model(const std::filesystem::path& path, const Module& network,
-                const ModelOptions& options, const DataSplits& data,
-                const Normalization& normalization);
+// The data that weights were trained on, by content, so that they are never scored on it.
+struct TrainedOn {
+  int64_t data_rules = latest_data_rules;  // as in LoadOptions
+  std::set<uint64_t> pictures = {};        // the leading bits of their fingerprints
+  std::vector<std::string> data = {};      // the checksums of whole data sets
+  std::string held_out = {};               // stands for the images that validation kept from them
+
+  void add_picture(uint64_t fingerprint) { pictures.insert(fingerprint >> 24); }
+  bool has_picture(uint64_t fingerprint) const { return pictures.contains(fingerprint >> 24); }
+};
+
+// For a network from make_model. `normalization` is the one that it was trained with, which after
+// --init is not data's.
+void save_model(const std::filesystem::path& path, const Module& network, const DataSplits& data,
+                const Normalization& normalization, const TrainedOn& trained_on);
 
 // A file that wick or PyTorch saved.
 struct ModelFile {
@@ -50,7 +62,7 @@ struct ModelFile {
   std::optional<Normalization> normalization;
   std::vector<std::string> classes;  // empty if the file does not name them
   std::optional<Split> split;
-  std::vector<std::string> notes;  // what had to be assumed, to tell the user
+  TrainedOn trained_on;  // empty if the file does not say
 };
 
 }  // namespace wick

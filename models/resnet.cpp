@@ -76,6 +76,7 @@ class Block : public Module {
 ResNet::ResNet(const ResNetOptions& options, const Formula& activation)
     : ResNet(options,
              [&](int64_t channels) { return std::make_unique<Activation>(activation, channels); }) {
+  metadata["activation"] = activation.text();
 }
 
 ResNet::ResNet(const ResNetOptions& options, const ActivationFactory& make_activation)
@@ -102,6 +103,7 @@ ResNet::ResNet(const ResNetOptions& options, const ActivationFactory& make_activ
   const NoGrad no_grad;
   fc_.weight.copy_(kaiming_normal(fc_.weight.shape(), inputs));
   fc_.bias.fill_(0);
+  metadata["model"] = options.name();
 }
 
 Tensor ResNet::forward(const Tensor& images) {

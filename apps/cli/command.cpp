@@ -55,9 +55,30 @@ struct Reader {
     require(number <= most, "{} must be at most {}, not {}", name, most, word);
   }
 
+  // Commas may separate numbers, unless the word could be one number with a decimal comma.
+  template <class T>
+  std::vector<std::string> split_list(const std::string& word) const {
+    if (!std::is_arithmetic_v<T>) return {word};
+    std::vector<std::string> parts = CLI::detail::split(word, ',');
+    std::string with_point = word;
+    std::ranges::replace(with_point, ',', '.');
+    const bool has_leading_zeros = word.find(",00") != std::string::npos;
+    require(std::is_integral_v<T> || parts.size() < 2 ||
+                !(parse_double(with_point) || has_leading_zeros),
+            "{} {} is ambiguous. Write decimals with a point, and a space between numbers.", name,
+            word);
+    if (parts.size() > 1) std::erase(parts, "");
+    return parts;
+  }
+
   // Each of these adds the option for one kind of Command::Target.
   CLI::Option* add(CLI::App& app, bool* target) const {
     return app.add_flag_callback(names, [target, given = !*target] { *target = given; });
+  }
+
+  CLI::Option* add(CLI::App& app, std::optional<bool>* target) const {
+    app.add_flag_callback("--no-" + name.substr(2), [target] { *target = false; }, "The opposite");
+    return app.add_flag_callback(names, [target] { *target = true; });
   }
 
   template <class T>
@@ -75,10 +96,11 @@ struct Reader {
   CLI::Option* add(CLI::App& app, std::vector<T>* target) const {
     CLI::Option* option = app.add_option(names, [this, target](const CLI::results_t& words) {
       target->clear();
-      for (const std::string& word : words) read(word, target->emplace_back());
+      for (const std::string& word : words) {
+        for (const std::string& part : split_list<T>(word)) read(part, target->emplace_back());
+      }
       return true;
     });
-    if (std::is_arithmetic_v<T>) option->delimiter(',');
     option->default_str(fmt::to_string(fmt::join(*target, " ")));
     return option->type_name(type_name<T>())->expected(1, -1)->allow_extra_args()->take_all();
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -24,9 +25,11 @@ namespace wick::apps {
 class Command {
  public:
   // Where a flag's value goes; what is there already is its default. A bool takes no value, and
-  // becomes the opposite of its default. A vector takes one or more.
-  using Target = std::variant<bool*, int64_t*, double*, std::string*, std::vector<int64_t>*,
-                              std::vector<double>*, std::vector<std::string>*>;
+  // becomes the opposite of its default. An optional bool also gets a flag --no-…, and a vector
+  // takes one or more values.
+  using Target =
+      std::variant<bool*, std::optional<bool>*, int64_t*, double*, std::string*,
+                   std::vector<int64_t>*, std::vector<double>*, std::vector<std::string>*>;
 
   class Flag {
    public:

@@ -82,7 +82,7 @@ struct InfoOptions {
   int64_t seed = 0;
   std::string sheet;
   bool augment = false;
-  bool no_mirror = false;
+  std::optional<bool> mirror;
 };
 
 std::vector<int64_t> count_by_class(const Dataset& dataset, size_t classes) {
@@ -132,9 +132,10 @@ void info(const InfoOptions& options, bool json) {
           "--image-size is for folders of pictures, and {} has a size of its own", data.name);
   print_info(data, json);
   if (options.sheet.empty()) return;
-  const LoaderOptions augmentation{.crop = options.augment,
-                                   .mirror = options.augment && !options.no_mirror,
-                                   .seed = static_cast<uint64_t>(options.seed)};
+  const LoaderOptions augmentation{
+      .crop = options.augment,
+      .mirror = options.augment && options.mirror.value_or(data.safe_to_mirror),
+      .seed = static_cast<uint64_t>(options.seed)};
   write_file(options.sheet, contact_sheet(data.train, std::ssize(data.classes), augmentation));
 }
 
@@ -152,7 +153,7 @@ void declare_info(Command& command) {
   command.flag("--seed", &options.seed, "Draws the augmentation").at_least(0);
   command.flag("--sheet", &options.sheet, "Write a row of images for each class to this .png file");
   command.flag("--augment", &options.augment, "Shift and mirror them, as training does");
-  command.flag("--no-mirror", &options.no_mirror, "Only shift them");
+  command.flag("--mirror", &options.mirror, "As for train");
   command.add_compute_flags();
   command.add_json_flag();
   command.on_run([&] { info(options, command.json()); });

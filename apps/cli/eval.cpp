@@ -2,25 +2,24 @@
 #include <filesystem>
 #include <map>
 
-#include <wick/apps/cli/command.hpp>
 #include <wick/apps/cli/confusion.hpp>
 #include <wick/apps/cli/output.hpp>
 #include <wick/apps/cli/terminal.hpp>
+#include <wick/apps/cli/weights_flags.hpp>
 #include <wick/apps/document/escape.hpp>
 #include <wick/apps/experiment/inputs.hpp>
+#include <wick/apps/experiment/leaks.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/data/readers.hpp>
-#include <wick/models/model_file.hpp>
 #include <wick/models/training/evaluate.hpp>
 
 namespace wick::apps {
 namespace {
 
 struct EvalOptions {
-  std::string weights;
+  WeightsFlags weights;
   std::string data = "cifar10";
-  std::string model, activation;
   int64_t test_limit = 0;
   int64_t image_size = 0;
   int64_t split_seed = 0;
@@ -28,62 +27,60 @@ struct EvalOptions {
   std::string figure;
 };
 
-// A single tree of pictures is scored whole, unless the network was trained on part of it.
+// Only pictures that the weights never saw are scored, unless --no-split asks for all.
 DataSplits load_test_data(const ModelFile& file, const EvalOptions& options, bool seed_given) {
   require(!seed_given || !options.no_split, "give --split-seed or --no-split, not both");
   LoadOptions load = file.load_options();
   if (options.image_size > 0) load.image_size = options.image_size;
-  load.test_only = file.normalization.has_value();
   load.split_seed.reset();
   if (seed_given) load.split_seed = options.split_seed;
-  if (seed_given || options.no_split || !file.split)
-    return load_data(options.data, load, terminal());
+  // Weights that do not list their pictures know only the name and seed of their split.
+  const bool by_split =
+      file.split && file.trained_on.pictures.empty() && !seed_given && !options.no_split;
+  if (by_split && file.split->data == data::name_of(options.data))
+    load.split_seed = file.split->seed;
+  load.test_only = file.normalization.has_value() && !by_split;
 
-  if (file.split->data == data::name_of(options.data)) load.split_seed = file.split->seed;
   DataSplits data = load_data(options.data, load, terminal());
-  if (!load.split_seed && data.classes == file.classes) {
-    note(fmt::format(
-        "The weights were trained on part of {}. If {} is a copy of it, give --split-seed {} to "
-        "score only the rest.",
-        file.split->data, data.name, file.split->seed));
+  if (!options.no_split) drop_trained_pictures(data, file, terminal());
+  const bool is_single_tree =
+      data.split_seed || !data.train.labels.defined() || data.train.size() == 0;
+  if (by_split && is_single_tree && data.classes == file.classes) {
+    // The same split of the same pictures has the same mean.
+    require(
+        load.split_seed && file.normalization &&
+            file.normalization->mean == data.normalization.mean,
+        "{} was trained on part of {}, and cannot tell which pictures of {} those were.\nIf they "
+        "are all new, give --no-split. If the folder is unchanged, give --split-seed {}.",
+        file.path.string(), file.split->data, data.name, file.split->seed);
   }
+  require(
+      file.normalization || !is_single_tree,
+      "{} does not name the mean and std that it was trained with, and {} has no training split "
+      "to take them from. Give --mean and --std.",
+      file.path.string(), data.name);
   return data;
 }
 
 // The network's output for each of the data's classes. Folders are in alphabetical order and need
-// not cover every class, so names decide where they can.
+// not cover every class, so names decide. Where one side has no names, the numbers or the order do.
 std::vector<int64_t> match_classes(const ModelFile& file, const DataSplits& data) {
   std::map<std::string, int64_t> outputs;
   for (int64_t i = 0; i < std::ssize(file.classes); ++i) outputs.emplace(file.classes[i], i);
-  const bool numbered =
-      std::ranges::is_permutation(data.classes, data::numbered_classes(std::ssize(data.classes)));
+  const auto is_known = [&](const std::string& name) { return outputs.contains(name); };
+  const bool numbered = data.classes == data::numbered_classes(std::ssize(data.classes));
+  const bool in_order = std::ssize(data.classes) == file.options.classes &&
+                        std::ranges::none_of(data.classes, is_known) &&
+                        (numbered || file.classes.empty());
 
   std::vector<int64_t> matches;
-  std::vector<std::string> unknown;
-  bool in_place = std::ssize(data.classes) == file.options.classes;
   for (const std::string& name : data.classes) {
-    const int64_t position = std::ssize(matches);
-    if (outputs.contains(name)) {
-      matches.push_back(outputs[name]);
-      in_place = in_place && matches.back() == position;
-    } else {
-      matches.push_back(numbered && !file.classes.empty() ? std::stoll(name) : position);
-      unknown.push_back(name);
-    }
-  }
-  if (unknown.empty()) return matches;
-
-  const size_t others = unknown.size() - 1;
-  const std::string named = fmt::format("the class '{}'{}", unknown[0],
-                                        others > 0 ? fmt::format(" and {} more", others) : "");
-  require(in_place,
-          "{} has {} classes and {} has {}, with {} unknown to the weights.\n"
-          "To fine-tune them on this data: wick train --init {} --data …",
-          file.path.string(), file.options.classes, data.name, data.classes.size(), named,
-          shell_quote(file.path.string()));
-  if (!file.classes.empty()) {
-    note(printable(
-        fmt::format("The weights do not name {}, so classes are matched in order.", named)));
+    require(in_order || is_known(name),
+            "{} has the class '{}', which is not among the {} of {}.\nRename it, or to fine-tune "
+            "the weights on this data: wick train --init {} --data …",
+            data.name, name, file.options.classes, file.path.string(),
+            shell_quote(file.path.string()));
+    matches.push_back(in_order ? std::ssize(matches) : outputs[name]);
   }
   return matches;
 }
@@ -91,8 +88,7 @@ std::vector<int64_t> match_classes(const ModelFile& file, const DataSplits& data
 void eval(const EvalOptions& options, const Command& command) {
   const Device device = command.device();
   if (!options.figure.empty()) require_output_file("--figure", options.figure, ".svg");
-  const ModelFile file(options.weights, options.model, options.activation);
-  for (const std::string& line : file.notes) note(line);
+  const ModelFile file = options.weights.open();
   const auto network = file.network();
   network->to(device);
 
@@ -129,16 +125,15 @@ void declare_eval(Command& command) {
       "Score weights on a test set, overall and by class",
       "wick eval --weights run/model.safetensors --data cifar10 --figure confusion.svg");
   auto& options = command.keep<EvalOptions>();
-  command.flag("--weights", &options.weights, "A safetensors file").required();
+  options.weights.add_to(command);
   command.flag("--data", &options.data, "cifar10, cifar100, fashion-mnist, a folder or an archive");
   command.flag("--test-limit", &options.test_limit, "Use the first N test images").at_least(1);
   command
       .flag("--split-seed", &options.split_seed, "Score the fifth of a single tree that this draws")
       .at_least(0);
-  command.flag("--no-split", &options.no_split, "Score all of a single tree, whatever its name");
+  command.flag("--no-split", &options.no_split,
+               "Also score pictures that the weights were trained on");
   command.flag("--figure", &options.figure, "Draw the confusion matrix in this .svg file");
-  command.flag("--model", &options.model, "For weights that do not name it (default: resnet20)");
-  command.flag("--activation", &options.activation, "Likewise (default: relu)");
   command.flag("--image-size", &options.image_size, "Scale pictures to N×N (default: the weights')")
       .at_least(1);
   command.add_compute_flags();

@@ -17,6 +17,14 @@ inline void require_output_file(std::string_view flag, const std::filesystem::pa
           folder.string());
 }
 
+// For a file that may be published: an absolute path, which names the user, is cut to its last
+// name.
+inline std::string shareable(const std::string& path) {
+  return path.starts_with('/')
+             ? (std::filesystem::path(path) / "").parent_path().filename().string()
+             : path;
+}
+
 // One line on standard output.
 inline void print_json(Json json) { fmt::print("{}\n", json_text(std::move(json))); }
 

@@ -2,9 +2,9 @@
 #include <filesystem>
 #include <numeric>
 
-#include <wick/apps/cli/command.hpp>
 #include <wick/apps/cli/output.hpp>
 #include <wick/apps/cli/terminal.hpp>
+#include <wick/apps/cli/weights_flags.hpp>
 #include <wick/apps/document/escape.hpp>
 #include <wick/apps/experiment/inputs.hpp>
 #include <wick/core/autograd.hpp>
@@ -13,7 +13,6 @@
 #include <wick/data/loader.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/readers.hpp>
-#include <wick/models/model_file.hpp>
 
 namespace wick::apps {
 namespace {
@@ -22,10 +21,9 @@ namespace fs = std::filesystem;
 
 struct PredictOptions {
   std::vector<std::string> pictures;
-  std::string weights;
+  WeightsFlags weights;
   int64_t top = 3;
-  std::string model, activation;
-  std::string data = "cifar10";
+  std::string data;
   int64_t image_size = 0;
 };
 
@@ -35,11 +33,13 @@ struct Prediction {
 };
 
 // Takes from the data set what the weights' metadata lacks.
-void complete(ModelFile& file, const std::string& source, bool source_given, int64_t& size) {
-  if (!file.normalization || (file.classes.empty() && source_given)) {
-    note(printable(fmt::format(
-        "The weights lack their {}, so these come from {}. Give their training data with --data.",
-        file.normalization ? "classes" : "mean and std", source)));
+void complete(ModelFile& file, const std::string& source, int64_t& size) {
+  require(
+      file.normalization || !source.empty(),
+      "{} does not name the mean and std that it was trained with. Give --mean and --std, or its "
+      "training data with --data.",
+      file.path.string());
+  if (!file.normalization || (file.classes.empty() && !source.empty())) {
     const DataSplits data = load_data(source, file.load_options(), terminal());
     if (!file.normalization) file.normalization = data.normalization;
     if (file.classes.empty()) {
@@ -102,8 +102,9 @@ std::vector<Prediction> classify(const ModelFile& file, std::span<const fs::path
     const int64_t count = std::ssize(batch);
     Dataset images{Tensor::zeros({count, size, size, channels}, DType::uint8),
                    Tensor::zeros({count}, DType::int64)};
-    const auto decoded = data::decode_pictures(data::FileTree(), batch, size, channels,
-                                               images.images.mutable_data<uint8_t>());
+    const auto decoded =
+        data::decode_pictures(data::FileTree(), batch, size, channels,
+                              images.images.mutable_data<uint8_t>(), file.trained_on.data_rules);
     DataLoader loader(images, file.normalization.value(), {.batch_size = count, .device = device});
     const auto probabilities = softmax((*network)(loader.next().images)).to_vector<double>();
     for (int64_t i = 0; i < count; ++i) {
@@ -142,10 +143,9 @@ Json predictions_json(const std::vector<Prediction>& predictions) {
 }
 
 void predict(const PredictOptions& options, const Command& command) {
-  ModelFile file(options.weights, options.model, options.activation);
-  for (const std::string& line : file.notes) note(line);
+  ModelFile file = options.weights.open();
   int64_t size = file.options.image_shape[0];
-  complete(file, options.data, command.given("--data"), size);
+  complete(file, options.data, size);
   if (options.image_size > 0) size = options.image_size;
 
   const int64_t top =
@@ -169,12 +169,10 @@ void declare_predict(Command& command) {
                    "wick predict --weights run/model.safetensors photo.jpg holiday/");
   auto& options = command.keep<PredictOptions>();
   command.flag("pictures", &options.pictures, "Pictures, or folders of them").required();
-  command.flag("--weights", &options.weights, "A safetensors file").required();
+  options.weights.add_to(command);
   command
       .flag("--top", &options.top, "How many classes to show; --json has all unless this is given")
       .at_least(1);
-  command.flag("--model", &options.model, "For weights that do not name it (default: resnet20)");
-  command.flag("--activation", &options.activation, "Likewise (default: relu)");
   command.flag("--data", &options.data,
                "Supplies the statistics and classes that the weights lack");
   command.flag("--image-size", &options.image_size, "Scale pictures to N×N (default: the weights')")

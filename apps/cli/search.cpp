@@ -8,7 +8,6 @@
 #include <wick/apps/experiment/search/results.hpp>
 #include <wick/apps/report/search_report.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/support/files.hpp>
 #include <wick/core/support/text.hpp>
 
 namespace wick::apps::search {
@@ -19,21 +18,31 @@ struct SearchFlags {
   Plan plan;
 };
 
+std::pair<Inputs, std::filesystem::path> load_search(const Command& command,
+                                                     const SearchFlags& flags, Listener& listener) {
+  const auto name_folder = [&](const RunSettings& recipe) {
+    return default_folder(
+        fmt::format("{}-{}units-{}epochs", flags.plan.strategy, flags.plan.units, recipe.epochs),
+        recipe);
+  };
+  return load_for_folder(flags.training.request(command), flags.training.out, load_child_inputs,
+                         name_folder, listener);
+}
+
 void lead(const Command& command, const SearchFlags& flags, Runner& runner) {
   Plan plan = flags.plan;
   require(!command.given("--minutes") || plan.minutes > 0, "--minutes must be above 0");
   if (plan.minutes > 0 && !command.given("--budget")) plan.budget = 0;
-  const Inputs inputs = load_child_inputs(flags.training.request(command), terminal());
+  const auto [inputs, folder] = load_search(command, flags, terminal());
   const RunSettings& recipe = inputs.recipe;
-  const int64_t steps_per_epoch = (recipe.train_images + recipe.batch_size - 1) / recipe.batch_size;
+  const int64_t left_over = recipe.train_images % recipe.batch_size;
+  const int64_t steps_per_epoch =
+      std::max<int64_t>(1, recipe.train_images / recipe.batch_size +
+                               (left_over > (recipe.skip_lone_image ? 1 : 0) ? 1 : 0));
   plan.seed = recipe.seed;
   plan.test_images = recipe.test_images;
   plan.full_steps = recipe.epochs * steps_per_epoch;
 
-  const std::string name =
-      fmt::format("{}-{}units-{}epochs", plan.strategy, plan.units, recipe.epochs);
-  const std::filesystem::path folder =
-      flags.training.out.empty() ? default_folder(name, recipe).string() : flags.training.out;
   note(printable(fmt::format(
       "Searching in {}, with {} on {} images of {} and {} held out. Runs take {}, {} or {} steps.",
       folder.string(), recipe.model, recipe.train_images, recipe.data, recipe.validation,
@@ -43,7 +52,7 @@ void lead(const Command& command, const SearchFlags& flags, Runner& runner) {
   const std::string& data = flags.training.settings.data;
   const Findings findings =
       search_in_folder(folder, plan, inputs, runner, terminal(), [&](const Findings& so_far) {
-        write_file(folder / "report.html", SearchReport{recipe, plan, so_far, data}.html());
+        return SearchReport{recipe, plan, so_far, shareable(data)}.html();
       });
   const SearchReport result{recipe, plan, findings, data};
   if (!command.json()) {
@@ -56,12 +65,11 @@ void lead(const Command& command, const SearchFlags& flags, Runner& runner) {
 }
 
 void run_command(Command& command, const SearchFlags& flags) {
-  Cluster::run(command, {.lead = [&](Runner& runner) { lead(command, flags, runner); },
-                         .load =
-                             [&](Listener& listener) {
-                               return load_child_inputs(flags.training.request(command), listener);
-                             },
-                         .work = trial_job});
+  Cluster::run(
+      command,
+      {.lead = [&](Runner& runner) { lead(command, flags, runner); },
+       .load = [&](Listener& listener) { return load_search(command, flags, listener).first; },
+       .work = trial_job});
 }
 
 }  // namespace

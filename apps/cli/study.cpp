@@ -44,12 +44,12 @@ bool is_activation(const std::string& text) {
 void split_at_commas(std::vector<std::string>& words) {
   std::vector<std::string> parts;
   for (const std::string& word : words) {
-    const size_t where = word.find("where");
+    const size_t where = std::min(word.find(" where "), word.find(")where "));
     int depth = 0;
     parts.emplace_back();
     for (size_t i = 0; i < word.size(); ++i) {
-      if (word[i] == '(') ++depth;
-      if (word[i] == ')') --depth;
+      if (word[i] == '(' || word[i] == '[' || word[i] == '{') ++depth;
+      if (word[i] == ')' || word[i] == ']' || word[i] == '}') --depth;
       const bool separates = word[i] == ',' && depth == 0 && i < where &&
                              (word.find('=', i) >= where || is_activation(parts.back()));
       if (!separates) {
@@ -74,8 +74,7 @@ std::string command_line(const Command& command) {
       line += " " + word.substr(0, equals);
       word.erase(0, equals + 1);
     }
-    if (word.starts_with('/')) word = (fs::path(word) / "").parent_path().filename().string();
-    line += " " + shell_quote(word);
+    line += " " + shell_quote(shareable(word));
   }
   return line;
 }
@@ -201,7 +200,7 @@ void declare_study(Command& command) {
                "Names or formulas (default: relu silu)");
   command.flag("--models,--model", &options.models, "Such as resnet20 plain56 (default: resnet20)");
   command.flag("--depths", &flags.depths, "ResNets of these depths, in place of --models");
-  command.flag("--seeds", &options.seeds, "How many seeds, counting up from --seed")
+  command.flag("--seeds", &options.seeds, "How many seeds, counting up from --seed (default: 1)")
       .at_least(1)
       .at_most(1e5);
   command

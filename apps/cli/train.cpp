@@ -20,31 +20,38 @@ void print_result(const RunRecord& run, const std::string& folder, bool as_json)
     text = fmt::format("The run diverged: its loss stopped being finite at step {}.",
                        run.diverged_step);
   } else {
-    const EpochMetrics& last = run.metrics.back();
+    const EpochMetrics& running = run.metrics.back();
+    const EpochMetrics& last = run.result() != nullptr ? *run.result() : running;
     json.update({{"epochs", last.epoch},
                  {"train_loss", last.train_loss},
                  {"train_accuracy", last.train_accuracy},
                  {"test_loss", last.test_loss},
                  {"test_accuracy", last.test_accuracy},
+                 {"running_loss", running.test_loss},
+                 {"running_accuracy", running.test_accuracy},
                  {"seconds", run.train_seconds}});
     if (run.settings.validation > 0) {
       json["validation_loss"] = last.validation_loss;
       json["validation_accuracy"] = last.validation_accuracy;
     }
-    text = fmt::format("Test accuracy {:.2f}% and loss {:.4f} after epoch {}.",
-                       100 * last.test_accuracy, last.test_loss, last.epoch);
+    text = fmt::format("Test accuracy {:.2f}% and loss {:.4f} after epoch {}{}.",
+                       100 * last.test_accuracy, last.test_loss, last.epoch,
+                       &last == &running ? "" : ", with the norms' statistics recomputed");
   }
   as_json ? print_json(json) : fmt::print("{}\nThe run is in {}\n", text, folder);
 }
 
 void train(const Command& command, const TrainingFlags& flags) {
-  const Inputs inputs = load_inputs(flags.request(command), terminal());
+  const auto name_folder = [](const RunSettings& s) {
+    return default_folder(run_folder_name(s), s);
+  };
+  const auto [inputs, path] =
+      load_for_folder(flags.request(command), flags.out, load_inputs, name_folder, terminal());
   const RunSettings& settings = inputs.recipe;
   require_training_memory(settings, inputs.device);
   warn_of_hazards(settings.activation, terminal());
 
-  const std::string folder =
-      flags.out.empty() ? default_folder(run_folder_name(settings), settings).string() : flags.out;
+  const std::string folder = path.string();
   note(printable(fmt::format("{} with {}, on {} images of {}, in {}", settings.model,
                              Formula(settings.activation).name(), settings.train_images,
                              settings.data, folder)));

@@ -28,6 +28,7 @@ Request TrainingFlags::request(const Command& command) const {
       request.chosen.insert(setting.key);
     }
   }
+  if (settings.mirror) request.chosen.insert("mirror");  // by either of its flags
   if (keys.contains("lr") && !request.chosen.contains("lr")) {
     request.settings.lr = Recipe{.optimizer = settings.optimizer}.lr;
   }

@@ -63,6 +63,22 @@ fs::path default_folder(const std::string& name, const RunSettings& settings) {
   return fs::path("runs") / fmt::format("{}-{}-{}", data.empty() ? "data" : data, name, digits);
 }
 
+std::vector<fs::path> default_folders() {
+  std::error_code ignored;
+  return {fs::directory_iterator("runs", ignored), fs::directory_iterator()};
+}
+
+std::optional<RunSettings> stored_recipe(const fs::path& folder) {
+  std::optional<RunSettings> recipe;
+  for (const std::string file : {"run.json", "study.json", "search.json"}) {
+    if (!fs::exists(folder / file)) continue;
+    JsonFormat{record_version}.read(folder / file, [&](const Json& json) {
+      read_field(json, file == "run.json" ? "settings" : "recipe", recipe.emplace());
+    });
+  }
+  return recipe;
+}
+
 void require_not_theirs(const fs::path& folder, const std::string& record,
                         const std::vector<std::string>& names) {
   for (const std::string& name : names) {
@@ -106,6 +122,10 @@ FolderLock::FolderLock(const fs::path& folder, Listener& listener,
       continue;
     }
     try {
+      require(errno != ENOSYS && errno != ENOLCK && errno != EOPNOTSUPP,
+              "cannot lock {}: its file system has no flock. Choose another --out, or have Lustre "
+              "mounted with -o flock.",
+              folder.string());
       check(errno == EWOULDBLOCK || errno == EINTR);
       listener.stop_if_asked();
       if (when_busy && !wait) when_busy();
@@ -119,7 +139,8 @@ FolderLock::FolderLock(const fs::path& folder, Listener& listener,
 }
 
 FolderLock::~FolderLock() {
-  unlink(path_.c_str());
+  // wick's own lock is empty. One with contents was somebody's file before.
+  if (lseek(file_, 0, SEEK_END) == 0) unlink(path_.c_str());
   close(file_);
 }
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,12 @@ std::string run_folder_name(const RunSettings& settings);
 
 // "runs/<data>-<name>-<digits>", where the digits stand for what resuming may not change.
 std::filesystem::path default_folder(const std::string& name, const RunSettings& settings);
+
+// All that is under runs/.
+std::vector<std::filesystem::path> default_folders();
+
+// The settings of the run, study or search in a folder, if it holds one.
+std::optional<RunSettings> stored_recipe(const std::filesystem::path& folder);
 
 // Refuses a folder where writing these names would replace someone's own files, as it lacks the
 // record that wick writes first.

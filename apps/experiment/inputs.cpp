@@ -1,16 +1,20 @@
 #include <algorithm>
-#include <numeric>
 
+#include <wick/apps/experiment/folder.hpp>
 #include <wick/apps/experiment/inputs.hpp>
+#include <wick/apps/experiment/leaks.hpp>
 #include <wick/core/formula/hazards.hpp>
 #include <wick/core/random.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/checksum.hpp>
 #include <wick/core/support/memory_limit.hpp>
 #include <wick/core/support/text.hpp>
+#include <wick/data/readers.hpp>
 #include <wick/models/cost.hpp>
 
 namespace wick::apps {
+
+namespace fs = std::filesystem;
 
 namespace {
 
@@ -30,20 +34,6 @@ std::string weights_checksum(const NamedTensors& tensors) {
     checksum.add(name).add(std::as_bytes(std::span(values)));
   }
   return checksum.hex();
-}
-
-Dataset select(const Dataset& dataset, std::span<const int64_t> indices) {
-  Shape shape = dataset.images.shape();
-  shape[0] = std::ssize(indices);
-  Dataset selected{Tensor::empty(shape, DType::uint8), Tensor::empty({shape[0]}, DType::int64)};
-  const int64_t bytes = dataset.images.numel() / dataset.size();
-  auto pixel = selected.images.mutable_data<uint8_t>().begin();
-  auto label = selected.labels.mutable_data<int64_t>().begin();
-  for (const int64_t index : indices) {
-    pixel = std::copy_n(dataset.images.data<uint8_t>().begin() + index * bytes, bytes, pixel);
-    *label++ = dataset.labels.data<int64_t>()[index];
-  }
-  return selected;
 }
 
 }  // namespace
@@ -80,7 +70,6 @@ Inputs load_inputs(const Request& request, Listener& listener) {
   if (!recipe.init.empty()) {
     const ModelFile& file = inputs.init.emplace(recipe.init, chosen("model") ? recipe.model : "",
                                                 chosen("activation") ? recipe.activation : "");
-    for (const std::string& assumption : file.notes) listener.note(assumption);
     recipe.init = file.path.filename().string();
     recipe.init_checksum = weights_checksum(file.tensors);
     recipe.model = file.options.name;
@@ -91,12 +80,20 @@ Inputs load_inputs(const Request& request, Listener& listener) {
     if (file.split && !chosen("split_seed")) {
       recipe.split_seed = static_cast<int64_t>(file.split->seed);
     }
+    // Weights that do not list their pictures rely on the split that their release made.
+    if (file.split && file.trained_on.pictures.empty() &&
+        file.split->data == data::name_of(recipe.data)) {
+      recipe.data_rules = std::min(recipe.data_rules, file.trained_on.data_rules);
+    }
   }
   if (recipe.image_size > 0) options.image_size = recipe.image_size;
   options.split_seed = recipe.split_seed;
+  options.rules = recipe.data_rules;
 
   DataSplits& data = inputs.data;
   data = load_data(recipe.data, options, listener);
+  if (inputs.init) drop_trained_pictures(data, *inputs.init, listener);
+  recipe.mirror = recipe.mirror.value_or(data.safe_to_mirror);
   require(data.train.labels.defined() && data.train.size() > 0, "{} has no training images",
           recipe.data);
   require(data.test.labels.defined() && data.test.size() > 0, "{} has no test images", recipe.data);
@@ -116,29 +113,58 @@ Inputs load_inputs(const Request& request, Listener& listener) {
   recipe.classes = std::ssize(data.classes);
   recipe.train_images = data.train.size();
   recipe.test_images = data.test.size();
+
+  TrainedOn& trained_on = inputs.trained_on;
+  if (inputs.init) trained_on = inputs.init->trained_on;
+  trained_on.data_rules = recipe.data_rules;
+  trained_on.held_out.clear();
+  trained_on.data.push_back(recipe.data_checksum);
+  for (const uint64_t picture : data.train_fingerprints) trained_on.add_picture(picture);
   if (recipe.validation > 0) hold_out(inputs, recipe.validation);
   return inputs;
 }
 
-void hold_out(Inputs& inputs, int64_t count) {
-  Dataset& train = inputs.data.train;
-  require(count < train.size(), "--validation {} leaves none of the {} training images", count,
-          train.size());
-  require_memory(static_cast<double>(train.images.numel()), "holding images out");
-
-  // The first steps of a Fisher–Yates shuffle.
-  std::vector<int64_t> order(train.size());
-  std::iota(order.begin(), order.end(), 0);
-  Random random(0);
-  for (int64_t i = 0; i < count; ++i) {
-    std::swap(order[i], order[i + random.below(train.size() - i)]);
+std::pair<Inputs, fs::path> load_for_folder(Request request, const fs::path& out,
+                                            const LoadInputs& load, const NameFolder& name_folder,
+                                            Listener& listener) {
+  const auto as_in = [&](const RunSettings& stored) {
+    Request same = request;
+    same.settings.data_rules = stored.data_rules;
+    same.settings.skip_lone_image = stored.skip_lone_image;
+    // Release 0.1.0 mirrored all data by default.
+    if (stored.is_from_first_release())
+      same.settings.mirror = request.settings.mirror.value_or(true);
+    return same;
+  };
+  if (!out.empty()) {
+    if (const auto stored = stored_recipe(out)) request = as_in(*stored);
+    return {load(request, listener), out};
   }
-  std::sort(order.begin() + count, order.end());
 
-  inputs.validation = select(train, std::span(order).first(count));
-  train = select(train, std::span(order).subspan(count));
-  inputs.recipe.validation = count;
-  inputs.recipe.train_images = train.size();
+  // A default folder's name depends on the data as it was read, so only loading can tell.
+  const auto older_recipe = [](const fs::path& folder) {
+    try {
+      const std::optional<RunSettings> stored = stored_recipe(folder);
+      if (stored && stored->is_from_first_release()) return stored;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): other work's damage stops nothing
+    }
+    return std::optional<RunSettings>();
+  };
+  const std::vector<fs::path> folders = default_folders();
+  const auto older =
+      std::ranges::find_if(folders, [&](const fs::path& f) { return older_recipe(f).has_value(); });
+  try {
+    if (older != folders.end()) {
+      Listener silent;
+      Inputs inputs = load(as_in(*older_recipe(*older)), silent);
+      const fs::path named = name_folder(inputs.recipe);
+      if (older_recipe(named)) return {std::move(inputs), named};
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): that release could not read this data
+  }
+  Inputs inputs = load(request, listener);
+  const fs::path named = name_folder(inputs.recipe);
+  return {std::move(inputs), named};
 }
 
 std::unique_ptr<Module> make_network(const RunSettings& settings, Device device) {
@@ -148,12 +174,12 @@ std::unique_ptr<Module> make_network(const RunSettings& settings, Device device)
   return network;
 }
 
-// The kernels' own arrays and the pool's spare blocks add a quarter and 32 MiB. Saving copies the
+// The kernels' own arrays and the pool's spare blocks add a quarter and 16 MiB. Saving copies the
 // weights and Adam's two moments.
 double training_memory(const RunSettings& settings, Device device) {
   const ModelCost cost =
       model_cost(settings.model_options(), settings.images_per_step(), Pass::training);
-  return (device.is_cpu() ? 1.25 * cost.peak_bytes + (32 << 20) : 0) + 3 * cost.weight_bytes;
+  return (device.is_cpu() ? 1.25 * cost.peak_bytes + (16 << 20) : 0) + 3 * cost.weight_bytes;
 }
 
 void require_training_memory(const RunSettings& settings, Device device) {

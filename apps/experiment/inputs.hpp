@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -30,18 +32,25 @@ struct Inputs {
   Dataset validation;  // undefined tensors if there are none
   Normalization normalization;
   std::optional<ModelFile> init;
+  TrainedOn trained_on;  // for the weights that a run will save
   Device device;
   bool replay = true;
 };
 
 Inputs load_inputs(const Request& request, Listener& listener);
 
+// The inputs of a run, study or search, and its folder: `out`, or else the one that `name_folder`
+// gives. Work that an earlier release began there goes on with the data as that release read it.
+using LoadInputs = std::function<Inputs(const Request&, Listener&)>;
+using NameFolder = std::function<std::filesystem::path(const RunSettings&)>;
+std::pair<Inputs, std::filesystem::path> load_for_folder(Request request,
+                                                         const std::filesystem::path& out,
+                                                         const LoadInputs& load,
+                                                         const NameFolder& name_folder,
+                                                         Listener& listener);
+
 // load_data, with the listener told of its progress and of what it decided.
 DataSplits load_data(const std::string& source, LoadOptions options, Listener& listener);
-
-// Moves `count` training images into the validation set. They are picked at random, as a data set
-// may be sorted by class, and are the same for every seed.
-void hold_out(Inputs& inputs, int64_t count);
 
 // The network at its first weights, which the seed alone decides, whatever the activation.
 std::unique_ptr<Module> make_network(const RunSettings& settings, Device device);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,9 @@ void read_value(const Json& json, int64_t& value);
 template <class T>
 void read_value(const Json& json, T& value) {
   json.get_to(value);
+}
+inline void read_value(const Json& json, std::optional<bool>& value) {
+  if (!json.is_null()) value = json.get<bool>();
 }
 template <class T>
 void read_value(const Json& json, std::vector<T>& values) {

@@ -1,9 +1,13 @@
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
+#include <tuple>
 
 #include <wick/apps/experiment/folder.hpp>
+#include <wick/apps/experiment/leaks.hpp>
 #include <wick/apps/experiment/plan.hpp>
+#include <wick/apps/experiment/run.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/require.hpp>
 
@@ -26,7 +30,7 @@ void apply_preset(StudyOptions& options) {
                                             "prelu", "lrelu", "softplus"};
   RunSettings& settings = options.request.settings;
   const auto set = [&]<class T>(const char* key, T& target, const std::type_identity_t<T>& value) {
-    if (!options.request.chosen.contains(key)) target = value;
+    if (options.request.chosen.insert(key).second) target = value;
   };
   const auto fill = []<class T>(T& list, const std::type_identity_t<T>& values) {
     if (list.empty()) list = values;
@@ -41,7 +45,7 @@ void apply_preset(StudyOptions& options) {
     set("batch_size", settings.batch_size, 64);
     set("schedule", settings.schedule, "cosine");
     // Three passes are too few to overfit, or to gain from augmentation.
-    settings.augment = false;
+    set("augment", settings.augment, false);
     if (settings.optimizer == "adam") fill(options.rates, {0.01});
   } else if (options.preset == "paper") {
     fill(options.activations, table_1);
@@ -53,33 +57,57 @@ void apply_preset(StudyOptions& options) {
     set("schedule", settings.schedule, "cosine");
     set("epochs", settings.epochs, 30);
   }
-  fill(options.rates, {Recipe{.optimizer = settings.optimizer}.lr});
 }
 
-// The images to hold out when the user does not say: as many as the stored study has been choosing
-// its rates on, or a tenth for a new list of rates.
-int64_t default_validation(const StudyOptions& options, const RunSettings& recipe) {
-  if (!options.out.empty() && holds_study(options.out)) {
-    const StudyRecord study = read_study(options.out);
-    const auto differs = [&](const RunRecord& run) { return run.settings.lr != options.rates[0]; };
-    if (study.recipe.validation > 0 && std::ranges::any_of(study.runs, differs)) {
-      return study.recipe.validation;
-    }
+// What the user leaves open is the stored study's own, so adding to it needs nothing typed again.
+void follow_stored(StudyOptions& options, const StudyRecord& study) {
+  Request& request = options.request;
+  const std::set<std::string> varying = {"model", "activation", "lr", "seed", "init", "validation"};
+  for (const Setting& setting : setting_table()) {
+    const bool is_open =
+        !request.chosen.contains(setting.key) && setting.of(request.settings) == setting.of({});
+    if (setting.help.empty() || varying.contains(setting.key) || !is_open) continue;
+    // A study that release 0.1.0 began gains precise scores.
+    if (setting.key == "precise_norm" && study.recipe.is_from_first_release()) continue;
+    std::visit([&](auto member) { request.settings.*member = study.recipe.*member; },
+               setting.member);
   }
-  return options.rates.size() > 1 ? std::max<int64_t>(recipe.train_images / 10, 1) : 0;
+  if (request.chosen.insert("validation").second)
+    request.settings.validation = study.recipe.validation;
+
+  const auto fill = [&](auto& list, auto member) {
+    if (!list.empty()) return;
+    for (const RunRecord& run : study.runs) list.push_back(run.settings.*member);
+  };
+  fill(options.models, &RunSettings::model);
+  fill(options.activations, &RunSettings::activation);
+  fill(options.rates, &RunSettings::lr);
 }
 
-// Gives models, activations and rates one spelling each, and loads the data.
-Inputs prepare(StudyOptions& options, Listener& listener) {
-  apply_preset(options);
+std::vector<int64_t> seeds_of(const StudyOptions& options, const StudyRecord& stored) {
+  std::set<int64_t> known;
+  for (const RunRecord& run : stored.runs) known.insert(run.settings.seed);
+  const bool first_is_open = !options.request.chosen.contains("seed") && !known.empty();
+  if (first_is_open && options.seeds == 0) return {known.begin(), known.end()};
+  std::vector<int64_t> seeds(std::max<int64_t>(options.seeds, 1));
+  std::iota(seeds.begin(), seeds.end(),
+            first_is_open ? *known.begin() : options.request.settings.seed);
+  return seeds;
+}
+
+// Gives models, activations and rates one spelling each.
+void spell_out(StudyOptions& options) {
+  if (options.rates.empty())
+    options.rates = {Recipe{.optimizer = options.request.settings.optimizer}.lr};
+  for (auto* list : {&options.models, &options.activations}) remove_repeats(*list);
   for (std::string& model : options.models) model = model_name(model);
   for (std::string& activation : options.activations) activation = Formula(activation).text();
-  remove_repeats(options.models);
-  remove_repeats(options.activations);
+  for (auto* list : {&options.models, &options.activations}) remove_repeats(*list);
   remove_repeats(options.rates);
+}
 
+Inputs load_study_inputs(Request request, const StudyOptions& options, Listener& listener) {
   // Weights that do not name their model or activation take the study's first.
-  Request request = options.request;
   if (!options.models.empty()) {
     request.settings.model = options.models[0];
     request.chosen.insert("model");
@@ -90,20 +118,22 @@ Inputs prepare(StudyOptions& options, Listener& listener) {
   }
   Inputs inputs = load_inputs(request, listener);
   RunSettings& recipe = inputs.recipe;
-  if (options.models.empty()) options.models = {recipe.model};
-  if (options.activations.empty()) {
-    options.activations = {recipe.activation};
-    if (!inputs.init) options.activations.emplace_back("silu");
+  if (!request.chosen.contains("validation") && options.rates.size() > 1) {
+    hold_out(inputs, std::max<int64_t>(recipe.train_images / 10, 1));
+    listener.note(fmt::format("Rates are chosen on held-out training images: --validation {}.",
+                              recipe.validation));
   }
-  const int64_t held_out =
-      request.chosen.contains("validation") ? 0 : default_validation(options, recipe);
-  if (held_out > 0) {
-    hold_out(inputs, held_out);
-    listener.note(
-        fmt::format("Rates are chosen on held-out training images: --validation {}.", held_out));
+  // The default folder's name does not depend on the models and activations that a command lists.
+  if (!inputs.init) {
+    recipe.model = RunSettings().model;
+    recipe.activation = RunSettings().activation;
   }
+  return inputs;
+}
 
-  RunSettings settings = recipe;
+// Refuses now what would stop a later run.
+void check_models(const StudyOptions& options, const Inputs& inputs, Listener& listener) {
+  RunSettings settings = inputs.recipe;
   for (const std::string& model : options.models) {
     settings.model = model;
     require_training_memory(settings, inputs.device);
@@ -112,12 +142,17 @@ Inputs prepare(StudyOptions& options, Listener& listener) {
     }
   }
   for (const std::string& activation : options.activations) warn_of_hazards(activation, listener);
-  // The default folder's name does not depend on the models and activations that a command lists.
-  if (!inputs.init) {
-    recipe.model = RunSettings().model;
-    recipe.activation = RunSettings().activation;
+}
+
+// A complete study has shown its verdicts, so more seeds are another chance of a false one.
+void remember_look(StudyRecord& study) {
+  if (std::ranges::count(study.runs, RunStatus::unfinished, &RunRecord::status) > 0) return;
+  std::map<std::tuple<std::string, std::string, double>, int64_t> seeds;
+  for (const RunRecord& run : study.runs)
+    ++seeds[{run.settings.model, run.settings.activation, run.settings.lr}];
+  for (const auto& [cell, count] : seeds) {
+    if (count > 1) study.looks.insert(count);
   }
-  return inputs;
 }
 
 // Each activation's text, by the name that tables show for it.
@@ -160,15 +195,11 @@ void require_same_recipe(const StudyRecord& study, const RunSettings& wanted,
   stored.activation = wanted.activation;
   stored.lr = wanted.lr;
   stored.seed = wanted.seed;
-  int64_t epochs_done = 0;
-  for (const RunRecord& run : study.runs) {
-    epochs_done = std::max(epochs_done, std::ssize(run.metrics));
-  }
-  require_same_settings(stored, wanted, epochs_done, folder);
+  require_same_settings(stored, wanted, 0, folder);
 }
 
 std::vector<RunRecord> plan_runs(const StudyOptions& options, const RunSettings& recipe,
-                                 bool with_betas) {
+                                 const std::vector<int64_t>& seeds, bool with_betas) {
   std::vector<RunRecord> runs;
   RunRecord run;
   run.settings = recipe;
@@ -183,7 +214,7 @@ std::vector<RunRecord> plan_runs(const StudyOptions& options, const RunSettings&
       }
     }
   };
-  for (int64_t seed = recipe.seed; seed < recipe.seed + options.seeds; ++seed) {
+  for (const int64_t seed : seeds) {
     run.settings.seed = seed;
     for (const std::string& model : options.models) {
       run.settings.model = model;
@@ -199,16 +230,41 @@ std::vector<RunRecord> plan_runs(const StudyOptions& options, const RunSettings&
 StudyPlan::StudyPlan(StudyOptions asked, Listener& listener) : options(std::move(asked)) {
   // The published study tries SiLU with other βs too, in its smallest network.
   const bool with_betas = options.preset == "paper" && options.activations.empty();
-  inputs = prepare(options, listener);
-  runs = plan_runs(options, inputs.recipe, with_betas);
-  folder = options.out;
-  if (folder.empty()) {
-    RunSettings recipe = inputs.recipe;
+  apply_preset(options);
+  const bool only_adds_seeds =
+      options.models.empty() && options.activations.empty() && options.rates.empty();
+  const StudyRecord stored =
+      !options.out.empty() && holds_study(options.out) ? read_study(options.out) : StudyRecord();
+  if (!stored.runs.empty()) follow_stored(options, stored);
+  spell_out(options);
+
+  const auto load = [&](const Request& request, Listener& hears) {
+    return load_study_inputs(request, options, hears);
+  };
+  const auto name_folder = [&](RunSettings recipe) {
     recipe.seed = 0;
     // Without held-out images, another rate is another study.
     if (recipe.validation == 0) recipe.lr = options.rates[0];
-    folder = default_folder(options.preset.empty() ? "study" : options.preset, recipe);
+    return default_folder(options.preset.empty() ? "study" : options.preset, recipe);
+  };
+  std::tie(inputs, folder) =
+      load_for_folder(options.request, options.out, load, name_folder, listener);
+  if (options.models.empty()) options.models = {inputs.recipe.model};
+  if (options.activations.empty()) {
+    options.activations = {inputs.recipe.activation};
+    if (!inputs.init) options.activations.emplace_back("silu");
   }
+  check_models(options, inputs, listener);
+
+  runs = plan_runs(options, inputs.recipe, seeds_of(options, stored), with_betas);
+  if (stored.runs.empty() || !only_adds_seeds) return;
+  // A study need not have tried every activation in every model, and more seeds leave it so.
+  const auto cell = [](const RunRecord& run) {
+    return std::tuple(run.settings.model, run.settings.activation, run.settings.lr);
+  };
+  std::set<std::tuple<std::string, std::string, double>> cells;
+  for (const RunRecord& run : stored.runs) cells.insert(cell(run));
+  std::erase_if(runs, [&](const RunRecord& run) { return !cells.contains(cell(run)); });
 }
 
 StudyRecord StudyPlan::extended() const {
@@ -229,20 +285,24 @@ StudyRecord StudyPlan::extended() const {
     require_not_theirs(folder, "study.json",
                        {"results.csv", "report.html", "report.md", "tables.tex", "figures"});
   }
+  const bool has_new_length = study.recipe.epochs != recipe.epochs;
   study.recipe = recipe;
 
   std::set<std::string> folders;
-  for (RunRecord& run : study.runs) {
-    folders.insert(run.folder);
-    if (run.status == RunStatus::done && run.settings.epochs != recipe.epochs) {
-      run.status = RunStatus::unfinished;
-    }
-    run.settings.epochs = recipe.epochs;
-  }
+  for (const RunRecord& run : study.runs) folders.insert(run.folder);
+  const size_t known = study.runs.size();
+  const auto is_new = [&](const RunRecord& run) { return !folders.contains(run.folder); };
+  if (std::ranges::any_of(runs, is_new)) remember_look(study);
   for (const RunRecord& run : runs) {
-    if (!folders.insert(run.folder).second) continue;
-    study.runs.push_back(run);
-    read_progress(folder / run.folder, study.runs.back());  // it may have been trained elsewhere
+    if (folders.insert(run.folder).second) study.runs.push_back(run);
+  }
+  for (size_t i = 0; i < study.runs.size(); ++i) {
+    RunRecord& run = study.runs[i];
+    run.settings.epochs = recipe.epochs;
+    run.settings.precise_norm = recipe.precise_norm;
+    // A new run may have been trained elsewhere.
+    if (i >= known || has_new_length) read_progress(folder / run.folder, run);
+    if (run.status == RunStatus::unfinished) open_run(folder / run.folder, run.settings);
   }
 
   const double first_rate = study.runs.front().settings.lr;

@@ -18,11 +18,12 @@ struct StudyOptions {
   Request request = {};            // what all runs share
   std::filesystem::path out = {};  // if empty, a folder under runs/
   std::string preset = {};
-  // The study trains every combination of these. An empty list gets the default.
+  // The study trains every combination of these. What is left open is that of the study in
+  // `out`, or else the default.
   std::vector<std::string> activations = {};
   std::vector<std::string> models = {};
   std::vector<double> rates = {};
-  int64_t seeds = 1;
+  int64_t seeds = 0;  // counting up from the request's seed
   std::vector<std::string> baselines = {};
 
   std::optional<Place> shard = {};  // the part of the runs that this process trains

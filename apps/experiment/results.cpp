@@ -6,9 +6,9 @@
 #include <fmt/format.h>
 
 #include <wick/apps/experiment/folder.hpp>
+#include <wick/apps/experiment/generated_files.hpp>
 #include <wick/apps/experiment/results.hpp>
 #include <wick/core/formula.hpp>
-#include <wick/core/support/files.hpp>
 #include <wick/core/support/text.hpp>
 
 namespace wick::apps {
@@ -25,7 +25,9 @@ std::vector<Result> results_of(const RunRecord& run) {
   const RunSettings& settings = run.settings;
   const Formula formula(settings.activation);
   EpochMetrics last{0, nan, nan, nan, nan, nan, nan, nan};
+  EpochMetrics saved = last;
   if (run.status == RunStatus::done) last = run.metrics.back();
+  if (run.result() != nullptr) saved = *run.result();
   const bool held_out = settings.validation > 0;
   return {{"activation", formula.name()},
           {"model", settings.model},
@@ -34,18 +36,20 @@ std::vector<Result> results_of(const RunRecord& run) {
           {"seed", settings.seed},
           {"lr", settings.lr},
           {"status", to_string(run.status)},
-          {"test_accuracy", last.test_accuracy},
+          {"test_accuracy", saved.test_accuracy},
           {"train_loss", last.train_loss},
-          {"test_loss", last.test_loss},
+          {"test_loss", saved.test_loss},
           {"seconds", run.train_seconds},
           {"evaluation_seconds", run.evaluation_seconds},
           {"train_accuracy", last.train_accuracy},
-          {"validation_accuracy", held_out ? last.validation_accuracy : nan},
-          {"validation_loss", held_out ? last.validation_loss : nan},
+          {"validation_accuracy", held_out ? saved.validation_accuracy : nan},
+          {"validation_loss", held_out ? saved.validation_loss : nan},
           {"epochs", int64_t{std::ssize(run.metrics)}},
           {"diverged_step", run.diverged_step},
           {"formula", formula.definition()},
-          {"folder", run.folder}};
+          {"folder", run.folder},
+          {"running_accuracy", last.test_accuracy},
+          {"running_loss", last.test_loss}};
 }
 
 std::string csv_text(const std::string& text) { return escape_csv(text); }
@@ -87,7 +91,7 @@ Json results_json(const StudyRecord& study) {
 
 void write_results(const std::filesystem::path& folder, Listener& listener) {
   const FolderLock lock(folder, listener);
-  write_file(folder / "results.csv", results_csv(read_study(folder)));
+  write_generated(folder, {{"results.csv", results_csv(read_study(folder))}}, listener);
 }
 
 }  // namespace wick::apps

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 
 #include <wick/apps/experiment/checkpoint.hpp>
@@ -6,15 +5,17 @@
 #include <wick/apps/experiment/machine.hpp>
 #include <wick/apps/experiment/run.hpp>
 #include <wick/apps/experiment/study_record.hpp>
+#include <wick/core/formula/hazards.hpp>
 #include <wick/core/require.hpp>
 #include <wick/models/training/support.hpp>
 
-// Each file is replaced whole, and after an epoch they are written in this order:
+// After an epoch, the files are written in this order:
 //
 //   run.json and metrics.csv        the checkpoint        the model
 //
-// The checkpoint says where the run is, and resuming drops any row beyond it. The status becomes
-// "done" last of all, so a kill at any moment costs the current epoch and no more.
+// The checkpoint says where the run is, and resuming drops any row beyond it. It keeps the norms'
+// running statistics, so a run can be extended after its model has been given precise ones. The
+// status becomes "done" last of all, so a kill at any moment costs the current epoch and no more.
 
 namespace wick::apps {
 
@@ -54,13 +55,23 @@ class Run {
         options_(options),
         network_(make_network(settings_, inputs.device)),
         trainer_(*network_, inputs.data.train, inputs.normalization, settings_, inputs.replay) {
-    fs::exists(folder_ / checkpoint_name) ? resume() : start();
+    if (fs::exists(folder_ / checkpoint_name)) {
+      resume();
+    } else if (record_.status == RunStatus::done) {
+      network_->load_state_dict(ModelFile(folder_ / model_file_name).tensors);
+    } else {
+      start();
+    }
+    record_.train_seconds = 0;
+    for (const EpochMetrics& row : record_.metrics) record_.train_seconds += row.seconds;
+    if (epochs_done() == settings_.epochs) return;  // only the scoring is left
+
     record_.status = RunStatus::unfinished;
     record_.learned.clear();
     mention(record_.version, version());
     mention(record_.hardware, describe_hardware(inputs.device));
     if (!options.host.empty()) mention(record_.host, options.host);
-    save_record();
+    write_run(folder_, record_);
   }
 
   RunRecord finish() {
@@ -71,18 +82,19 @@ class Run {
     while (epochs_done() < settings_.epochs) {
       if (!run_epoch(progress)) {
         record_.status = RunStatus::diverged;
-        save_record();
+        write_run(folder_, record_);
         return record_;
       }
-      save_record();
+      write_last_epoch(folder_, record_);
       save_checkpoint(folder_ / checkpoint_name, trainer_, settings_);
       if (epochs_done() < settings_.epochs) save_network();
       options_.on_epoch ? options_.on_epoch(record_.metrics.back()) : note_epoch(progress);
     }
+    if (settings_.precise_norm) score_precisely();
     save_network();
     record_.learned = learned_parameters(*network_);
     record_.status = RunStatus::done;
-    save_record();
+    write_run(folder_, record_);
     return record_;
   }
 
@@ -94,6 +106,7 @@ class Run {
       listener_.note(fmt::format("There is no {}, so this starts anew.", checkpoint_name));
     }
     record_.metrics.clear();
+    record_.precise.clear();
     record_.evaluation_seconds = 0;
     record_.version.clear();
     record_.hardware.clear();
@@ -107,55 +120,68 @@ class Run {
   void resume() {
     try {
       const int64_t epoch = load_checkpoint(folder_ / checkpoint_name, trainer_, settings_);
-      require(epoch <= epochs_done(), "it is at epoch {}, and metrics.csv at epoch {}", epoch,
-              epochs_done());
+      require(epoch <= epochs_done(), "it is at epoch {}, and {} at epoch {}", epoch,
+              (folder_ / "metrics.csv").string(), epochs_done());
       record_.metrics.resize(epoch);
     } catch (const Error& error) {
-      fail("cannot resume from {}: {}\nDelete it to train this run from the start.",
+      fail("cannot resume from {}: {}\nTo train this run from the start, delete its folder.",
            (folder_ / checkpoint_name).string(), error.what());
     }
     listener_.note(fmt::format("Resuming after epoch {}.", epochs_done()));
   }
 
-  // Adds a row of metrics, or returns false if a loss was not finite.
+  // Adds a row of metrics, or returns false if training diverged.
   bool run_epoch(Progress& progress) {
     const int64_t epoch = epochs_done() + 1;
     const int64_t first_step = trainer_.step();
     const int64_t images_before = epochs_done() * settings_.train_images;
     progress.label = fmt::format("epoch {}/{}", epoch, settings_.epochs);
     const Training training = trainer_.train(trainer_.steps_per_epoch(), [&] {
-      listener_.stop_if_asked();
-      if (options_.on_step) options_.on_step();
+      between_steps();
       progress.update(images_before + (trainer_.step() - first_step) * settings_.batch_size);
     });
     record_.diverged_step = training.diverged_step;
     if (training.diverged_step > 0) return false;
     progress.update(images_before + settings_.train_images);
 
-    const Stopwatch stopwatch;
-    const Evaluation test = trainer_.evaluate(inputs_.data.test);
-    const Evaluation held_out =
-        settings_.validation > 0 ? trainer_.evaluate(inputs_.validation) : Evaluation();
-    record_.evaluation_seconds += stopwatch.seconds();
-    if (!std::isfinite(test.loss + held_out.loss)) {
-      record_.diverged_step = trainer_.step();
-      return false;
-    }
-    record_.metrics.push_back({epoch, training.loss, training.accuracy, test.loss, test.accuracy,
-                               std::round(training.seconds * 1e6) / 1e6, held_out.loss,
-                               held_out.accuracy});
+    EpochMetrics row{.epoch = epoch,
+                     .train_loss = training.loss,
+                     .train_accuracy = training.accuracy,
+                     .seconds = std::round(training.seconds * 1e6) / 1e6};
+    score(row, Stopwatch());
+    record_.metrics.push_back(row);
+    record_.train_seconds += row.seconds;
     return true;
   }
 
-  void save_record() {
-    record_.train_seconds = 0;
-    for (const EpochMetrics& row : record_.metrics) record_.train_seconds += row.seconds;
-    write_run(folder_, record_);
+  void between_steps() {
+    listener_.stop_if_asked();
+    if (options_.on_step) options_.on_step();
+  }
+
+  void score(EpochMetrics& row, const Stopwatch& since_training) {
+    const Evaluation test = trainer_.evaluate(inputs_.data.test);
+    row.test_loss = test.loss;
+    row.test_accuracy = test.accuracy;
+    if (settings_.validation > 0) {
+      const Evaluation held_out = trainer_.evaluate(inputs_.validation);
+      row.validation_loss = held_out.loss;
+      row.validation_accuracy = held_out.accuracy;
+    }
+    record_.evaluation_seconds += since_training.seconds();
+  }
+
+  void score_precisely() {
+    const Stopwatch stopwatch;
+    trainer_.finish([&] { between_steps(); });
+    std::erase_if(record_.precise,
+                  [&](const EpochMetrics& row) { return row.epoch >= epochs_done(); });
+    score(record_.precise.emplace_back(record_.metrics.back()), stopwatch);
   }
 
   void save_network() {
-    save_model(folder_ / model_file_name, *network_, settings_.model_options(), inputs_.data,
-               inputs_.normalization);
+    save_model(folder_ / model_file_name, *network_, inputs_.data, inputs_.normalization,
+               inputs_.trained_on);
   }
 
   void note_epoch(const Progress& progress) const {
@@ -180,35 +206,57 @@ class Run {
   Trainer trainer_;
 };
 
-// The record that the folder holds, or a new one, under the settings that are wanted now.
-RunRecord open_record(const fs::path& folder, const RunSettings& settings) {
+}  // namespace
+
+RunRecord open_run(const fs::path& folder, const RunSettings& settings) {
   require(!holds_study(folder), "{} holds a study. Choose another --out.", folder.string());
   RunRecord record;
   if (std::optional<RunRecord> stored = read_run(folder)) {
     record = std::move(*stored);
     require_same_settings(record.settings, settings, std::ssize(record.metrics), folder.string());
+    const bool has_finished = record.status == RunStatus::done || !record.precise.empty();
     if (record.status == RunStatus::done && record.settings.epochs != settings.epochs) {
       record.status = RunStatus::unfinished;
     }
+    const bool has_results = has_finished || fs::exists(folder / model_file_name);
+    require(record.status != RunStatus::unfinished || !has_results ||
+                fs::exists(folder / checkpoint_name),
+            "{} cannot go on after epoch {}, because its {} is gone.\nTo train it from the start, "
+            "choose another --out or delete the folder.",
+            folder.string(), record.metrics.size(), checkpoint_name);
   } else {
     require_not_theirs(folder, "run.json", {model_file_name, checkpoint_name, "metrics.csv"});
+    if (const auto stuck = formula::stuck_parameter(Formula(settings.activation)))
+      fail("{}", *stuck);
   }
   record.folder = folder.filename().string();
   record.settings = settings;
   return record;
 }
 
-}  // namespace
+bool can_be_completed(const fs::path& folder, const RunSettings& settings) {
+  const bool has_checkpoint = fs::exists(folder / checkpoint_name);
+  const bool has_model = fs::exists(folder / model_file_name);
+  if (!has_checkpoint && !has_model) return false;
+  const std::optional<RunRecord> run = read_run(folder);
+  if (!run || std::ssize(run->metrics) != settings.epochs || run->status == RunStatus::diverged)
+    return false;
+  const bool is_other_kind = run->settings.precise_norm != settings.precise_norm;
+  if (has_checkpoint) return !has_model || is_other_kind || run->result() == nullptr;
+  // A model alone can be given precise statistics, but not its running ones back.
+  return run->status == RunStatus::done && is_other_kind && settings.precise_norm;
+}
 
 RunRecord train_run(const fs::path& folder, const RunSettings& settings, const Inputs& inputs,
                     Listener& listener, const RunOptions& options) {
+  if (!fs::exists(folder)) open_run(folder, settings);  // so that a refusal leaves no folder
   const FolderLock lock(folder, listener, [&] {
     const std::string busy = folder.string() + " is busy: another process is training this run.";
     require(options.wait, "{}\nLet it finish, or stop it and run this command again.", busy);
     listener.note(busy + " Waiting for it.");
   });
-  RunRecord record = open_record(folder, settings);
-  if (record.status != RunStatus::unfinished) {
+  RunRecord record = open_run(folder, settings);
+  if (record.status != RunStatus::unfinished && !can_be_completed(folder, settings)) {
     listener.note("This run is finished already.");
     return record;
   }

@@ -21,8 +21,16 @@ struct RunOptions {
   std::function<void(const EpochMetrics&)> on_epoch = {};
 };
 
+// The record that the folder holds, or a new one, under the settings that are wanted now. It writes
+// nothing, and refuses whatever train_run would.
+RunRecord open_run(const std::filesystem::path& folder, const RunSettings& settings);
+
+// Whether a finished run lacks the model or the scores that the settings ask for, and has the
+// weights to make them from.
+bool can_be_completed(const std::filesystem::path& folder, const RunSettings& settings);
+
 // Trains the run in `folder` until it is done or has diverged, from the last epoch that was saved.
-// One that is finished already is returned as it is.
+// One that is finished already is completed, if it can be.
 RunRecord train_run(const std::filesystem::path& folder, const RunSettings& settings,
                     const Inputs& inputs, Listener& listener, const RunOptions& options = {});
 

@@ -29,8 +29,11 @@ struct RunRecord {
   RunStatus status = RunStatus::unfinished;
   int64_t diverged_step = 0;  // from 1: the first whose loss was not finite
 
-  // The completed epochs, all finite. A run that is done has settings.epochs of them.
+  // The completed epochs, scored with the norms' running statistics. A run that is done has
+  // settings.epochs of them.
   std::vector<EpochMetrics> metrics;
+  // The last epoch scored again with recomputed statistics, for each length at which it finished.
+  std::vector<EpochMetrics> precise;
   double train_seconds = 0;
   double evaluation_seconds = 0;
   std::vector<LearnedParameter> learned;  // in the network's order, once the run is done
@@ -39,10 +42,16 @@ struct RunRecord {
   std::string version;
   std::string hardware;
   std::string host;  // only of ranks and shards
+
+  // The scores of the model that the settings ask for. Null unless the run is done, and also for a
+  // stored run that lacks precise scores.
+  const EpochMetrics* result() const;
 };
 
 // Nothing if no run has started there. A damaged file, or one from a later wick, is an Error.
 std::optional<RunRecord> read_run(const std::filesystem::path& folder);
 void write_run(const std::filesystem::path& folder, const RunRecord& run);
+// The same for a record that has gained one epoch since, in a time that does not grow with them.
+void write_last_epoch(const std::filesystem::path& folder, const RunRecord& run);
 
 }  // namespace wick::apps

@@ -6,8 +6,11 @@
 namespace wick::apps {
 namespace {
 
+Json json_of(const auto& value) { return value; }
+Json json_of(const std::optional<bool>& value) { return value ? Json(*value) : Json(); }
+
 std::string change_of(const Setting& setting, const Json& was, const Json& is) {
-  if (!is.is_boolean()) {
+  if (!setting.of({}).is_boolean()) {
     return fmt::format("{} was {}, and now is {}", setting.flag(), json_text(was), json_text(is));
   }
   const bool is_given = is != setting.of({});
@@ -43,7 +46,7 @@ const std::vector<Setting>& setting_table() {
        .choices = {"constant", "step", "cosine"}},
       {"shuffle", &S::shuffle, "Keep the images in order"},
       {"augment", &S::augment, "Neither crop nor mirror"},
-      {"mirror", &S::mirror, "Crop but do not mirror, as for digits"},
+      {"mirror", &S::mirror, "Mirror half the images (default: only those of published data sets)"},
       {"kernels", &S::kernels},
       {"init", &S::init, "Start from these weights, with their model and activation"},
       {"init_checksum", &S::init_checksum},
@@ -57,12 +60,25 @@ const std::vector<Setting>& setting_table() {
       {"train_images", &S::train_images},
       {"test_images", &S::test_images},
       {"image_shape", &S::image_shape},
-      {"classes", &S::classes}};
+      {"classes", &S::classes},
+      {.key = "precise_norm",
+       .member = &S::precise_norm,
+       .help = "Save and score the norms' running statistics, as PyTorch does",
+       .if_absent = Json(false),
+       .names_the_run = false},
+      {.key = "skip_lone_image",
+       .member = &S::skip_lone_image,
+       .if_absent = Json(false),
+       .names_the_run = false},
+      {.key = "data_rules",
+       .member = &S::data_rules,
+       .if_absent = Json(1),
+       .names_the_run = false}};
   return table;
 }
 
 Json Setting::of(const RunSettings& settings) const {
-  return std::visit([&](auto pointer) { return Json(settings.*pointer); }, member);
+  return std::visit([&](auto pointer) { return json_of(settings.*pointer); }, member);
 }
 
 std::string Setting::flag() const {
@@ -93,7 +109,8 @@ std::string settings_checksum(RunSettings settings) {
   Json json;
   for (const Setting& setting : setting_table()) {
     const Json value = setting.of(settings);
-    if (!setting.if_absent || value != *setting.if_absent) json[setting.key] = value;
+    const bool is_as_before = setting.if_absent && value == *setting.if_absent;
+    if (setting.names_the_run && !is_as_before) json[setting.key] = value;
   }
   return Checksum().add(json_text(json)).hex();
 }
@@ -112,7 +129,8 @@ void require_same_settings(const RunSettings& stored, const RunSettings& wanted,
     const Json was = setting.of(allowed);
     const Json is = setting.of(wanted);
     const bool is_typed = !setting.help.empty() || setting.key == "kernels";
-    if (is_typed && was != is) changes.push_back(change_of(setting, was, is));
+    if (is_typed && setting.names_the_run && was != is)
+      changes.push_back(change_of(setting, was, is));
   }
   if (stored.init_checksum != wanted.init_checksum) {
     changes.push_back(file_change("--init", stored.init, wanted.init));

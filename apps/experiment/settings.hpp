@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <wick/apps/experiment/json.hpp>
+#include <wick/data/dataset.hpp>
 #include <wick/models/families.hpp>
 #include <wick/models/training/recipe.hpp>
 
@@ -30,6 +31,7 @@ struct RunSettings : Recipe {
   int64_t validation = 0;
   int64_t image_size = 0;
   int64_t split_seed = 0;
+  int64_t data_rules = latest_data_rules;  // as in LoadOptions
 
   // What the data turned out to be.
   int64_t train_images = 0;  // without those held out
@@ -39,6 +41,8 @@ struct RunSettings : Recipe {
 
   bool operator==(const RunSettings&) const = default;
   int64_t images_per_step() const { return batch_size < train_images ? batch_size : train_images; }
+  // Whether wick 0.1.0 began this run. No flag turns that setting off.
+  bool is_from_first_release() const { return !skip_lone_image; }
   ModelOptions model_options() const { return {model, Formula(activation), image_shape, classes}; }
 };
 
@@ -48,7 +52,8 @@ struct Setting {
   using Member = T RunSettings::*;
 
   std::string key;
-  std::variant<Member<bool>, Member<int64_t>, Member<double>, Member<std::string>, Member<Shape>>
+  std::variant<Member<bool>, Member<std::optional<bool>>, Member<int64_t>, Member<double>,
+               Member<std::string>, Member<Shape>>
       member;
   std::string help = {};  // empty if it has no flag of its own
   double least = -HUGE_VAL;
@@ -56,6 +61,7 @@ struct Setting {
   std::vector<std::string> choices = {};
   // For a setting that is newer than some stored files: what the release that wrote them did.
   std::optional<Json> if_absent = {};
+  bool names_the_run = true;  // false if a command may find and resume a run that has another value
 
   Json of(const RunSettings& settings) const;
   // Such as "--batch-size", or for what is on by default, "--no-shuffle".
@@ -64,10 +70,14 @@ struct Setting {
 
 const std::vector<Setting>& setting_table();
 
+// The format version of run.json, study.json and search.json. Version 2 only added keys, and the
+// table says what their absence means.
+constexpr int64_t record_version = 2;
+
 void to_json(Json& json, const RunSettings& settings);
 void from_json(const Json& json, RunSettings& settings);
 
-// A checksum of what resuming may not change. It stays the same when wick gains a setting.
+// A checksum of the settings that name a run. It stays the same when wick gains a setting.
 std::string settings_checksum(RunSettings settings);
 
 // Refuses, by name, whatever `wanted` changes in the settings that `folder` was started with. At a

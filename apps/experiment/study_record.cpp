@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <tuple>
 
 #include <wick/apps/experiment/study_record.hpp>
 #include <wick/core/require.hpp>
@@ -9,7 +10,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-constexpr JsonFormat study_format{.version = 1};
+constexpr JsonFormat study_format{record_version};
 
 RunRecord planned_run(const Json& json, const RunSettings& recipe) {
   RunRecord run;
@@ -54,11 +55,12 @@ void from_json(const Json& json, ModelTiming& timing) {
 void read_progress(const fs::path& folder, RunRecord& planned) {
   std::optional<RunRecord> run = read_run(folder);
   if (!run) return;
-  // A run that was extended by itself counts as far as the study goes.
+  // A run that was extended counts as far as the study goes, whatever became of it later.
   const int64_t epochs = planned.settings.epochs;
-  if (std::ssize(run->metrics) > epochs) {
+  if (std::ssize(run->metrics) >= epochs && run->settings.epochs > epochs) {
     run->metrics.resize(epochs);
     run->status = RunStatus::done;
+    run->diverged_step = 0;
     run->learned.clear();
     run->train_seconds = 0;
     for (const EpochMetrics& row : run->metrics) run->train_seconds += row.seconds;
@@ -92,6 +94,13 @@ StudyRecord read_study(const fs::path& folder) {
     read_field(json, "timings", study.timings);
     for (const Json& run : json.at("runs")) study.runs.push_back(planned_run(run, study.recipe));
     require(!study.runs.empty(), "it lists no runs");
+    if (json.contains("looks")) read_field(json, "looks", study.looks);
+    std::set<std::tuple<std::string, std::string, double, int64_t>> listed;
+    for (const RunRecord& run : study.runs) {
+      const RunSettings& s = run.settings;
+      require(listed.emplace(s.model, s.activation, s.lr, s.seed).second,
+              "it lists the run {} twice", run.folder);
+    }
   });
   for (RunRecord& run : study.runs) read_progress(folder / run.folder, run);
 
@@ -119,6 +128,7 @@ void write_study(const fs::path& folder, const StudyRecord& study) {
                       {"baselines", study.default_baseline ? Json::array() : Json(study.baselines)},
                       {"recipe", study.recipe},
                       {"runs", runs},
+                      {"looks", study.looks},
                       {"timings", study.timings}});
 }
 

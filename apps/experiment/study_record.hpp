@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,8 @@ struct StudyRecord {
   std::vector<std::string> commands;  // as typed, oldest first, each once
   std::string preset;                 // "quick", "paper", "converged" or empty
   std::vector<ModelTiming> timings;   // at most one for each model
+  // The numbers of seeds at which the study was complete, and so gave verdicts, before it grew.
+  std::set<int64_t> looks;
 
   void add_command(const std::string& line);
 };

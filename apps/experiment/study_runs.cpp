@@ -31,14 +31,14 @@ std::vector<size_t> longest_first(const std::vector<double>& work) {
   return order;
 }
 
-// Writing results.csv reads every run. In a study of thousands that takes seconds, and then it is
-// done only so often that it costs a fiftieth of the time.
+// Writing results.csv reads every run. Where that is slow, it is done only so often that it costs
+// a fiftieth of the time.
 class ResultsWriter {
  public:
   explicit ResultsWriter(fs::path folder) : folder_(std::move(folder)) {}
 
   void after_run(Listener& listener) {
-    if (cost_ > 0.25 && since_.seconds() < 50 * cost_) return;
+    if (cost_ > 0.01 && since_.seconds() < 50 * cost_) return;
     since_ = Stopwatch();
     write_results(folder_, listener);
     cost_ = since_.seconds();
@@ -184,8 +184,10 @@ void train_runs(const StudyPlan& plan, std::vector<RunRecord> runs, Runner& runn
                 Listener& listener) {
   const fs::path& folder = plan.folder;
   const bool is_shard = plan.options.shard.has_value();
-  const size_t finished =
-      std::erase_if(runs, [](const RunRecord& run) { return run.status != RunStatus::unfinished; });
+  const size_t finished = std::erase_if(runs, [&](const RunRecord& run) {
+    return run.status != RunStatus::unfinished &&
+           !can_be_completed(folder / run.folder, run.settings);
+  });
   listener.note(
       fmt::format("{} in {}{}: {} finished, {} to train{}.", count_runs(finished + runs.size()),
                   is_shard ? "this shard of " : "", folder.string(), finished, runs.size(),

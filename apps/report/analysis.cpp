@@ -21,6 +21,14 @@ T& find_or_add(std::vector<T>& elements, Key T::* key, const Key& value) {
   return elements.back();
 }
 
+// With given weights and nothing drawn at random, another seed changes at most the rounding.
+bool repeats(const RunRecord& run, const RunRecord& other) {
+  const RunSettings& s = run.settings;
+  const bool draws = s.init.empty() || s.augment || (s.shuffle && s.batch_size < s.train_images);
+  const double loss = other.metrics[0].train_loss;
+  return !draws && std::abs(run.metrics[0].train_loss - loss) <= 1e-5 * loss;
+}
+
 void gather(Analysis& analysis) {
   std::map<std::string, int> places;
   const auto place = [&](const std::string& text) {
@@ -38,7 +46,13 @@ void gather(Analysis& analysis) {
     Model& model = find_or_add(analysis.models, &Model::name, run.settings.model);
     Entry& entry = find_or_add(model.entries, &Entry::activation, place(run.settings.activation));
     Runs& runs = find_or_add(entry.rates, &Runs::lr, run.settings.lr);
-    if (run.status == RunStatus::done && !run.metrics.empty()) runs.done.push_back(&run);
+    if (run.result() == nullptr) {
+      analysis.unscored += run.status == RunStatus::done ? 1 : 0;
+    } else if (!runs.done.empty() && repeats(run, *runs.done.front())) {
+      ++analysis.repeats;
+    } else {
+      runs.done.push_back(&run);
+    }
     if (run.status == RunStatus::diverged) runs.diverged.push_back(&run);
   }
 
@@ -84,7 +98,7 @@ std::tuple<double, double, double> rate_score(const Runs& runs, const std::set<i
   if (alike.done.empty()) alike = runs;
   return {static_cast<double>(runs.diverged.size()) / runs.finished(),
           -alike.at_end(&EpochMetrics::validation_accuracy).mean,
-          alike.at_end(&EpochMetrics::validation_loss).mean};
+          std::fmin(alike.at_end(&EpochMetrics::validation_loss).mean, HUGE_VAL)};  // NaN is last
 }
 
 // With no held-out images there is nothing fair to choose by, so the rate first asked for stands.
@@ -101,11 +115,29 @@ void choose_rate(Entry& entry, bool has_validation) {
   entry.rate_was_tuned = has_validation && entry.rates.size() > 1 && !entry.runs().done.empty();
 }
 
-Comparison compare_accuracy(const Entry& entry, const Entry& baseline, int64_t test_images) {
+std::set<double> rates_tried(const Entry& entry) {
+  std::set<double> rates;
+  for (const Runs& runs : entry.rates) {
+    if (runs.finished() > 0) rates.insert(runs.lr);
+  }
+  return rates;
+}
+
+Comparison compare_accuracy(const Entry& entry, const Entry& baseline, const StudyRecord& study) {
+  const int64_t test_images = study.recipe.test_images;
   Comparison comparison{
       baseline.activation,
       paired_difference(entry.runs().accuracies(), baseline.runs().accuracies(), test_images)};
   if (comparison.difference.count > 1) comparison.verdict = Verdict::cannot_tell;
+  // The first look may err with a chance of 5%, and the k-th with 5% / (k(k − 1)). However many
+  // follow, these add up to 10%.
+  const auto earlier = static_cast<double>(
+      std::distance(study.looks.begin(), study.looks.lower_bound(comparison.difference.count)));
+  comparison.later_look = std::max(1.0, earlier * (earlier + 1));
+  // A better rate, or a wider choice of them, would pass for a better function.
+  if (comparison.difference.count > 0 && rates_tried(entry) != rates_tried(baseline)) {
+    comparison.verdict = Verdict::other_rates;
+  }
   // The survivors are no fair sample of the seeds.
   if (!entry.runs().diverged.empty() || !baseline.runs().diverged.empty()) {
     comparison.verdict = Verdict::diverged;
@@ -140,13 +172,16 @@ using Test = std::vector<Comparison*>;
 void judge(const std::vector<Test>& tests, double good) {
   std::vector<double> p_values;
   p_values.reserve(tests.size());
-  for (const Test& test : tests) p_values.push_back(test.front()->difference.p_value());
+  for (const Test& test : tests) {
+    p_values.push_back(test.front()->difference.p_value() * test.front()->later_look);
+  }
   p_values = holm(p_values);
 
   for (size_t i = 0; i < tests.size(); ++i) {
     for (Comparison* comparison : tests[i]) {
       comparison->p_value = p_values[i];
-      comparison->strictest_level = significance / static_cast<double>(tests.size());
+      comparison->strictest_level =
+          significance / static_cast<double>(tests.size()) / comparison->later_look;
       if (p_values[i] < significance) {
         comparison->verdict =
             comparison->difference.mean * good > 0 ? Verdict::better : Verdict::worse;
@@ -168,7 +203,7 @@ void compare(Model& model, const Analysis& analysis) {
     for (int baseline = 0; baseline < analysis.baselines; ++baseline) {
       const Entry* other = model.find(baseline);
       if (other == nullptr || other == &entry) continue;
-      entry.accuracy.push_back(compare_accuracy(entry, *other, analysis.study.recipe.test_images));
+      entry.accuracy.push_back(compare_accuracy(entry, *other, analysis.study));
     }
   }
 }
@@ -190,12 +225,15 @@ Estimate Runs::at_epoch(Metric metric, size_t epoch) const {
 }
 
 Estimate Runs::at_end(Metric metric) const {
-  return done.empty() ? Estimate{} : at_epoch(metric, done.front()->metrics.size());
+  std::vector<double> values;
+  values.reserve(done.size());
+  for (const RunRecord* run : done) values.push_back(run->result()->*metric);
+  return estimate(values);
 }
 
 BySeed Runs::accuracies() const {
   BySeed by_seed;
-  for (const RunRecord* run : done) by_seed[run->settings.seed] = run->metrics.back().test_accuracy;
+  for (const RunRecord* run : done) by_seed[run->settings.seed] = run->result()->test_accuracy;
   return by_seed;
 }
 
@@ -237,9 +275,16 @@ std::vector<const Entry*> Model::with_results() const {
 
 std::vector<const Entry*> Model::ranked() const {
   std::vector<const Entry*> order = with_results();
-  std::ranges::sort(order, {}, [](const Entry* entry) {
+  const Entry* baseline = find(0);
+  std::ranges::sort(order, {}, [&](const Entry* entry) {
     const Runs& runs = entry->runs();
-    const double accuracy = runs.done.empty() ? 0 : runs.at_end(&EpochMetrics::test_accuracy).mean;
+    double accuracy = runs.done.empty() ? 0 : runs.at_end(&EpochMetrics::test_accuracy).mean;
+    // A mean over other seeds would rank by their luck, and could contradict the verdict.
+    if (const Comparison* paired = entry->against(0);
+        paired != nullptr && paired->difference.count > 0) {
+      accuracy =
+          baseline->runs().at_end(&EpochMetrics::test_accuracy).mean + paired->difference.mean;
+    }
     return std::tuple(runs.done.empty(), !runs.diverged.empty(), -accuracy, entry->activation);
   });
   return order;

@@ -36,13 +36,14 @@ struct Runs {
 };
 
 // For speed, better means faster.
-enum class Verdict { better, worse, cannot_tell, too_few_pairs, diverged };
+enum class Verdict { better, worse, cannot_tell, too_few_pairs, diverged, other_rates };
 
 struct Comparison {
   int baseline = 0;
   Estimate difference = {};  // over the pairs
   double p_value = unknown;  // with Holm's correction
   Verdict verdict = Verdict::too_few_pairs;
+  double later_look = 1;                  // the factor on its p-value for the study's earlier looks
   double strictest_level = significance;  // that Holm's correction applies to its family
 
   // For one that cannot tell.
@@ -81,7 +82,8 @@ struct Model {
   bool any_diverged() const;
   // The entries with a run that is done or diverged.
   std::vector<const Entry*> with_results() const;
-  // The same by mean test accuracy, with those that ever diverged after those that never did.
+  // The same by test accuracy, taken seed for seed where the seeds differ, with those that ever
+  // diverged after those that never did.
   std::vector<const Entry*> ranked() const;
 };
 
@@ -93,6 +95,8 @@ struct Analysis {
   std::vector<Activation> activations = {};
   int baselines = 0;
   std::vector<Model> models = {};  // family by family, from the shallowest
+  int unscored = 0;                // stored runs that lack the precise score which the others have
+  int repeats = 0;                 // runs whose seed changed nothing
   int accuracy_tests = 0;          // how many Holm's correction covers
 
   const std::string& name(int activation) const { return activations[activation].name; }

@@ -1,15 +1,15 @@
 #include <cctype>
 #include <cmath>
-#include <set>
+#include <map>
 
 #include <fmt/format.h>
 
 #include <wick/apps/document/escape.hpp>
 #include <wick/apps/experiment/folder.hpp>
+#include <wick/apps/experiment/generated_files.hpp>
 #include <wick/apps/experiment/results.hpp>
 #include <wick/apps/report/report.hpp>
 #include <wick/apps/report/sections.hpp>
-#include <wick/core/support/files.hpp>
 
 namespace wick::apps::report {
 
@@ -79,52 +79,25 @@ Document study_report(const Analysis& analysis) {
 }  // namespace wick::apps::report
 
 namespace wick::apps {
-namespace {
-
-// Figures come and go as a study grows or is timed again. Only names that wick gives are touched.
-void remove_stale_figures(const std::filesystem::path& folder, const std::set<std::string>& current,
-                          const report::Analysis& analysis) {
-  std::vector<std::string> names{"differences", "depth", "parameters", "figure2"};
-  for (const report::Model& model : analysis.models) {
-    for (const char* figure : {"figure1", "figure3"}) names.push_back(file_name(figure, model));
-  }
-  for (int part = 2; std::filesystem::exists(folder / fmt::format("figure2-{}.svg", part));
-       ++part) {
-    names.push_back(fmt::format("figure2-{}", part));
-  }
-  for (const std::string& name : names) {
-    if (!current.contains(name)) std::filesystem::remove(folder / (name + ".svg"));
-  }
-}
-
-void write_report(const std::filesystem::path& study_folder, const StudyRecord& study) {
-  using namespace report;
-  const Analysis analysis = analyse(study);
-  const Document document = study_report(analysis);
-
-  std::filesystem::create_directories(study_folder / "figures");
-  std::set<std::string> figures;
-  for (const Block& block : document.blocks) {
-    if (const auto* figure = std::get_if<Figure>(&block)) {
-      write_file(study_folder / "figures" / (figure->name + ".svg"), svg(figure->picture));
-      figures.insert(figure->name);
-    }
-  }
-  write_file(study_folder / "tables.tex", to_latex(document));
-  write_file(study_folder / "report.md", to_markdown(document));
-  write_file(study_folder / "report.html", to_html(document));
-  remove_stale_figures(study_folder / "figures", figures, analysis);
-}
-
-}  // namespace
 
 StudyRecord write_results_and_report(const std::filesystem::path& folder, Listener& listener) {
   require_study(folder);  // before the lock would make the folder
   const FolderLock lock(folder, listener);
   StudyRecord study = read_study(folder);
-  write_file(folder / "results.csv", results_csv(study));
+  const Document document = report::study_report(report::analyse(study));
+
+  std::map<std::string, std::string> files = {{"results.csv", results_csv(study)},
+                                              {"tables.tex", to_latex(document)},
+                                              {"report.md", to_markdown(document)},
+                                              {"report.html", to_html(document)}};
+  for (const Block& block : document.blocks) {
+    if (const auto* figure = std::get_if<Figure>(&block)) {
+      files["figures/" + figure->name + ".svg"] = svg(figure->picture);
+    }
+  }
   remove_partial_files(folder / "figures");
-  write_report(folder, study);
+  // Figures come and go as a study grows or is timed again.
+  write_generated(folder, files, listener, "figures/");
   return study;
 }
 

@@ -54,7 +54,6 @@ std::vector<Paragraph> answers(const Plan& plan, const Findings& findings) {
     paragraphs.push_back(
         {"The strategy stopped finding new functions, so it ended early.", caution});
   }
-  // Batch norm's running statistics move a tenth of the way a step.
   if (plan.steps(0) < 30) {
     paragraphs.push_back(
         {fmt::format("A short run is only {}, too few to tell functions apart. Raise --epochs or "
@@ -165,7 +164,7 @@ std::string recipe_flags(const RunSettings& recipe) {
   for (const Setting& setting : setting_table()) {
     const Json value = setting.of(recipe);
     if (setting.help.empty() || apart.contains(setting.key) || value == setting.of(usual)) continue;
-    flags += " " + setting.flag();
+    flags += " " + (setting.key == "mirror" && value == false ? "--no-mirror" : setting.flag());
     if (value.is_string()) flags += " " + value.get<std::string>();
     if (value.is_number()) flags += " " + json_text(value);
   }

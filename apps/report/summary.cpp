@@ -76,7 +76,14 @@ std::string verdict_sentences(const Analysis& analysis, const Model& model, int 
                     : fmt::format("Too few seeds for a verdict: {}. ", list);
         break;
       case Verdict::diverged:
-        text += fmt::format("No verdict against {}, because runs diverged: {}. ", name, list);
+        text += model.find(baseline)->runs().diverged.empty()
+                    ? fmt::format("No verdict against {}, because runs diverged: {}. ", name, list)
+                    : fmt::format("No verdict against {}, because its own runs diverged. ", name);
+        break;
+      case Verdict::other_rates:
+        text += fmt::format(
+            "No verdict against {}, which tried other rates: {}. Give all the same --lr. ", name,
+            list);
         break;
     }
   }
@@ -87,8 +94,12 @@ std::string accuracy_sentence(const Analysis& analysis, const Model& model) {
   const std::vector<const Entry*> ranked = model.ranked();
   const Runs& runs = ranked.front()->runs();
   const Estimate accuracy = runs.at_end(&EpochMetrics::test_accuracy);
+  const bool same_seeds = std::ranges::all_of(
+      ranked, [&](const Entry* entry) { return entry->runs().finished() == runs.finished(); });
+  const char* highest =
+      same_seeds ? "Highest test accuracy" : "Highest test accuracy, seed for seed";
   return fmt::format(
-      "{}{}: {}, at {}% with {}{}.", ranked.size() > 1 ? "Highest test accuracy" : "Test accuracy",
+      "{}{}: {}, at {}% with {}{}.", ranked.size() > 1 ? highest : "Test accuracy",
       model.any_diverged() && runs.diverged.empty() ? " of those that never diverged" : "",
       short_name(analysis, ranked.front()->activation), with_margin(accuracy, 100, 2),
       count_of(accuracy.count, "seed"),
@@ -135,13 +146,18 @@ std::string describe_training(const RunSettings& recipe) {
                                  count_of(recipe.train_images, "image"), recipe.images_per_step());
   text += recipe.shuffle ? ", shuffled" : ", in order";
   if (recipe.augment)
-    text += recipe.mirror ? ", cropped and mirrored at random" : ", cropped at random";
+    text +=
+        recipe.mirror.value_or(false) ? ", cropped and mirrored at random" : ", cropped at random";
   if (recipe.optimizer == "sgd") text += fmt::format(", with momentum {}", recipe.momentum);
   text += recipe.weight_decay > 0 ? ". " : ". There was no weight decay. ";
   if (!recipe.init.empty()) text += fmt::format("Every run started from {}. ", recipe.init);
   if (recipe.validation > 0) text += fmt::format("Another {} were held out. ", recipe.validation);
-  return text + fmt::format("Results are those after the last epoch, on {}.",
-                            count_of(recipe.test_images, "test image"));
+  return text + fmt::format("Results are those after the last epoch, on {}, with {}.",
+                            count_of(recipe.test_images, "test image"),
+                            recipe.precise_norm
+                                ? "the norms’ statistics recomputed for the final weights. The "
+                                  "learning curves use their running statistics"
+                                : "the norms’ running statistics");
 }
 
 }  // namespace
@@ -221,6 +237,19 @@ std::vector<Paragraph> cautions(const Analysis& analysis) {
     }
     add(text);
   }
+  if (analysis.unscored > 0) {
+    add(fmt::format(
+        "Left out: {} with no precise score. Running the study again scores those that kept their "
+        "weights. "
+        "For the rest, delete the run's folder to train it again, or give --no-precise-norm.",
+        count_of(analysis.unscored, "run")));
+  }
+  if (analysis.repeats > 0) {
+    add(
+        fmt::format("Left out: {} whose seed changed nothing, since these runs neither start from "
+                    "random weights, shuffle nor augment.",
+                    count_of(analysis.repeats, "run")));
+  }
   const std::vector<std::string> diverged = entries_where(analysis, [](const Entry& entry) {
     std::vector<std::string> shares;
     for (const Runs& runs : entry.rates) {
@@ -244,18 +273,6 @@ std::vector<Paragraph> cautions(const Analysis& analysis) {
         fmt::format("The best rate is at the edge of the list for {}. A rate beyond it may suit "
                     "more: add one with --lr.",
                     list_of(at_edge)));
-  }
-  const bool any_tuned = std::ranges::any_of(analysis.models, [](const Model& model) {
-    return std::ranges::any_of(model.entries, &Entry::rate_was_tuned);
-  });
-  const std::vector<std::string> untuned = entries_where(analysis, [&](const Entry& entry) {
-    return any_tuned && entry.rates.size() == 1 ? fmt::to_string(entry.runs().lr) : "";
-  });
-  if (!untuned.empty()) {
-    add(
-        fmt::format("Only one rate was tried for {}, which favours those that had a choice. Give "
-                    "all the same --lr.",
-                    list_of(untuned)));
   }
   if (const auto versions = tally(study, &RunRecord::version); versions.size() > 1) {
     add(
@@ -290,6 +307,12 @@ void add_method(Document& document, const Analysis& analysis) {
     method +=
         ". The seeds that would tell are those, in all, that would detect the difference seen four "
         "times in five: a rough guide.";
+  }
+  if (!study.looks.empty()) {
+    method += fmt::format(
+        " The study gave verdicts at {} seeds before it grew, so at its k-th look p is multiplied "
+        "by k(k − 1).",
+        fmt::join(study.looks, ", "));
   }
   document.add(Paragraph{method});
 

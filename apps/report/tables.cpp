@@ -68,6 +68,8 @@ Cell verdict_cell(const Entry& entry, const Comparison& comparison) {
       return {"can't tell: " + seeds_wanted(comparison)};
     case Verdict::diverged:
       return {entry.runs().diverged.empty() ? "none: baseline diverged" : "none: diverged"};
+    case Verdict::other_rates:
+      return {"none: other rates"};
     case Verdict::too_few_pairs:
       break;
   }
@@ -98,7 +100,9 @@ Table verdict_table(const Analysis& analysis, const Model& model, int baseline) 
       row.push_back(verdict_cell(*entry, *comparison));
     }
   }
-  if (undecided) table.caption += " After “can't tell” come the seeds, in all, that would.";
+  if (undecided)
+    table.caption +=
+        " Where the result is inconclusive, the table estimates how many seeds would settle it.";
   return table;
 }
 

@@ -1,6 +1,8 @@
 #include <atomic>
 #include <cerrno>
+#include <cstdio>
 #include <fstream>
+#include <memory>
 #include <system_error>
 #include <utility>
 
@@ -51,6 +53,16 @@ void write_file(const fs::path& path, std::string_view contents) {
   AtomicFile file(path);
   file.append(contents);
   file.commit();
+}
+
+void append_to_file(const fs::path& path, std::string_view contents) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "ae"), std::fclose);
+  if (file && std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
+      std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0) {
+    return;
+  }
+  const int cause = errno;
+  throw std::system_error(cause, std::generic_category(), "cannot write " + path.string());
 }
 
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {

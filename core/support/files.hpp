@@ -14,7 +14,10 @@ std::string read_file(const std::filesystem::path& path, int64_t max_bytes);
 // file keeps its permissions. Failure is a std::system_error that names the file.
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
-// The same for contents that come in pieces. They go to a hidden file beside `path`, which takes
+// Returns once the contents are on the disk. A failure may leave a part of them in the file.
+void append_to_file(const std::filesystem::path& path, std::string_view contents);
+
+// write_file for contents that come in pieces. They go to a hidden file beside `path`, which takes
 // its place on commit(), and is removed if that never happens.
 class AtomicFile {
  public:

@@ -24,7 +24,8 @@ struct EpochMetrics {
 };
 
 // Trains a classifier of images (N, H, W, C), on the device that holds it, and scores it on the
-// test images after each epoch. If training diverges, an Error names the step.
+// test images after each epoch. The last score is that of the network as this leaves it, with its
+// norms' statistics recomputed. If training diverges, an Error names the step.
 std::vector<EpochMetrics> fit(Module& network, const DataSplits& data, const Recipe& recipe = {},
                               const std::function<void(const EpochMetrics&)>& on_epoch = {});
 

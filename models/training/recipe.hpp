@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace wick {
@@ -15,9 +16,15 @@ struct Recipe {
   double weight_decay = 0;            // an activation's parameters never decay
   std::string schedule = "constant";  // or "step" or "cosine"
   bool shuffle = true;
-  bool augment = true;  // random crops and, if `mirror` says so, mirror images
-  bool mirror = true;
+  bool augment = true;  // random crops, and mirror images if `mirror` says so
+  // Unless this is set, only published data sets are mirrored. A user's classes may be left and
+  // right.
+  std::optional<bool> mirror = {};
   int64_t seed = 0;  // of the order and the augmentation
+  // Recompute the batch norms' statistics after the last epoch.
+  bool precise_norm = true;
+  // Leave out an epoch's last batch if it is a single image, which would spoil those statistics.
+  bool skip_lone_image = true;
 
   bool operator==(const Recipe&) const = default;
 };

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include <wick/data/loader.hpp>
 #include <wick/layers/layers.hpp>
 
 // What training needs to know of any module.
@@ -12,6 +13,12 @@ namespace wick {
 inline Device device_of(const Module& network) {
   const NamedTensors state = network.state_dict();
   return state.empty() ? Device() : state.front().tensor.device();
+}
+
+// An epoch's steps, without a last batch that is a single image left over.
+inline int64_t steps_without_lone_image(const DataLoader& loader) {
+  const int64_t steps = loader.steps_per_epoch();
+  return loader.batch_size_at(steps - 1) == 1 && loader.batch_size_at(0) > 1 ? steps - 1 : steps;
 }
 
 // The parameters of every Activation inside, under names such as "layer1.0.act1.beta".

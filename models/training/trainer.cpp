@@ -8,6 +8,7 @@
 #include <wick/core/require.hpp>
 #include <wick/core/state_dict.hpp>
 #include <wick/core/support/stopwatch.hpp>
+#include <wick/models/training/precise_norm.hpp>
 #include <wick/models/training/support.hpp>
 #include <wick/models/training/tally.hpp>
 #include <wick/models/training/trainer.hpp>
@@ -43,12 +44,22 @@ Schedule parse_schedule(const std::string& name) {
   return Schedule::cosine;
 }
 
+LoaderOptions loader_options(const Recipe& recipe, Device device) {
+  return {.batch_size = recipe.batch_size,
+          .shuffle = recipe.shuffle,
+          .crop = recipe.augment,
+          .mirror = recipe.augment && recipe.mirror.value_or(false),
+          .seed = static_cast<uint64_t>(recipe.seed),
+          .device = device};
+}
+
 // A formula such as if(x > 0, x, 0) turns NaN into 0, so a finite loss does not prove this.
 bool has_finite_weights(const Module& network) {
   const NoGrad no_grad;
   const Unobserved unobserved;
-  return std::ranges::all_of(network.parameters(), [](const Tensor& weight) {
-    return sum(weight * 0).item() == 0;  // 0 times infinity or NaN is NaN
+  return std::ranges::all_of(network.state_dict(), [](const NamedTensor& named) {
+    // 0 times infinity or NaN is NaN.
+    return !is_floating(named.tensor.dtype()) || sum(named.tensor * 0).item() == 0;
   });
 }
 
@@ -57,23 +68,23 @@ bool has_finite_weights(const Module& network) {
 Trainer::Trainer(Module& network, const Dataset& images, const Normalization& normalization,
                  const Recipe& recipe, bool replay)
     : network_(network),
+      images_(images),
       normalization_(normalization),
       recipe_(recipe),
       device_(device_of(network)),
       replay_(replay),
       schedule_(parse_schedule(recipe.schedule)),
       optimizer_(make_optimizer(recipe, network)),
-      loader_(images, normalization,
-              {.batch_size = recipe.batch_size,
-               .shuffle = recipe.shuffle,
-               .crop = recipe.augment,
-               .mirror = recipe.augment && recipe.mirror,
-               .seed = static_cast<uint64_t>(recipe.seed),
-               .device = device_}),
+      loader_(images, normalization, loader_options(recipe, device_)),
       tally_(std::make_unique<Tally>(device_)),
-      total_steps_(recipe.epochs * loader_.steps_per_epoch()) {
+      steps_per_epoch_(recipe.skip_lone_image ? steps_without_lone_image(loader_)
+                                              : loader_.steps_per_epoch()),
+      total_steps_(recipe.epochs * steps_per_epoch_) {
   require(recipe.epochs > 0, "the number of epochs must be positive, not {}", recipe.epochs);
   if (!network.is_training()) network.train();
+  for (const auto& [name, module] : network.named_modules()) {
+    if (auto* dropout = dynamic_cast<Dropout*>(module)) dropouts_.push_back(dropout);
+  }
 }
 
 Trainer::~Trainer() = default;
@@ -93,11 +104,15 @@ void Trainer::advance(int64_t steps) {
     const double lr = scheduled_lr(schedule_, recipe_.lr, step_, total_steps_);
     if (lr != optimizer_->lr()) optimizer_->set_lr(lr);
 
-    // An epoch's last batch may be short, and a recorded step has fixed shapes. Replays run no host
-    // code, so the loader must be told where it is before the step of the other size.
-    if (const int64_t size = loader_.batch_size_at(step_); size != batch_size_) {
+    for (Dropout* dropout : dropouts_) dropout->set_step(step_);
+
+    // An epoch's last batch may be short or left out, and a recorded step has fixed shapes. Replays
+    // run no host code, so the loader must be told where it is whenever either happens.
+    const int64_t in_epoch = step_ % steps_per_epoch_;
+    if (const int64_t size = loader_.batch_size_at(in_epoch);
+        size != batch_size_ || in_epoch == 0) {
       batch_size_ = size;
-      loader_.seek(step_);
+      loader_.seek(step_ / steps_per_epoch_ * loader_.steps_per_epoch() + in_epoch);
     }
     std::function<void()>& step = steps_[batch_size_];
     if (!step) {
@@ -135,6 +150,12 @@ Evaluation Trainer::evaluate(const Dataset& images) {
                         std::min<int64_t>(recipe_.batch_size, 128));
 }
 
+void Trainer::finish(const std::function<void()>& on_batch) {
+  if (!recipe_.precise_norm) return;
+  recompute_norm_statistics(network_, images_, normalization_, loader_options(recipe_, device_),
+                            on_batch);
+}
+
 // The optimizer numbers its parameters. Their names are safer, as modules may be reordered.
 NamedTensors Trainer::state_dict() const {
   NamedTensors state = network_.state_dict();
@@ -151,7 +172,7 @@ NamedTensors Trainer::state_dict() const {
 void Trainer::restore(const NamedTensors& state, int64_t step) {
   copy_by_name(state, state_dict(), "trainer");
   step_ = step;
-  loader_.seek(step);
+  batch_size_ = 0;  // so that the next step tells the loader where it is
 }
 
 }  // namespace wick

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <vector>
 
 #include <wick/data/loader.hpp>
 #include <wick/layers/module.hpp>
@@ -14,6 +15,7 @@
 
 namespace wick {
 
+class Dropout;
 class Tally;
 
 // What some training steps gave.
@@ -42,9 +44,12 @@ class Trainer {
   void advance(int64_t steps);
   // With the training's normalisation, in batches no larger than its own.
   Evaluation evaluate(const Dataset& images);
+  // Ends training: unless the recipe says otherwise, it recomputes the norms' statistics for the
+  // final weights. A state that is to be restored should be taken before.
+  void finish(const std::function<void()>& on_batch = {});
 
   int64_t step() const { return step_; }  // how many are done
-  int64_t steps_per_epoch() const { return loader_.steps_per_epoch(); }
+  int64_t steps_per_epoch() const { return steps_per_epoch_; }
   // For a run that is to stop there, in place of at the end of its epochs.
   void end_schedule_at(int64_t step) { total_steps_ = step; }
   Module& network() { return network_; }
@@ -58,6 +63,7 @@ class Trainer {
   void take_step();
 
   Module& network_;
+  Dataset images_;
   Normalization normalization_;
   Recipe recipe_;
   Device device_;
@@ -66,6 +72,8 @@ class Trainer {
   std::unique_ptr<Optimizer> optimizer_;
   DataLoader loader_;
   std::unique_ptr<Tally> tally_;
+  std::vector<Dropout*> dropouts_;
+  int64_t steps_per_epoch_;
   int64_t total_steps_;
   int64_t step_ = 0;
   int64_t batch_size_ = 0;                          // of the last step

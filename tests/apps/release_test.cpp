@@ -71,7 +71,7 @@ TEST_CASE("a released search is complete as it is, and takes more seeds") {
   CHECK_FALSE(contains(log, "run 34"));
 }
 
-TEST_CASE("a command finds the default folder that the release gave it") {
+TEST_CASE("the same settings get the default folder that the release gave them") {
   const std::pair<std::string, std::string> folders[] = {
       {"train --epochs 1" + tiny, "resnet8-relu-lr0.001-seed0-c1336f"},
       {"train" + sgd_flags, "resnet8-silu-lr0.01-seed0-a8ad65"},
@@ -85,10 +85,43 @@ TEST_CASE("a command finds the default folder that the release gave it") {
        "evolution-2units-2epochs-3ed9fb"}};
   const ReleasedFiles place;
   for (const auto& [command, folder] : folders) {
-    place.run(command);
-    CHECK(place.list("runs") == "shades-" + folder);
     fs::remove_all(place / "runs");
+    // The release mirrored all data by default.
+    place.run(command + (contains(command, "--no-mirror") ? "" : " --mirror"));
+    CHECK(place.list("runs") == "shades-" + folder);
   }
+}
+
+TEST_CASE("the command that wrote a run still finds it, though pictures are now read otherwise") {
+  const ReleasedFiles place;
+  for (int i = 0; i < 12; ++i) {
+    std::string picture = "P5 7 5 255\n";
+    for (int k = 0; k < 35; ++k) picture += static_cast<char>((i * 17 + k * k) % 251);
+    place.write(fmt::format("pets/{}/{}.pgm", i % 2 == 0 ? "cat" : "dog", i), picture);
+  }
+  const std::string command = "train --data pets --model resnet8 --image-size 4 --epochs 1";
+  CHECK(contains(place.run(command).err, "finished already"));
+  const std::string released = "runs/" + place.list("runs");
+  place.run(command + " --out new");
+  CHECK(apps::read_run(place / "new")->settings.data_checksum !=
+        apps::read_run(place / released)->settings.data_checksum);
+
+  fs::rename(place / "sgd", place / "runs/shades-resnet8-silu-lr0.01-seed0-a8ad65");
+  CHECK(contains(place.run("train" + sgd_flags).err, "after epoch 1"));
+}
+
+TEST_CASE("a released run gains the precise score if it kept its weights, and is left out if not") {
+  const ReleasedFiles place;
+  const std::string run = "study/resnet8-lsilu-lr0.001-seed0";
+  SUBCASE("from its checkpoint") { fs::copy(place / "adam/checkpoint.safetensors", place / run); }
+  SUBCASE("from its model") { fs::copy(place / "adam/model.safetensors", place / run); }
+  const apps::Json rows = place.json("study --out study --timing-rounds 0");
+  REQUIRE(rows.at(1).at("activation") == "lsilu");
+  CHECK(rows[0]["test_loss"] == "nan");
+  CHECK(rows[1]["running_loss"].get<double>() == as_released(1.062752405802409));
+  const apps::Json fresh = place.json("train --epochs 1 --mirror" + adam_flags);
+  CHECK(rows[1]["test_loss"].get<double>() == as_released(fresh["test_loss"].get<double>()));
+  CHECK(contains(place.read("study/report.md"), "Left out: 3 runs with no precise score"));
 }
 
 }  // namespace

@@ -86,7 +86,7 @@ TEST_CASE("a study is the union of its commands, wherever it is and without its 
   const std::string wider = study + "--activations ReLU swish --seeds 2 --epochs 1 --out s ";
   CHECK(contains(place.run(wider).err, "1 finished, 3 to train"));
   CHECK(place.list(first_run) == "metrics.csv run.json");
-  CHECK(place.json(study + "--activations gelu --epochs 1 --out s").size() == 5);
+  CHECK(place.json(study + "--activations gelu --epochs 1 --out s").size() == 6);
   CHECK(apps::read_study(place / "s").commands.size() == 3);
 
   const std::string record = place.read("s/study.json");
@@ -127,7 +127,8 @@ TEST_CASE("a study goes on after a failed write, and can be reported on meanwhil
   const Workplace place;
   place.run(study + "--epochs 1 --out whole");
   place.run(study + "--epochs 1 --activations relu --out s");
-  const Ending failed = place.start(study + "--epochs 1 --out s", "ulimit -f 100;").finish();
+  const Ending failed =
+      place.start(study + "--epochs 1 --activations relu silu --out s", "ulimit -f 100;").finish();
   CHECK(failed.status == 1);
   CHECK(contains(failed.err, "cannot write"));
   CHECK(contains(place.run("report s").out, "this covers 1 of its 2 runs"));
@@ -140,7 +141,8 @@ TEST_CASE("a study goes on after a failed write, and can be reported on meanwhil
 TEST_CASE("more epochs extend a study's runs") {
   const Workplace place;
   place.run(study + "--epochs 1 --out extended");
-  place.check_refused(study + "--activations gelu --out extended", "was started with --epochs 1");
+  place.run(study + "--epochs 1");
+  place.check_refused(study + "--activations gelu", "was started with --epochs 1");
   CHECK(contains(place.run(study + "--epochs 2 --out extended").err, "Resuming after epoch 1"));
   place.run("train" + tiny + "--activation silu --epochs 2 --out alone");
   CHECK(place.same("extended/resnet8-silu-lr0.001-seed0/model.safetensors",
@@ -172,8 +174,8 @@ TEST_CASE("several rates hold training images out") {
   CHECK(record.runs[0].metrics.at(0).validation_loss > 0);
   place.check_refused(study + "--lr 0.01 0.001 --validation 0", "no held-out images");
 
-  const Ending added = place.run(study + "--activations silu --epochs 1 --out s");
-  CHECK(contains(added.out, "Only one rate was tried for silu (0.001)"));
+  const Ending added = place.run(study + "--activations silu --lr 0.001 --epochs 1 --out s");
+  CHECK(contains(added.out, "none: other rates"));
 }
 
 TEST_CASE("timing covers every activation, and can be taken again without the data") {

@@ -138,7 +138,7 @@ TEST_CASE("a changed setting is refused by name") {
                                    "--optimizer sgd",    "--momentum 0.5",
                                    "--weight-decay 0.1", "--schedule step",
                                    "--no-shuffle",       "--no-augment",
-                                   "--no-mirror",        "--kernels reference",
+                                   "--mirror",           "--kernels reference",
                                    "--limit 10",         "--test-limit 5",
                                    "--validation 2",     "--split-seed 1",
                                    "--data other",       "--init run/model.safetensors"}) {
@@ -194,7 +194,7 @@ TEST_CASE("a damaged file of a run is named") {
     place.check_refused(train + "--epochs 2 --out run", name);
     place.write(name, whole);
   }
-  place.write("run/run.json", R"({"format_version": 2})");
+  place.write("run/run.json", R"({"format_version": 99})");
   place.check_refused(train + "--epochs 2 --out run", "needs a later wick");
 }
 
@@ -213,10 +213,12 @@ TEST_CASE("one seed gives every activation the same first weights") {
 
 TEST_CASE("an activation's parameters never decay") {
   const Workplace place;
-  place.run(train + "--epochs 1 --optimizer sgd --lr 0.01 --weight-decay 1 --out run " +
-            "--activation 'if(x > 1000, a*x, x) where a=2'");
-  CHECK(saved(place, "run", "act1.a") == std::vector{2.0});
-  CHECK(saved(place, "run", "bn1.weight")[0] < 0.99);
+  const std::string one_step =
+      train + "--epochs 1 --batch-size 20 --optimizer sgd --activation prelu ";
+  place.run(one_step + "--out free");
+  place.run(one_step + "--out decayed --weight-decay 1");
+  CHECK(saved(place, "decayed", "act1.weight") == saved(place, "free", "act1.weight"));
+  CHECK(saved(place, "decayed", "bn1.weight")[0] < saved(place, "free", "bn1.weight")[0] - 0.09);
 }
 
 TEST_CASE("--init keeps the body, and replaces the classifier for other classes") {

@@ -87,6 +87,50 @@ TEST_CASE("weights that are NaN count as diverged, also where the activation hid
   CHECK(training.diverged_step == 2);
 }
 
+TEST_CASE("training ends with each norm's statistics as the final weights give them") {
+  const DataSplits data = three_shades();
+  Sequential network;
+  network.append<Dropout>(0.5);
+  auto& norm = network.append<BatchNorm2d>(1);
+  auto& frozen = network.append<BatchNorm2d>(1);
+  network.append<Flatten>();
+  network.append<Linear>(4, 3);
+  frozen.eval();
+  fit(network, data, {.epochs = 1, .batch_size = 8, .shuffle = false, .augment = false});
+
+  // Batches of 8 and 4 images, each with its unbiased variance, and without dropout.
+  const Tensor x = (data.train.images.to(DType::float64) / 255 - 0.4) / 0.3;
+  const auto variance = [&](int64_t start, int64_t stop) {
+    const Tensor batch = slice(x, 0, start, stop);
+    return sum(pow(batch - mean(batch), 2)).item() / static_cast<double>(batch.numel() - 1);
+  };
+  CHECK(norm.running_mean.item() == doctest::Approx(mean(x).item()));
+  CHECK(norm.running_var.item() ==
+        doctest::Approx((8 * variance(0, 8) + 4 * variance(8, 12)) / 12));
+  CHECK(norm.momentum == 0.1);
+  CHECK(norm.num_batches_tracked.item() == 2);
+  CHECK(frozen.running_var.item() == 1);
+}
+
+TEST_CASE("a restored trainer goes on to the same bits, with dropout and a lone image left out") {
+  const DataSplits data = three_shades();
+  const auto train = [&](const NamedTensors& state, int64_t from, int64_t to) {
+    manual_seed(0);
+    Sequential network;
+    network.append<Flatten>();
+    network.append<Dropout>(0.5);
+    network.append<Linear>(4, 3);
+    Trainer trainer(network, data.train.slice(0, 11), data.normalization,
+                    {.batch_size = 5, .augment = false});
+    CHECK(trainer.steps_per_epoch() == 2);
+    if (from > 0) trainer.restore(state, from);
+    trainer.train(to - from);
+    return trainer.state_dict();
+  };
+  CHECK(train(train({}, 0, 3), 3, 6)[0].tensor.to_vector<float>() ==
+        train({}, 0, 6)[0].tensor.to_vector<float>());
+}
+
 TEST_CASE("evaluate gives each module its own mode back") {
   const DataSplits data = three_shades();
   const auto network = small_model("mlp1x4", "relu");

@@ -64,15 +64,23 @@ void divide_cores(const Messages& messages, bool keep_threads) {
   keep_to(part_of(cpus, place));
 }
 
-Device divide_gpus(const Messages& messages, Device asked) {
+std::string gpus_seen(Device asked, int rank) {
   std::string seen = to_string(asked);
   if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES"))
     seen += fmt::format(" {}", visible);
   // Slurm can give each task a GPU of its own, and call every one of them 0.
-  if (std::getenv("SLURM_GPUS_PER_TASK") != nullptr && seen.find(',') == std::string::npos) {
-    seen += fmt::format(" {}", messages.place().index);
+  for (const char* option : {"SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND", "SLURM_TRES_BIND"}) {
+    const char* value = std::getenv(option);
+    if (value != nullptr && !std::string_view(value).ends_with("none") &&
+        seen.find(',') == std::string::npos) {
+      return fmt::format("{} {}", seen, rank);
+    }
   }
-  const Place place = messages.place_on_host(seen);
+  return seen;
+}
+
+Device divide_gpus(const Messages& messages, Device asked) {
+  const Place place = messages.place_on_host(gpus_seen(asked, messages.place().index));
   return asked.is_cpu() ? asked : Device::cuda(asked.index + place.index);
 }
 

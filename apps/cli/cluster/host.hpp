@@ -14,6 +14,9 @@ namespace wick::apps {
 // on any rank. With more ranks than CPUs, each gets them all.
 std::vector<int> part_of(const std::vector<int>& cpus, Place place);
 
+// Text that is the same for ranks which see the same GPUs.
+std::string gpus_seen(Device asked, int rank);
+
 // Every rank must call these two. Ranks that were given the same CPUs divide them, and unless
 // `keep_threads` says otherwise the default number of threads too.
 void divide_cores(const Messages& messages, bool keep_threads);

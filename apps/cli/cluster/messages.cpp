@@ -22,7 +22,10 @@ struct Launch {
 // What Open MPI's mpirun, MPICH's and srun tell their ranks. srun comes last, as the others use it
 // to reach their hosts. SLURM_NTASKS would not do: a batch script has it too.
 Launch find_launch() {
+  // `srun -n 4 --pty bash` sets the count too, but what is typed into that shell starts once.
+  const bool in_shell = std::getenv("SLURM_PTY_PORT") != nullptr;
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (in_shell && std::string_view(variable).starts_with("SLURM")) break;
     if (const char* value = std::getenv(variable)) {
       return {variable, std::strtol(value, nullptr, 10)};
     }

@@ -2,12 +2,13 @@
 #include <exception>
 
 #include <wick/apps/experiment/folder.hpp>
+#include <wick/apps/experiment/generated_files.hpp>
+#include <wick/apps/experiment/leaks.hpp>
 #include <wick/apps/experiment/machine.hpp>
 #include <wick/apps/experiment/search/folder.hpp>
 #include <wick/apps/experiment/search/journal.hpp>
 #include <wick/apps/experiment/search/results.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/support/files.hpp>
 
 namespace wick::apps::search {
 
@@ -34,13 +35,13 @@ void train_and_tell(const Trial& trial, const Inputs& inputs, Runner& runner, Li
 class FolderSearch {
  public:
   FolderSearch(const fs::path& folder, const Plan& plan, const Inputs& inputs, Runner& runner,
-               Listener& listener, const OnResults& on_results)
+               Listener& listener, const MakePage& make_page)
       : folder_(folder),
         plan_(plan),
         inputs_(inputs),
         runner_(runner),
         listener_(listener),
-        on_results_(on_results),
+        make_page_(make_page),
         journal_(folder, inputs.recipe, plan) {}
 
   Findings finish() {
@@ -113,9 +114,11 @@ class FolderSearch {
   double clock() const { return findings_.seconds + since_record_.seconds(); }
 
   void write_results() const {
-    write_file(folder_ / "candidates.csv", candidates_csv(plan_, findings_));
-    write_file(folder_ / "finalists.csv", finalists_csv(plan_, findings_));
-    if (on_results_) on_results_(findings_);
+    std::map<std::string, std::string> files = {
+        {"candidates.csv", candidates_csv(plan_, findings_)},
+        {"finalists.csv", finalists_csv(plan_, findings_)}};
+    if (make_page_) files["report.html"] = make_page_(findings_);
+    write_generated(folder_, files, listener_);
   }
 
   fs::path folder_;
@@ -123,7 +126,7 @@ class FolderSearch {
   const Inputs& inputs_;
   Runner& runner_;
   Listener& listener_;
-  const OnResults& on_results_;
+  const MakePage& make_page_;
   Journal journal_;
   Findings findings_;
   Stopwatch since_record_;
@@ -138,6 +141,8 @@ Inputs load_child_inputs(const Request& request, Listener& listener) {
   require(!request.chosen.contains("validation") || asked.validation > 0,
           "a search chooses on held-out images, so --validation must be at least 1");
   Inputs inputs = load_inputs(request, listener);
+  // A search keeps no weights to score again, so one that began without precise scores stays so.
+  if (asked.is_from_first_release()) inputs.recipe.precise_norm = false;
   if (asked.validation == 0) {
     hold_out(inputs, std::clamp<int64_t>(inputs.recipe.train_images / 10, 1, 5000));
   }
@@ -146,7 +151,7 @@ Inputs load_child_inputs(const Request& request, Listener& listener) {
 }
 
 Findings search_in_folder(const fs::path& folder, const Plan& plan, const Inputs& inputs,
-                          Runner& runner, Listener& listener, const OnResults& on_results) {
+                          Runner& runner, Listener& listener, const MakePage& make_page) {
   const FolderLock lock(folder, listener, [&] {
     fail("{} is busy: another process is writing to it.\nLet it finish, or choose another --out.",
          folder.string());
@@ -154,7 +159,7 @@ Findings search_in_folder(const fs::path& folder, const Plan& plan, const Inputs
   require_not_theirs(folder, "search.json",
                      {"run.json", "study.json", "candidates.csv", "finalists.csv", "report.html"});
   runner.enlist(folder, inputs.recipe);
-  return FolderSearch(folder, plan, inputs, runner, listener, on_results).finish();
+  return FolderSearch(folder, plan, inputs, runner, listener, make_page).finish();
 }
 
 void trial_job(const Json& job, const Inputs& inputs, Runner& runner, Listener& listener) {

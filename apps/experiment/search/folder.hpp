@@ -13,11 +13,11 @@ namespace wick::apps::search {
 Inputs load_child_inputs(const Request& request, Listener& listener);
 
 // Runs the search in `folder`, or goes on with the one that is there, and writes its results. It
-// comes back unfinished if its minutes run out. `on_results` is called whenever they are written.
-using OnResults = std::function<void(const Findings&)>;
+// comes back unfinished if its minutes run out. `make_page` gives report.html.
+using MakePage = std::function<std::string(const Findings&)>;
 Findings search_in_folder(const std::filesystem::path& folder, const Plan& plan,
                           const Inputs& inputs, Runner& runner, Listener& listener,
-                          const OnResults& on_results = {});
+                          const MakePage& make_page = {});
 
 // Another worker's part in that.
 void trial_job(const Json& job, const Inputs& inputs, Runner& runner, Listener& listener);

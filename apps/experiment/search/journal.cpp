@@ -7,7 +7,7 @@
 namespace wick::apps::search {
 namespace {
 
-constexpr JsonFormat journal_format{.version = 1};
+constexpr JsonFormat journal_format{record_version};
 
 }  // namespace
 
@@ -46,7 +46,8 @@ void from_json(const Json& record, Outcome& outcome) {
   read_field(record, "train_seconds", outcome.train_seconds);
   read_field(record, "elapsed_seconds", outcome.elapsed_seconds);
   if (record.contains("ranks")) read_field(record, "ranks", outcome.ranks);
-  const bool scored = outcome.accuracy >= 0 && outcome.accuracy <= 1 && std::isfinite(outcome.loss);
+  const bool scored = outcome.accuracy >= 0 && outcome.accuracy <= 1 &&
+                      (trial.on_test || std::isfinite(outcome.loss));
   require((outcome.diverged() ? outcome.diverged_step <= trial.steps : scored) &&
               std::isfinite(outcome.train_seconds + outcome.elapsed_seconds) && outcome.ranks > 0,
           "a trial has an impossible outcome");
@@ -73,6 +74,9 @@ Journal::Journal(const std::filesystem::path& folder, const RunSettings& recipe,
   require_same("--strategy", stored_plan.strategy, plan.strategy);
   require_same("--units", stored_plan.units, plan.units);
   require_same("--epochs", stored_recipe.epochs, recipe.epochs);
+  require(stored_recipe.precise_norm == recipe.precise_norm,
+          "{} was started {} --no-precise-norm.\nKeep to that, or use another --out.",
+          folder.string(), recipe.precise_norm ? "with" : "without");
   require_same_settings(stored_recipe, recipe, 0, folder.string());
 }
 

@@ -28,8 +28,10 @@ Outcome train_trial(const Trial& trial, const Inputs& inputs,
     outcome.train_losses.push_back(training.loss);
   }
 
+  trainer.finish([&] { on_step(trainer.step()); });
   const Evaluation score = trainer.evaluate(trial.on_test ? inputs.data.test : inputs.validation);
-  if (!std::isfinite(score.loss)) {
+  // The test images have no say in which functions count as healthy.
+  if (!trial.on_test && !std::isfinite(score.loss)) {
     return {.diverged_step = trial.steps, .train_seconds = outcome.train_seconds};
   }
   outcome.accuracy = score.accuracy;

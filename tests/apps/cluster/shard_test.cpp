@@ -98,10 +98,18 @@ TEST_CASE("ranks get equal parts of a host's CPUs, which do not overlap") {
   CHECK(apps::part_of(cpus, {8, 9}) == cpus);
 }
 
+TEST_CASE("ranks that Slurm has bound to GPUs do not take them for one and the same") {
+  CHECK(apps::gpus_seen(Device::cuda(), 0) == apps::gpus_seen(Device::cuda(), 1));
+  setenv("SLURM_GPU_BIND", "closest", 1);
+  CHECK(apps::gpus_seen(Device::cuda(), 0) != apps::gpus_seen(Device::cuda(), 1));
+  unsetenv("SLURM_GPU_BIND");
+}
+
 TEST_CASE("a batch script's count of tasks starts no ranks, and nor does a shard's") {
   const Workplace place;
   const std::string command = "study" + tiny + "--epochs 1 --timing-rounds 0";
   CHECK(place.start(command, "SLURM_NTASKS=4").finish().status == 0);
+  CHECK(place.start(command, "SLURM_STEP_NUM_TASKS=4 SLURM_PTY_PORT=1").finish().status == 0);
   CHECK(place.start(command + " --shard 0/4", "SLURM_STEP_NUM_TASKS=4").finish().status == 0);
 }
 

@@ -140,6 +140,64 @@ TEST_CASE("with the seeds that would tell, about four studies in five do") {
   CHECK(reported / 500.0 == doctest::Approx(0.8).epsilon(0.07).scale(0));
 }
 
+TEST_CASE("at most a tenth of studies that grow from 2 seeds to 10 report a false difference") {
+  constexpr int studies = 1000;
+  Random random(7);
+  int remembering = 0;
+  int forgetting = 0;
+  for (int i = 0; i < studies; ++i) {
+    const StudyRecord whole = simulate(random, {"relu", "silu"}, 1, 10, 10000, 0);
+    StudyRecord study = empty_study();
+    std::set<int64_t> looks;
+    bool with_looks = false;
+    bool without = false;
+    for (int seeds = 2; seeds <= 10; looks.insert(seeds++)) {
+      study.runs.assign(whole.runs.begin(), whole.runs.begin() + 2 * seeds);
+      study.looks.clear();
+      if (!reports_a_difference(study)) continue;
+      without = true;
+      study.looks = looks;
+      with_looks = with_looks || reports_a_difference(study);
+    }
+    remembering += with_looks ? 1 : 0;
+    forgetting += without ? 1 : 0;
+  }
+  INFO(remembering, " of ", studies, ", and ", forgetting, " if looks were forgotten");
+  CHECK(remembering <= studies / 10);
+  CHECK(forgetting > studies / 7);
+}
+
+TEST_CASE("a study with precise scores uses those alone") {
+  StudyRecord study = empty_study();
+  study.recipe.precise_norm = true;
+  add_runs(study, "relu", {0.1, 0.1, 0.1});
+  study.runs[0].precise = {{.epoch = 1, .test_accuracy = 0.3}, {.epoch = 2, .test_accuracy = 0.8}};
+  study.runs[1].precise = {{.epoch = 1, .test_accuracy = 0.3}};
+  const Analysis analysis = analyse(study);
+  CHECK(entry(analysis, 0).runs().at_end(&EpochMetrics::test_accuracy).mean == 0.8);
+  CHECK(analysis.unscored == 2);
+}
+
+TEST_CASE("seeds that change nothing are no replicates") {
+  StudyRecord study = empty_study();
+  study.recipe.init = "weights";
+  study.recipe.shuffle = study.recipe.augment = false;
+  add_runs(study, "relu", {0.5, 0.5, 0.5});
+  add_runs(study, "silu", {0.6, 0.6, 0.6});
+  const Analysis analysis = analyse(study);
+  CHECK(entry(analysis, 1).against(0)->verdict == Verdict::too_few_pairs);
+  CHECK(analysis.repeats == 4);
+}
+
+TEST_CASE("activations that tried other rates get no verdict") {
+  StudyRecord study = empty_study();
+  study.recipe.validation = 100;
+  add_runs(study, "relu", {0.50, 0.51});
+  for (const int seed : {0, 1}) add_run(study, "silu", seed, 0.9 + 0.01 * seed, 0.1);
+  const Analysis analysis = analyse(study);
+  CHECK(entry(analysis, 1).against(0)->verdict == Verdict::other_rates);
+}
+
 TEST_CASE("verdicts") {
   StudyRecord study = empty_study();
   add_runs(study, "relu", {0.800, 0.820, 0.780});

@@ -231,6 +231,16 @@ TEST_CASE("diverged runs are counted, and a mean of survivors is marked") {
   check_well_formed(Rendered(study));
 }
 
+TEST_CASE("the words agree with the table when seeds are unequal, or the baseline diverged") {
+  StudyRecord study = empty_study();
+  add_runs(study, "relu", {0.8, 0.8, 0.8, 0.1});
+  add_runs(study, "silu", {0.7, 0.7, 0.7});
+  CHECK(Rendered(study).says("Worse than relu: silu"));
+  CHECK(Rendered(study).says("Highest test accuracy, seed for seed: relu"));
+  diverge(study.runs[0]);
+  CHECK(Rendered(study).says("No verdict against relu, because its own runs diverged."));
+}
+
 TEST_CASE("different versions and hardware are flagged, even within one resumed run") {
   StudyRecord study = relu_and_silu();
   study.runs[0].version = "1.0 + 1.1";

@@ -12,6 +12,7 @@ namespace wick::apps::report {
 inline StudyRecord empty_study() {
   StudyRecord study;
   study.recipe.epochs = 2;
+  study.recipe.precise_norm = false;  // so that a run's result is its last row
   study.recipe.train_images = 1280;
   study.recipe.test_images = 10000;
   study.recipe.image_shape = {32, 32, 3};

@@ -35,7 +35,8 @@ std::string trials_in(const Workplace& place, const std::string& folder) {
 TEST_CASE("a search leaves its results, and a study command that runs") {
   const Workplace place;
   const apps::Json result = place.json(tiny_search + "--strategy random --budget 3 --out out");
-  CHECK(place.list("out") == "candidates.csv finalists.csv report.html search.json");
+  CHECK(place.list("out") ==
+        ".generated.json candidates.csv finalists.csv report.html search.json");
   CHECK(result.at("status").get<std::string>() == "done");
   CHECK(result.at("candidates").get<int64_t>() >= 16);
   CHECK(result.at("full_runs").get<double>() <= 3);
@@ -66,6 +67,13 @@ TEST_CASE("a final is the run that wick train makes") {
   CHECK(contains(place.read("out/finalists.csv"), fmt::format("silu,x*sigmoid(x),1,done,{},{},",
                                                               run.at("test_accuracy").get<double>(),
                                                               run.at("test_loss").get<double>())));
+}
+
+TEST_CASE("a search's page names no absolute path") {
+  const Workplace place;
+  place.run("search --model mlp1x4 --epochs 1 --budget 1 --seeds 1 --out out --data " +
+            place / "shades");
+  CHECK(contains(place.read("out/report.html"), "wick study --data shades "));
 }
 
 TEST_CASE("changing the test labels changes no choice") {
@@ -145,7 +153,7 @@ TEST_CASE("a search refuses what it cannot honour, and loses nothing") {
   place.check_refused(command + "--strategy random", "--strategy evolution");
   CHECK(place.read("out/search.json") == journal);
 
-  place.write("out/search.json", R"({"format_version": 2})");
+  place.write("out/search.json", R"({"format_version": 99})");
   place.check_refused(command, "needs a later wick");
   place.write("out/search.json", journal.substr(0, journal.size() / 2));
   place.check_refused(command, "search.json");

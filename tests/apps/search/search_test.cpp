@@ -77,6 +77,17 @@ constexpr bool is_sanitized = true;
 constexpr bool is_sanitized = false;
 #endif
 
+TEST_CASE("a finalist that leads by one test image on two seeds has not won") {
+  const auto finalist = [](double lead) {
+    return Candidate{
+        .name = "", .formula = "", .finals = {{.accuracy = 0.25 + lead}, {.accuracy = 0.5 + lead}}};
+  };
+  const Findings findings{.candidates = {finalist(0), finalist(0), finalist(1.0 / 32)},
+                          .finalists = {0, 1, 2}};
+  CHECK_FALSE(standings({.test_images = 32}, findings)[2].over[0].is_clear());
+  CHECK(standings({.test_images = 32'000}, findings)[2].over[0].is_clear());
+}
+
 TEST_CASE("the controller and evolution each beat random search, with as much training" *
           doctest::skip(is_sanitized)) {
   std::map<std::string, std::vector<double>> gains_of_best;

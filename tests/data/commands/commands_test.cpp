@@ -75,7 +75,8 @@ TEST_CASE("eval matches folders to the weights' classes by name") {
   CHECK(contains(contents_of(scratch / "f.svg"), "owl taken for cat: 2"));
 
   scratch.write("d/emu/1.pgm", dot(4));
-  CHECK(contains(run_wick(scratch, "eval --weights w --data d").err, "the class 'emu' unknown"));
+  CHECK(contains(run_wick(scratch, "eval --weights w --data d").err,
+                 "the class 'emu', which is not among"));
 }
 
 TEST_CASE("images score the same from class folders as from CIFAR's files") {
@@ -101,7 +102,8 @@ TEST_CASE("weights without metadata take the flags, and a mismatch is listed") {
   for (NamedTensor& named : state) named.name.insert(0, "module.");
   save_safetensors(scratch / "w", state);
   scratch.write_all("digits", idx_files());
-  const std::string eval = "eval --weights w --data digits --json --model resnet8";
+  const std::string eval =
+      "eval --weights w --data digits --json --activation relu --model resnet8";
   CHECK(run_wick(scratch, eval).json().at("images").get<int64_t>() == 2);
   CHECK(contains(run_wick(scratch, eval + " --activation prelu").err, "missing: act1.weight"));
   CHECK(contains(run_wick(scratch, eval + "x2").err, "misshapen: conv1.weight"));
@@ -114,16 +116,16 @@ TEST_CASE("weights without metadata take the flags, and a mismatch is listed") {
   CHECK(contains(run_wick(scratch, eval).err, "unexpected: extra, linear.weight"));
 }
 
-TEST_CASE("weights that are not finite get a warning") {
+TEST_CASE("weights that are not finite are refused") {
   const Scratch scratch;
   const ResNet network({.depth = 8, .classes = 2});
-  const auto notes = [&] {
+  const auto open = [&] {
     save_weights(scratch / "w", network, describing(R"(["cat", "dog"])", 32));
-    return ModelFile(scratch / "w").notes;
+    return ModelFile(scratch / "w");
   };
-  CHECK(notes().empty());
+  CHECK_NOTHROW(open());
   find_tensor(network, "bn1.running_var").fill_(NAN);
-  CHECK(contains(notes().at(0), "bn1.running_var holds NaN"));
+  CHECK_ERROR("bn1.running_var holds NaN", open());
 }
 
 TEST_CASE("after fine-tuning on a single tree, eval scores the pictures that were held out") {
@@ -143,10 +145,16 @@ TEST_CASE("after fine-tuning on a single tree, eval scores the pictures that wer
   CHECK(eval("pets --no-split").json().at("images").get<int64_t>() == 20);
 
   fs::rename(scratch / "pets", scratch / "copy");
-  const Outcome renamed = eval("copy");
-  CHECK(renamed.json().at("images").get<int64_t>() == 20);
-  CHECK(contains(renamed.err, "give --split-seed 3"));
-  CHECK(eval("copy --split-seed 3").out == held_out.out);
+  CHECK(eval("copy").out == held_out.out);
+
+  // Weights that do not list their pictures, as those of release 0.1.0, know only their split.
+  run_wick(scratch, "train --data copy --model mlp1x4 --image-size 2 --epochs 1 --out plain");
+  WeightFile file = load_safetensors(scratch / "plain/model.safetensors");
+  file.metadata.erase("trained_pictures");
+  save_safetensors(scratch / "run/model.safetensors", file.tensors, file.metadata);
+  CHECK(eval("copy").json().at("images") == 4);
+  for (int i = 0; i < 5; ++i) scratch.write(fmt::format("copy/ant/new{}.pgm", i), dot(201 + i));
+  CHECK(contains(eval("copy").err, "cannot tell which pictures"));
 }
 
 TEST_CASE("fine-tuning keeps the body, and the classifier only for the same classes") {
@@ -189,9 +197,9 @@ TEST_CASE("data info counts by class, and draws a row for each") {
     return mirrored;
   };
   CHECK(count_mirrored("plain.png") == 0);
-  run_wick(scratch, "data info c --sheet both.png --augment");
+  run_wick(scratch, "data info c --sheet both.png --augment --mirror");
   CHECK(count_mirrored("both.png") > 0);
-  run_wick(scratch, "data info c --sheet shifted.png --augment --no-mirror");
+  run_wick(scratch, "data info c --sheet shifted.png --augment");
   CHECK(count_mirrored("shifted.png") == 0);
   CHECK((contents_of(scratch / "shifted.png") != contents_of(scratch / "plain.png")));
 }
