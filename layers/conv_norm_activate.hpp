@@ -22,4 +22,11 @@ inline Tensor conv_norm_activate(const Tensor& x, Conv2d& conv, BatchNorm2d& nor
   return activate(shortcut.defined() ? z + shortcut : z);
 }
 
+// activate(norm(x)), fused in the same way.
+inline Tensor norm_activate(const Tensor& x, BatchNorm2d& norm, Activation& activate) {
+  if (Observer::is_watching() || norm.has_hooks() || activate.has_hooks()) return activate(norm(x));
+  return batch_norm("norm_activate", x, norm, norm.is_training(),
+                    {activate.formula().function(), activate.parameters(), {}});
+}
+
 }  // namespace wick

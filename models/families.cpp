@@ -1,15 +1,23 @@
+#include <algorithm>
+
 #include <wick/core/require.hpp>
 #include <wick/core/support/numbers.hpp>
 #include <wick/core/support/text.hpp>
+#include <wick/layers/layers.hpp>
 #include <wick/models/families.hpp>
 
 namespace wick {
 
+Family four_stage_resnet_family();
 Family resnet_family();
+Family wide_resnet_family();
+Family vision_transformer_family();
 Family mlp_family();
 
 const std::vector<Family>& families() {
-  static const std::vector<Family> table = {resnet_family(), mlp_family()};
+  static const std::vector<Family> table = {four_stage_resnet_family(), resnet_family(),
+                                            wide_resnet_family(), vision_transformer_family(),
+                                            mlp_family()};
   return table;
 }
 
@@ -24,12 +32,25 @@ const Family& family_of(std::string_view name) {
 
 std::string model_name(std::string_view typed) { return family_of(typed).spell(lower_case(typed)); }
 
+void require_unambiguous(std::string_view typed) {
+  std::string name = lower_case(typed);
+  std::erase(name, '-');
+  require(name != "resnet50" && name != "resnet152",
+          "{} could be the ImageNet network, or the three-stage one for CIFAR. Write {}{}-cifar.",
+          typed, name == "resnet50" ? "resnet50-imagenet or " : "", name);
+}
+
 std::unique_ptr<Module> make_model(const ModelOptions& options) {
   require(options.image_shape.size() == 3, "make_model: the image shape is {}, not (H, W, C)",
           options.image_shape);
   ModelOptions spelled = options;
   spelled.name = model_name(options.name);
   std::unique_ptr<Module> network = family_of(options.name).build(spelled);
+  const auto is_dropout = [](const NamedModule& m) {
+    return dynamic_cast<Dropout*>(m.module) != nullptr;
+  };
+  require(options.dropout == 0 || std::ranges::any_of(network->named_modules(), is_dropout),
+          "{} has no dropout", spelled.name);
   const Shape& image = options.image_shape;
   network->metadata = {{"model", spelled.name},
                        {"activation", options.activation.text()},

@@ -19,6 +19,7 @@ struct ModelOptions {
   Formula activation{"relu"};
   Shape image_shape = {32, 32, 3};  // height, width, channels
   int64_t classes = 10;
+  double dropout = 0;  // an Error for a model that has no place for it
 };
 
 // The network maps images (N, H, W, C) to logits (N, classes).
@@ -26,6 +27,9 @@ std::unique_ptr<Module> make_model(const ModelOptions& options);
 
 // The usual spelling of a name: "resnet20" for "ResNet-20". An unknown name is an Error.
 std::string model_name(std::string_view typed);
+
+// Refuses a name that most people would take for another network. Stored files may hold one.
+void require_unambiguous(std::string_view typed);
 
 struct Family {
   std::string names;  // for help and messages, such as "mlpDxW (D hidden layers of width W)"

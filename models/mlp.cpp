@@ -1,4 +1,3 @@
-#include <wick/core/autograd.hpp>
 #include <wick/core/require.hpp>
 #include <wick/layers/init.hpp>
 #include <wick/layers/layers.hpp>
@@ -9,21 +8,22 @@
 namespace wick {
 namespace {
 
-// y = f(x Wᵀ + b)
+// y = dropout(f(x Wᵀ + b))
 class HiddenLayer : public Module {
  public:
   HiddenLayer(int64_t inputs, int64_t width, const ModelOptions& options)
       : fc_(add<Linear>("fc", inputs, width)),
-        act_(add<Activation>("act", options.activation, width)) {
-    const NoGrad no_grad;
-    fc_.weight.copy_(kaiming_normal(fc_.weight.shape(), inputs));
+        act_(add<Activation>("act", options.activation, width)),
+        dropout_(add<Dropout>("dropout", options.dropout)) {
+    init::kaiming_normal_(fc_.weight);
   }
 
-  Tensor forward(const Tensor& x) override { return act_(fc_(x)); }
+  Tensor forward(const Tensor& x) override { return dropout_(act_(fc_(x))); }
 
  private:
   Linear& fc_;
   Activation& act_;
+  Dropout& dropout_;
 };
 
 class Perceptron : public Module {

@@ -36,6 +36,7 @@ ResNetOptions ResNetOptions::parse(std::string_view name) {
   take(rest, "-");  // as in "ResNet-20"
   understood = understood && take(rest, options.depth);
   if (take(rest, "x")) understood = understood && take(rest, options.width);
+  take(rest, "-cifar");
   require(understood && rest.empty(),
           "'{}' is not a model. Names look like resnet20, plain56 (no shortcuts) and resnet20x4 "
           "(four times as wide).",

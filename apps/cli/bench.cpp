@@ -89,6 +89,7 @@ void bench(const Command& command, BenchFlags flags) {
   require(!flags.profile || (device.is_cpu() && get_kernels() == Kernels::fast),
           "--profile times the fast CPU kernels, so it needs --device cpu and --kernels fast");
   RunSettings& settings = flags.settings;
+  require_unambiguous(settings.model);
   settings.model = model_name(settings.model);
   settings.classes = 10;
   settings.image_shape = {32, 32, 3};

@@ -37,6 +37,7 @@ struct ModelFlags {
 // A network, and blank images to run through it.
 struct Specimen {
   Specimen(const ModelFlags& flags, Device device) {
+    require_unambiguous(flags.model);
     RunSettings settings;
     settings.model = flags.model;
     settings.activation = flags.activation;

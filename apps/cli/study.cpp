@@ -93,7 +93,9 @@ StudyOptions study_options(const Command& command, const StudyFlags& flags) {
   require(options.models.empty() || flags.depths.empty(), "give --models or --depths, not both");
   for (auto* list : {&options.activations, &options.models, &options.baselines})
     split_at_commas(*list);
-  for (const int64_t depth : flags.depths) options.models.push_back(fmt::format("resnet{}", depth));
+  for (const std::string& model : options.models) require_unambiguous(model);
+  for (const int64_t depth : flags.depths)
+    options.models.push_back(fmt::format("resnet{}-cifar", depth));
   options.request = flags.training.request(command);
   options.out = flags.training.out;
   if (command.given("--shard")) options.shard = parse_shard(flags.shard);

@@ -22,6 +22,7 @@ void TrainingFlags::add_out_to(Command& command) {
 }
 
 Request TrainingFlags::request(const Command& command) const {
+  require_unambiguous(settings.model);
   Request request{.settings = settings, .device = command.device(), .replay = !eager};
   for (const Setting& setting : setting_table()) {
     if (keys.contains(setting.key) && command.given(setting.flag())) {

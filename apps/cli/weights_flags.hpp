@@ -21,6 +21,7 @@ struct WeightsFlags {
   }
 
   ModelFile open() const {
+    require_unambiguous(model);
     ModelFile file(path, model, activation);
     if (normalization.mean.empty() && normalization.std.empty()) return file;
     require(!file.normalization, "{} names its mean and std. Leave those options out", path);

@@ -61,6 +61,7 @@ Inputs load_inputs(const Request& request, Listener& listener) {
   recipe.model = model_name(recipe.model);
   recipe.activation = Formula(recipe.activation).text();
   recipe.kernels = get_kernels() == Kernels::fast ? "fast" : "reference";
+  require(!recipe.nesterov || recipe.optimizer == "sgd", "--nesterov needs --optimizer sgd");
   if (chosen("momentum") && recipe.optimizer != "sgd") {
     listener.note("warning: --momentum has no effect without --optimizer sgd.");
   }
@@ -86,6 +87,7 @@ Inputs load_inputs(const Request& request, Listener& listener) {
       recipe.data_rules = std::min(recipe.data_rules, file.trained_on.data_rules);
     }
   }
+  if (!inputs.init && recipe.model.ends_with("-imagenet")) options.image_size = 224;
   if (recipe.image_size > 0) options.image_size = recipe.image_size;
   options.split_seed = recipe.split_seed;
   options.rules = recipe.data_rules;

@@ -37,7 +37,7 @@ const std::vector<Setting>& setting_table() {
       {.key = "optimizer",
        .member = &S::optimizer,
        .help = "As in PyTorch",
-       .choices = {"adam", "sgd"}},
+       .choices = {"adam", "adamw", "sgd"}},
       {"momentum", &S::momentum, "For sgd", 0, 1},
       {"weight_decay", &S::weight_decay, "For all but the activations' parameters", 0},
       {.key = "schedule",
@@ -70,10 +70,24 @@ const std::vector<Setting>& setting_table() {
        .member = &S::skip_lone_image,
        .if_absent = Json(false),
        .names_the_run = false},
-      {.key = "data_rules",
-       .member = &S::data_rules,
-       .if_absent = Json(1),
-       .names_the_run = false}};
+      {.key = "data_rules", .member = &S::data_rules, .if_absent = Json(1), .names_the_run = false},
+      {.key = "nesterov", .member = &S::nesterov, .help = "For sgd", .if_absent = Json(false)},
+      {"warmup",
+       &S::warmup,
+       "Epochs over which the rate rises; may be a fraction",
+       0,
+       1e6,
+       {},
+       Json(0)},
+      {"label_smoothing", &S::label_smoothing, "As in PyTorch", 0, 1, {}, Json(0)},
+      {"clip_grad",
+       &S::clip_grad,
+       "The largest norm of all gradients together",
+       0,
+       HUGE_VAL,
+       {},
+       Json(0)},
+      {"dropout", &S::dropout, "Its probability, for the models that have it", 0, 1, {}, Json(0)}};
   return table;
 }
 
@@ -98,6 +112,10 @@ void from_json(const Json& json, RunSettings& settings) {
       complete[setting.key] = *setting.if_absent;
     std::visit([&](auto member) { read_field(complete, setting.key, settings.*member); },
                setting.member);
+    const Json& value = complete[setting.key];
+    require(setting.choices.empty() ||
+                std::ranges::count(setting.choices, value.get<std::string>()) > 0,
+            "there is no {} called {}", setting.key, json_text(value));
   }
   require(settings.epochs > 0 && settings.images_per_step() > 0 && settings.classes > 0 &&
               settings.image_shape.size() == 3,

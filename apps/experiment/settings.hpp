@@ -19,6 +19,7 @@ namespace wick::apps {
 struct RunSettings : Recipe {
   std::string model = "resnet20";
   std::string activation = "relu";  // a Formula's text()
+  double dropout = 0;
   std::string kernels = "fast";
 
   // A data set and a file of weights are known by name and checksum, so they are free to move.
@@ -43,7 +44,9 @@ struct RunSettings : Recipe {
   int64_t images_per_step() const { return batch_size < train_images ? batch_size : train_images; }
   // Whether wick 0.1.0 began this run. No flag turns that setting off.
   bool is_from_first_release() const { return !skip_lone_image; }
-  ModelOptions model_options() const { return {model, Formula(activation), image_shape, classes}; }
+  ModelOptions model_options() const {
+    return {model, Formula(activation), image_shape, classes, dropout};
+  }
 };
 
 // A row of the table from which the flags, the files' keys and the checks on resuming are made.

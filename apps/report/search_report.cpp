@@ -159,7 +159,9 @@ std::string describe_work(const Plan& plan, const Findings& findings) {
 std::string recipe_flags(const RunSettings& recipe) {
   const RunSettings usual;
   std::string flags =
-      fmt::format("--model {} --epochs {} --lr {}", recipe.model, recipe.epochs, recipe.lr);
+      fmt::format("--model {}{} --epochs {} --lr {}", recipe.model,
+                  recipe.model == "resnet50" || recipe.model == "resnet152" ? "-cifar" : "",
+                  recipe.epochs, recipe.lr);
   const std::set<std::string> apart = {"model", "epochs", "lr", "data", "seed", "validation"};
   for (const Setting& setting : setting_table()) {
     const Json value = setting.of(recipe);

@@ -148,7 +148,9 @@ std::string describe_training(const RunSettings& recipe) {
   if (recipe.augment)
     text +=
         recipe.mirror.value_or(false) ? ", cropped and mirrored at random" : ", cropped at random";
-  if (recipe.optimizer == "sgd") text += fmt::format(", with momentum {}", recipe.momentum);
+  if (recipe.optimizer == "sgd")
+    text +=
+        fmt::format(", with {}momentum {}", recipe.nesterov ? "Nesterov’s " : "", recipe.momentum);
   text += recipe.weight_decay > 0 ? ". " : ". There was no weight decay. ";
   if (!recipe.init.empty()) text += fmt::format("Every run started from {}. ", recipe.init);
   if (recipe.validation > 0) text += fmt::format("Another {} were held out. ", recipe.validation);
@@ -184,10 +186,18 @@ std::string describe_recipe(const Analysis& analysis) {
     extras.push_back(fmt::format("a {} schedule", recipe.schedule));
   if (recipe.weight_decay > 0)
     extras.push_back(fmt::format("weight decay {}", recipe.weight_decay));
+  for (const auto& [value, words] : {std::pair(recipe.warmup, "warm-up until epoch"),
+                                     std::pair(recipe.label_smoothing, "label smoothing"),
+                                     std::pair(recipe.clip_grad, "gradients clipped at"),
+                                     std::pair(recipe.dropout, "dropout")}) {
+    if (value > 0) extras.push_back(fmt::format("{} {}", words, value));
+  }
+  const std::map<std::string, const char*> optimizer_names = {
+      {"sgd", "SGD"}, {"adam", "Adam"}, {"adamw", "AdamW"}};
   if (!extras.empty()) rate += " with " + list_of(extras);
   const std::string part = recipe.limit > 0 ? count_of(recipe.train_images, "image") + " of " : "";
   return fmt::format("{} of {} {} on {}{}", count_of(recipe.epochs, "epoch"),
-                     recipe.optimizer == "sgd" ? "SGD" : "Adam", rate, part, recipe.data);
+                     optimizer_names.at(recipe.optimizer), rate, part, recipe.data);
 }
 
 std::vector<Paragraph> answers(const Analysis& analysis) {

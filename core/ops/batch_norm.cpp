@@ -10,7 +10,12 @@ namespace wick {
 // In evaluation the mean and variance are constants, and dx = weight/σ · dy.
 Tensor batch_norm(const Tensor& x, const BatchNormState& state, bool training) {
   static const auto identity = formula::compile("x", {"x"});
-  const NormInputs norm(x, state, training, {identity, {}, {}});
+  return batch_norm("batch_norm", x, state, training, {identity, {}, {}});
+}
+
+Tensor batch_norm(const char* name, const Tensor& x, const BatchNormState& state, bool training,
+                  const NormTail& tail) {
+  const NormInputs norm(x, state, training, tail);
   if (training) backend(x).moments(view(x), norm.moments_for_kernel(state));
   const Tensor y = empty_like(x);
   backend(x).normalize(view(x), norm.for_kernel(), view(y));
@@ -19,9 +24,13 @@ Tensor batch_norm(const Tensor& x, const BatchNormState& state, bool training) {
     const NormSums sums = norm.gradient_sums(*x, dy);
     const Tensor dx = empty_like(dy);
     backend(dy).normalize_gradient(view(*x), norm.for_kernel(), sums.for_kernel(), view(dx));
-    return Gradients{dx, sums.dweight, sums.dbias};
+    Gradients gradients = {dx, sums.dweight, sums.dbias};
+    gradients.insert(gradients.end(), sums.dparameters.begin(), sums.dparameters.end());
+    return gradients;
   };
-  return record("batch_norm", y, {x, state.weight, state.bias}, backward);
+  std::vector<Tensor> inputs = {x, state.weight, state.bias};
+  inputs.insert(inputs.end(), tail.parameters.begin(), tail.parameters.end());
+  return record(name, y, inputs, backward);
 }
 
 NormInputs::NormInputs(const Tensor& x, const BatchNormState& state, bool training,

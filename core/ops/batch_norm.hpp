@@ -12,6 +12,10 @@ struct NormTail {
   Tensor shortcut;
 };
 
+// batch_norm and then the tail, which has no shortcut, as one operation of this name.
+Tensor batch_norm(const char* name, const Tensor& x, const BatchNormState& state, bool training,
+                  const NormTail& tail);
+
 // The results of the first backward pass; see kernels::NormGradients.
 struct NormSums {
   Tensor dz, dweight, dbias;

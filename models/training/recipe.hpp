@@ -10,11 +10,15 @@ namespace wick {
 struct Recipe {
   int64_t epochs = 10;
   int64_t batch_size = 128;
-  std::string optimizer = "adam";  // or "sgd"
+  std::string optimizer = "adam";  // or "adamw" or "sgd"
   double lr = optimizer == "sgd" ? 0.1 : 1e-3;
   double momentum = 0.9;              // for SGD
+  bool nesterov = false;              // likewise
   double weight_decay = 0;            // an activation's parameters never decay
   std::string schedule = "constant";  // or "step" or "cosine"
+  double warmup = 0;                  // epochs over which the rate rises to the schedule's
+  double label_smoothing = 0;
+  double clip_grad = 0;  // the largest norm of all gradients together; 0 for no limit
   bool shuffle = true;
   bool augment = true;  // random crops, and mirror images if `mirror` says so
   // Unless this is set, only published data sets are mirrored. A user's classes may be left and

@@ -20,16 +20,27 @@ namespace wick {
 namespace {
 
 std::unique_ptr<Optimizer> make_optimizer(const Recipe& recipe, Module& network) {
+  const std::vector<Tensor> parameters = network.parameters();
+  const double decay = recipe.weight_decay;
+  require(!recipe.nesterov || recipe.optimizer == "sgd", "Nesterov's momentum is for sgd, not {}",
+          recipe.optimizer);
   std::unique_ptr<Optimizer> optimizer;
   if (recipe.optimizer == "sgd") {
     optimizer = std::make_unique<SGD>(
-        network.parameters(),
-        SGDOptions{
-            .lr = recipe.lr, .momentum = recipe.momentum, .weight_decay = recipe.weight_decay});
+        parameters, SGDOptions{recipe.lr, recipe.momentum, decay, recipe.nesterov});
+  } else if (recipe.optimizer == "adam") {
+    optimizer =
+        std::make_unique<Adam>(parameters, AdamOptions{.lr = recipe.lr, .weight_decay = decay});
   } else {
-    require(recipe.optimizer == "adam", "the optimizer is adam or sgd, not '{}'", recipe.optimizer);
-    optimizer = std::make_unique<Adam>(
-        network.parameters(), AdamOptions{.lr = recipe.lr, .weight_decay = recipe.weight_decay});
+    require(recipe.optimizer == "adamw", "the optimizer is adam, adamw or sgd, not '{}'",
+            recipe.optimizer);
+    optimizer =
+        std::make_unique<AdamW>(parameters, AdamWOptions{.lr = recipe.lr, .weight_decay = 0});
+    // As is usual with AdamW, only filters and matrices decay.
+    for (const auto& [name, tensor] : network.named_parameters()) {
+      if (tensor.dim() > 1 && name.ends_with("weight"))
+        optimizer->set_weight_decay({tensor}, decay);
+    }
   }
   for (const auto& [name, tensor] : named_activation_parameters(network)) {
     optimizer->set_weight_decay({tensor}, 0);
@@ -92,16 +103,21 @@ Trainer::~Trainer() = default;
 void Trainer::take_step() {
   const Batch batch = loader_.next();
   const Tensor logits = network_(batch.images);
-  const Tensor loss = cross_entropy(logits, batch.labels);
+  const Tensor loss =
+      cross_entropy(logits, batch.labels, {.label_smoothing = recipe_.label_smoothing});
   optimizer_->zero_grad();
   loss.backward();
+  if (recipe_.clip_grad > 0) clip_grad_norm(network_.parameters(), recipe_.clip_grad);
   optimizer_->step();
   tally_->add(loss, logits, batch.labels);
 }
 
 void Trainer::advance(int64_t steps) {
   for (const int64_t stop = step_ + steps; step_ < stop; ++step_) {
-    const double lr = scheduled_lr(schedule_, recipe_.lr, step_, total_steps_);
+    // A schedule that is cut short keeps its shape.
+    const double warmup_steps =
+        recipe_.warmup * (static_cast<double>(total_steps_) / static_cast<double>(recipe_.epochs));
+    const double lr = scheduled_lr(schedule_, recipe_.lr, step_, total_steps_, warmup_steps);
     if (lr != optimizer_->lr()) optimizer_->set_lr(lr);
 
     for (Dropout* dropout : dropouts_) dropout->set_step(step_);

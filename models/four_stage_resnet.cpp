@@ -1,0 +1,129 @@
+#include <array>
+
+#include <wick/core/require.hpp>
+#include <wick/layers/conv_norm_activate.hpp>
+#include <wick/models/convolutions.hpp>
+#include <wick/models/families.hpp>
+
+// The ImageNet networks of He et al. (2016), with torchvision's names for their tensors.
+
+namespace wick {
+namespace {
+
+struct ConvShape {
+  int64_t outputs, size, stride;
+};
+
+// A chain of units z ← f(norm(conv(z))), named conv1, bn1, act1, conv2 and so on.
+class ConvUnits : public Module {
+ protected:
+  void add_unit(int64_t inputs, const ConvShape& shape, const Formula& activation) {
+    const std::string number = std::to_string(units_.size() + 1);
+    Module& conv = register_module("conv" + number,
+                                   residual_conv(inputs, shape.outputs, shape.size, shape.stride));
+    units_.push_back({static_cast<Conv2d&>(conv), add<BatchNorm2d>("bn" + number, shape.outputs),
+                      add<Activation>("act" + number, activation, shape.outputs)});
+  }
+
+  // The shortcut joins before the last activation.
+  Tensor run_units(const Tensor& x, const Tensor& shortcut = {}) {
+    Tensor z = x;
+    for (const Unit& unit : units_) {
+      const bool is_last = &unit == &units_.back();
+      z = conv_norm_activate(z, unit.conv, unit.norm, unit.activate, is_last ? shortcut : Tensor());
+    }
+    return z;
+  }
+
+ private:
+  struct Unit {
+    Conv2d& conv;
+    BatchNorm2d& norm;
+    Activation& activate;
+  };
+  std::vector<Unit> units_;
+};
+
+// Where a block changes the shape, its shortcut is a 1×1 convolution and a norm.
+class ProjectedBlock : public ConvUnits {
+ public:
+  ProjectedBlock(int64_t inputs, const std::vector<ConvShape>& shapes, int64_t stride,
+                 const Formula& activation) {
+    int64_t channels = inputs;
+    for (const ConvShape& shape : shapes) {
+      add_unit(channels, shape, activation);
+      channels = shape.outputs;
+    }
+    shortcut_ = &add<Sequential>("downsample");
+    if (stride == 1 && channels == inputs) return;
+    shortcut_->append(residual_conv(inputs, channels, 1, stride));
+    shortcut_->append<BatchNorm2d>(channels);
+  }
+
+  Tensor forward(const Tensor& x) override { return run_units(x, (*shortcut_)(x)); }
+
+ private:
+  Sequential* shortcut_;
+};
+
+class FourStageResNet : public ConvUnits {
+ public:
+  // ImageNet's stem shrinks the image to a quarter, which would leave too little of a small one.
+  FourStageResNet(int64_t depth, bool imagenet_stem, const ModelOptions& options)
+      : pools_(imagenet_stem) {
+    int64_t channels = 64;
+    add_unit(options.image_shape[2],
+             imagenet_stem ? ConvShape{channels, 7, 2} : ConvShape{channels, 3, 1},
+             options.activation);
+
+    const auto blocks = depth == 18 ? std::array{2, 2, 2, 2} : std::array{3, 4, 6, 3};
+    for (int stage = 0; stage < 4; ++stage) {
+      Sequential& layer =
+          *stages_.emplace_back(&add<Sequential>(fmt::format("layer{}", stage + 1)));
+      const int64_t width = int64_t{64} << stage;
+      for (int block = 0; block < blocks[stage]; ++block) {
+        const int64_t stride = stage > 0 && block == 0 ? 2 : 1;
+        const std::vector<ConvShape> basic = {{width, 3, stride}, {width, 3, 1}};
+        const std::vector<ConvShape> bottleneck = {
+            {width, 1, 1}, {width, 3, stride}, {4 * width, 1, 1}};
+        const std::vector<ConvShape>& shapes = depth == 50 ? bottleneck : basic;
+        layer.append<ProjectedBlock>(channels, shapes, stride, options.activation);
+        channels = shapes.back().outputs;
+      }
+    }
+    fc_ = &add<Linear>("fc", channels, options.classes);
+  }
+
+  Tensor forward(const Tensor& images) override {
+    Tensor x = run_units(images);
+    if (pools_) x = max_pool2d(x, 3, 2, 1);
+    for (Sequential* stage : stages_) x = (*stage)(x);
+    return (*fc_)(mean(x, {1, 2}));
+  }
+
+ private:
+  bool pools_;
+  std::vector<Sequential*> stages_;
+  Linear* fc_;
+};
+
+}  // namespace
+
+Family four_stage_resnet_family() {
+  const auto spell = [](std::string name) -> std::string {
+    if (name.starts_with("resnet-")) name.erase(6, 1);  // as in "ResNet-18"
+    for (const char* known :
+         {"resnet18", "resnet34", "resnet18-imagenet", "resnet34-imagenet", "resnet50-imagenet"}) {
+      if (name == known) return name;
+    }
+    return "";
+  };
+  const auto build = [](const ModelOptions& options) {
+    return std::make_unique<FourStageResNet>(std::stoll(options.name.substr(6)),
+                                             options.name.ends_with("-imagenet"), options);
+  };
+  return {"resnet18, resnet34 (four stages), resnet18-imagenet (or 34 or 50, for large images)",
+          spell, build};
+}
+
+}  // namespace wick

@@ -1,0 +1,137 @@
+#include <algorithm>
+
+#include <wick/core/require.hpp>
+#include <wick/layers/layers.hpp>
+#include <wick/models/families.hpp>
+
+// The vision transformer of Dosovitskiy et al. (2021), for small images. A token is one patch of
+// the image, and tensors are (N, tokens, width).
+
+namespace wick {
+namespace {
+
+constexpr int64_t head_width = 32;
+
+class SelfAttention : public Module {
+ public:
+  explicit SelfAttention(int64_t width)
+      : qkv_(add<Linear>("qkv", width, 3 * width)), proj_(add<Linear>("proj", width, width)) {}
+
+  Tensor forward(const Tensor& x) override {
+    // (N, tokens, 3·width) → (3, N, heads, tokens, head_width): queries, keys and values
+    const Tensor qkv =
+        permute(reshape(qkv_(x), {x.size(0), x.size(1), 3, -1, head_width}), {2, 0, 3, 1, 4});
+    const Tensor mixed =
+        scaled_dot_product_attention(slice(qkv, 0, 0, 1), slice(qkv, 0, 1, 2), slice(qkv, 0, 2, 3));
+    return proj_(reshape(transpose(mixed, 2, 3), x.shape()));
+  }
+
+ private:
+  Linear& qkv_;
+  Linear& proj_;
+};
+
+// y = fc2(f(fc1(x))), or gated, y = fc2(f(fc1(x)) · value(x)), which makes SwiGLU of SiLU (Shazeer,
+// 2020). The gated layer is two thirds as wide, so both have about as many parameters.
+class FeedForward : public Module {
+ public:
+  FeedForward(int64_t width, bool gated, const Formula& activation)
+      : hidden_(gated ? 16 * ((width + 5) / 6) : 4 * width),
+        fc1_(add<Linear>("fc1", width, hidden_)),
+        act_(add<Activation>("act", activation, hidden_)),
+        value_(gated ? &add<Linear>("value", width, hidden_) : nullptr),
+        fc2_(add<Linear>("fc2", hidden_, width)) {}
+
+  Tensor forward(const Tensor& x) override {
+    const Tensor z = act_(fc1_(x));
+    return fc2_(value_ == nullptr ? z : z * (*value_)(x));
+  }
+
+ private:
+  int64_t hidden_;
+  Linear& fc1_;
+  Activation& act_;
+  Linear* value_;
+  Linear& fc2_;
+};
+
+class TransformerBlock : public Module {
+ public:
+  TransformerBlock(int64_t width, bool gated, const ModelOptions& options)
+      : norm1_(add<LayerNorm>("norm1", width)),
+        attn_(add<SelfAttention>("attn", width)),
+        norm2_(add<LayerNorm>("norm2", width)),
+        mlp_(add<FeedForward>("mlp", width, gated, options.activation)),
+        dropout_(add<Dropout>("dropout", options.dropout)) {}
+
+  Tensor forward(const Tensor& x) override {
+    const Tensor z = x + dropout_(attn_(norm1_(x)));
+    return z + dropout_(mlp_(norm2_(z)));
+  }
+
+ private:
+  LayerNorm& norm1_;
+  SelfAttention& attn_;
+  LayerNorm& norm2_;
+  FeedForward& mlp_;
+  Dropout& dropout_;
+};
+
+// The image is cut into at most 8×8 patches. The classifier reads the mean of the tokens.
+class VisionTransformer : public Module {
+ public:
+  VisionTransformer(int64_t depth, int64_t width, bool gated, const ModelOptions& options)
+      : image_(options.image_shape),
+        patch_(std::min((std::max(image_[0], image_[1]) + 7) / 8, std::min(image_[0], image_[1]))),
+        patches_(add<Conv2d>("patches", image_[2], width, patch_, {.stride = patch_})),
+        positions_(register_parameter(
+            "positions",
+            0.02 * Tensor::randn({(image_[0] / patch_) * (image_[1] / patch_), width}))),
+        blocks_(add<Sequential>("blocks")),
+        norm_(add<LayerNorm>("norm", width)),
+        fc_(add<Linear>("fc", width, options.classes)) {
+    for (int64_t i = 0; i < depth; ++i) blocks_.append<TransformerBlock>(width, gated, options);
+  }
+
+  Tensor forward(const Tensor& images) override {
+    require(images.dim() == 4 && images.size(1) == image_[0] && images.size(2) == image_[1],
+            "this transformer has positions for images of {}×{}, and the input is {}", image_[0],
+            image_[1], images.shape());
+    const Tensor tokens = reshape(patches_(images), {images.size(0), -1, positions_.size(1)});
+    return fc_(mean(norm_(blocks_(tokens + positions_)), 1));
+  }
+
+ private:
+  Shape image_;
+  int64_t patch_;
+  Conv2d& patches_;
+  Tensor positions_;
+  Sequential& blocks_;
+  LayerNorm& norm_;
+  Linear& fc_;
+};
+
+std::vector<int64_t> depth_and_width(const std::string& name) {
+  return numbers_in(name, name.ends_with("-glu") ? "vit#x#-glu" : "vit#x#");
+}
+
+}  // namespace
+
+Family vision_transformer_family() {
+  const auto spell = [](const std::string& name) -> std::string {
+    const std::vector<int64_t> n = depth_and_width(name);
+    if (n.empty()) return "";
+    require(n[0] >= 1 && n[0] <= 1000, "{}: the depth must be from 1 to 1,000", name);
+    require(n[1] >= head_width && n[1] <= 65'536 && n[1] % head_width == 0,
+            "{}: the width must be a multiple of 32, up to 65,536", name);
+    return fmt::format("vit{}x{}{}", n[0], n[1], name.ends_with("-glu") ? "-glu" : "");
+  };
+  const auto build = [](const ModelOptions& options) {
+    const std::vector<int64_t> n = depth_and_width(options.name);
+    return std::make_unique<VisionTransformer>(n[0], n[1], options.name.ends_with("-glu"), options);
+  };
+  return {"vitDxW (a transformer of D blocks and width W), vitDxW-glu (gated by the activation)",
+          spell, build};
+}
+
+}  // namespace wick
