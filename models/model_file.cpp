@@ -85,6 +85,10 @@ TrainedOn read_trained_on(const Metadata& metadata) {
                            .value_or(is_of_release ? 1 : latest_data_rules);
   trained.data = read_json<std::vector<std::string>>(metadata, "trained_data", "a JSON list")
                      .value_or(trained.data);
+  trained.unlisted_classes =
+      read_json<std::set<std::string>>(metadata, "unlisted_classes", "a JSON list")
+          .value_or(trained.unlisted_classes);
+  trained.unlisted_split = metadata.contains("unlisted_split");
   if (metadata.contains("held_out")) trained.held_out = metadata.at("held_out");
   if (!metadata.contains("trained_pictures")) return trained;
   const std::string& digits = metadata.at("trained_pictures");
@@ -145,6 +149,12 @@ void read_description(const Metadata& metadata, const std::string& model_flag,
   file.trained_on = read_trained_on(metadata);
   const auto seed = read_json<uint64_t>(metadata, "split_seed", "a number");
   if (seed && metadata.contains("data")) file.split = {metadata.at("data"), *seed};
+  TrainedOn& trained = file.trained_on;
+  if (trained.pictures.empty() &&
+      (file.split || (trained.data.empty() && trained.data_rules == 1))) {
+    trained.unlisted_classes.insert(file.classes.begin(), file.classes.end());
+    trained.unlisted_split = trained.unlisted_split || file.split;
+  }
 }
 
 void load_state(const ModelFile& file, const NamedTensors& state, Module& network) {
@@ -166,6 +176,9 @@ void save_model(const std::filesystem::path& path, const Module& network, const 
                     {"data_rules", to_text(trained_on.data_rules)},
                     {"trained_data", to_text(trained_on.data)}};
   if (!trained_on.held_out.empty()) metadata["held_out"] = trained_on.held_out;
+  if (!trained_on.unlisted_classes.empty())
+    metadata["unlisted_classes"] = to_text(trained_on.unlisted_classes);
+  if (trained_on.unlisted_split) metadata["unlisted_split"] = "true";
   if (trained_on.pictures.size() <= most_pictures) {
     for (const uint64_t picture : trained_on.pictures) {
       metadata["trained_pictures"] += fmt::format("{:0{}x}", picture, picture_digits);

@@ -19,8 +19,12 @@ namespace wick {
 struct TrainedOn {
   int64_t data_rules = latest_data_rules;  // as in LoadOptions
   std::set<uint64_t> pictures = {};        // the leading bits of their fingerprints
-  std::vector<std::string> data = {};      // the checksums of whole data sets
+  std::vector<std::string> data = {};      // the checksums of whole training sets, the latest last
   std::string held_out = {};               // stands for the images that validation kept from them
+  // The classes of any training whose pictures are not listed, as none of release 0.1.0 are, and
+  // whether that training drew its test pictures from the same folder.
+  std::set<std::string> unlisted_classes = {};
+  bool unlisted_split = false;
 
   void add_picture(uint64_t fingerprint) { pictures.insert(fingerprint >> 24); }
   bool has_picture(uint64_t fingerprint) const { return pictures.contains(fingerprint >> 24); }

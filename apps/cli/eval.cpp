@@ -39,21 +39,14 @@ DataSplits load_test_data(const ModelFile& file, const EvalOptions& options, boo
       file.split && file.trained_on.pictures.empty() && !seed_given && !options.no_split;
   if (by_split && file.split->data == data::name_of(options.data))
     load.split_seed = file.split->seed;
-  load.test_only = file.normalization.has_value() && !by_split;
+  load.test_only = file.normalization.has_value() && !file.trained_on.unlisted_split;
 
   DataSplits data = load_data(options.data, load, terminal());
+  if (!options.no_split && !seed_given) require_no_unlisted_leak(data, file, "--no-split");
   if (!options.no_split) drop_trained_pictures(data, file, terminal());
+  require(data.test.labels.defined() && data.test.size() > 0, "{} has no test images", data.name);
   const bool is_single_tree =
       data.split_seed || !data.train.labels.defined() || data.train.size() == 0;
-  if (by_split && is_single_tree && data.classes == file.classes) {
-    // The same split of the same pictures has the same mean.
-    require(
-        load.split_seed && file.normalization &&
-            file.normalization->mean == data.normalization.mean,
-        "{} was trained on part of {}, and cannot tell which pictures of {} those were.\nIf they "
-        "are all new, give --no-split. If the folder is unchanged, give --split-seed {}.",
-        file.path.string(), file.split->data, data.name, file.split->seed);
-  }
   require(
       file.normalization || !is_single_tree,
       "{} does not name the mean and std that it was trained with, and {} has no training split "

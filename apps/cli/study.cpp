@@ -26,6 +26,7 @@ struct StudyFlags {
   StudyOptions options;
   std::vector<int64_t> depths;
   std::string shard;
+  bool precise_norm = false;
   bool retime = false;
   bool dry_run = false;
 };
@@ -97,6 +98,7 @@ StudyOptions study_options(const Command& command, const StudyFlags& flags) {
   for (const int64_t depth : flags.depths)
     options.models.push_back(fmt::format("resnet{}-cifar", depth));
   options.request = flags.training.request(command);
+  if (flags.precise_norm) options.request.chosen.insert("precise_norm");
   options.out = flags.training.out;
   if (command.given("--shard")) options.shard = parse_shard(flags.shard);
   options.command_line = command_line(command);
@@ -218,6 +220,7 @@ void declare_study(Command& command) {
       .at_least(0)
       .at_most(1e4);
   command.flag("--retime", &flags.retime, "Train nothing, and time the study in --out again");
+  command.flag("--precise-norm", &flags.precise_norm, "Undo a stored study's --no-precise-norm");
   flags.training.add_out_to(command);
   flags.training.add_to(command, {"model", "activation", "lr"});
   command.leave_device_unchecked();

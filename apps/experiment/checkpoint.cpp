@@ -63,6 +63,7 @@ int64_t load_checkpoint(const std::filesystem::path& path, Trainer& trainer,
   require(version >= 1 && epoch >= 0 && epoch <= 1'000'000, "it is no checkpoint");
   require(version <= checkpoint_version, "it has version {}, which needs a later wick", version);
   if (version == 1) {
+    require(settings.is_from_first_release(), "it belongs to another run");
     name_optimizer_state(file.tensors);
   } else {
     require(file.metadata["run"] == run_identity(settings), "it belongs to another run");

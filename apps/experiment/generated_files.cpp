@@ -44,8 +44,10 @@ void write_generated(const fs::path& folder, const std::map<std::string, std::st
   // between this list and the file.
   const fs::path list = folder / ".generated.json";
   std::map<std::string, std::vector<std::string>> known;
-  if (fs::exists(list)) {
+  try {
     generated_format.read(list, [&](const Json& json) { read_field(json, "files", known); });
+  } catch (const Error&) {
+    known.clear();  // without the list, every file that differs is kept
   }
 
   std::erase_if(known, [&](const auto& entry) {
@@ -64,7 +66,7 @@ void write_generated(const fs::path& folder, const std::map<std::string, std::st
     const bool is_ours =
         before.empty() || before == after || std::ranges::count(known[name], before) > 0;
     if (!is_ours) keep_edited(folder, name, listener);
-    known[name] = {before, after};
+    known[name] = {is_ours ? before : "", after};
   }
   generated_format.write(list, {{"files", known}});
   for (const auto& [name, text] : contents) {

@@ -94,7 +94,11 @@ Inputs load_inputs(const Request& request, Listener& listener) {
 
   DataSplits& data = inputs.data;
   data = load_data(recipe.data, options, listener);
-  if (inputs.init) drop_trained_pictures(data, *inputs.init, listener);
+  if (inputs.init) {
+    if (!chosen("split_seed") && !recipe.is_from_first_release())
+      require_no_unlisted_leak(data, *inputs.init, "--split-seed 0");
+    drop_trained_pictures(data, *inputs.init, listener);
+  }
   recipe.mirror = recipe.mirror.value_or(data.safe_to_mirror);
   require(data.train.labels.defined() && data.train.size() > 0, "{} has no training images",
           recipe.data);
@@ -104,6 +108,8 @@ Inputs load_inputs(const Request& request, Listener& listener) {
   inputs.normalization = normalization.value_or(data.normalization);
   recipe.data = data.name;
   recipe.data_checksum = data_checksum(data);
+  const std::string train_checksum =
+      Checksum().add(std::as_bytes(data.train.images.data<uint8_t>())).hex();
   if (recipe.limit > 0) data.train = data.train.slice(0, recipe.limit);
   if (recipe.test_limit > 0) data.test = data.test.slice(0, recipe.test_limit);
 
@@ -120,7 +126,7 @@ Inputs load_inputs(const Request& request, Listener& listener) {
   if (inputs.init) trained_on = inputs.init->trained_on;
   trained_on.data_rules = recipe.data_rules;
   trained_on.held_out.clear();
-  trained_on.data.push_back(recipe.data_checksum);
+  trained_on.data.push_back(train_checksum);
   for (const uint64_t picture : data.train_fingerprints) trained_on.add_picture(picture);
   if (recipe.validation > 0) hold_out(inputs, recipe.validation);
   return inputs;

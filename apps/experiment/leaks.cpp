@@ -23,13 +23,25 @@ Dataset select(const Dataset& dataset, std::span<const int64_t> indices) {
   return selected;
 }
 
-// Whether the first weights were trained on this data, where they do not list single pictures.
+bool shares_unlisted_class(const DataSplits& data, const TrainedOn& trained) {
+  return !data.test_fingerprints.empty() &&
+         std::ranges::any_of(data.classes, [&](const std::string& name) {
+           return trained.unlisted_classes.contains(name);
+         });
+}
+
+// The same training images have the same mean, to the last digit.
+bool has_same_mean(const DataSplits& data, const ModelFile& weights) {
+  return weights.normalization && weights.normalization->mean == data.normalization.mean;
+}
+
+// Whether the first weights may know any image of this data, other than by their list of pictures.
 bool knows_whole_data(const ModelFile& weights, const Inputs& inputs) {
   const TrainedOn& trained = weights.trained_on;
-  if (!trained.pictures.empty()) return false;
-  // A file that does not list its data still has that data's mean, to the last digit.
-  return std::ranges::count(trained.data, inputs.recipe.data_checksum) > 0 ||
-         (weights.normalization && weights.normalization->mean == inputs.data.normalization.mean);
+  if (shares_unlisted_class(inputs.data, trained)) return true;
+  if (!trained.pictures.empty() && !inputs.data.train_fingerprints.empty()) return false;
+  return std::ranges::count(trained.data, inputs.trained_on.data.back()) > 0 ||
+         has_same_mean(inputs.data, weights);
 }
 
 }  // namespace
@@ -48,6 +60,23 @@ void drop_trained_pictures(DataSplits& data, const ModelFile& weights, Listener&
   data.test_fingerprints.clear();
 }
 
+void require_no_unlisted_leak(const DataSplits& data, const ModelFile& weights,
+                              const std::string& if_all_new) {
+  const bool has_own_split =
+      !data.split_seed && data.train.labels.defined() && data.train.size() > 0;
+  if (has_own_split || !weights.trained_on.unlisted_split ||
+      !shares_unlisted_class(data, weights.trained_on))
+    return;
+  const bool is_same_split =
+      weights.split && data.split_seed == weights.split->seed && has_same_mean(data, weights);
+  require(
+      is_same_split,
+      "{} was trained on part of a folder with these classes, and cannot tell which pictures of {} "
+      "those were.\n"
+      "Use that folder unchanged and under its old name. If these pictures are all new, give {}.",
+      weights.path.string(), data.name, if_all_new);
+}
+
 void hold_out(Inputs& inputs, int64_t count) {
   Dataset& train = inputs.data.train;
   RunSettings& recipe = inputs.recipe;
@@ -56,7 +85,8 @@ void hold_out(Inputs& inputs, int64_t count) {
   require_memory(static_cast<double>(train.images.numel()), "holding images out");
 
   // Weights that held these very images out have not seen them, and a stored run keeps its own.
-  const std::string selection = fmt::format("{} {} {}", recipe.data_checksum, train.size(), count);
+  const std::string selection =
+      fmt::format("{} {} {}", inputs.trained_on.data.back(), train.size(), count);
   const bool may_be_seen = inputs.init && inputs.init->trained_on.held_out != selection &&
                            !recipe.is_from_first_release();
   const bool all_seen = may_be_seen && knows_whole_data(*inputs.init, inputs);

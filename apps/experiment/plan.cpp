@@ -67,11 +67,11 @@ void follow_stored(StudyOptions& options, const StudyRecord& study) {
     const bool is_open =
         !request.chosen.contains(setting.key) && setting.of(request.settings) == setting.of({});
     if (setting.help.empty() || varying.contains(setting.key) || !is_open) continue;
-    // A study that release 0.1.0 began gains precise scores.
-    if (setting.key == "precise_norm" && study.recipe.is_from_first_release()) continue;
+    if (setting.key == "precise_norm" && study.predates_precise_norm) continue;
     std::visit([&](auto member) { request.settings.*member = study.recipe.*member; },
                setting.member);
   }
+  request.chosen.insert("split_seed");  // over that of the first weights
   if (request.chosen.insert("validation").second)
     request.settings.validation = study.recipe.validation;
 
@@ -285,8 +285,9 @@ StudyRecord StudyPlan::extended() const {
     require_not_theirs(folder, "study.json",
                        {"results.csv", "report.html", "report.md", "tables.tex", "figures"});
   }
-  const bool has_new_length = study.recipe.epochs != recipe.epochs;
+  const int64_t length_before = study.recipe.epochs;
   study.recipe = recipe;
+  study.predates_precise_norm = false;
 
   std::set<std::string> folders;
   for (const RunRecord& run : study.runs) folders.insert(run.folder);
@@ -301,7 +302,12 @@ StudyRecord StudyPlan::extended() const {
     run.settings.epochs = recipe.epochs;
     run.settings.precise_norm = recipe.precise_norm;
     // A new run may have been trained elsewhere.
-    if (i >= known || has_new_length) read_progress(folder / run.folder, run);
+    if (i >= known || length_before != recipe.epochs) read_progress(folder / run.folder, run);
+    require(recipe.epochs >= length_before || i >= known || run.status != RunStatus::done ||
+                run.result() != nullptr || can_be_completed(folder / run.folder, run.settings),
+            "{} has no precise score at epoch {}, and has been trained further.\nGive a number of "
+            "--epochs at which it finished, or add --no-precise-norm.",
+            (folder / run.folder).string(), recipe.epochs);
     if (run.status == RunStatus::unfinished) open_run(folder / run.folder, run.settings);
   }
 

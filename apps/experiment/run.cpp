@@ -7,6 +7,7 @@
 #include <wick/apps/experiment/study_record.hpp>
 #include <wick/core/formula/hazards.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/models/training/support.hpp>
 
 // After an epoch, the files are written in this order:
@@ -25,6 +26,7 @@ namespace {
 
 constexpr const char* checkpoint_name = "checkpoint.safetensors";
 constexpr const char* model_file_name = "model.safetensors";
+constexpr const char* running_model_name = "model-running.safetensors";
 
 // Adds to a list such as "0.1.0 + 0.2.0", unless the item is there.
 void mention(std::string& list, const std::string& item) {
@@ -58,12 +60,14 @@ class Run {
     if (fs::exists(folder_ / checkpoint_name)) {
       resume();
     } else if (record_.status == RunStatus::done) {
-      network_->load_state_dict(ModelFile(folder_ / model_file_name).tensors);
+      network_->load_state_dict(
+          ModelFile(folder_ / model_file_name, settings_.model, settings_.activation).tensors);
     } else {
       start();
     }
     record_.train_seconds = 0;
     for (const EpochMetrics& row : record_.metrics) record_.train_seconds += row.seconds;
+    if (record_.status == RunStatus::done && record_.precise.empty()) keep_running_model();
     if (epochs_done() == settings_.epochs) return;  // only the scoring is left
 
     record_.status = RunStatus::unfinished;
@@ -100,6 +104,16 @@ class Run {
 
  private:
   int64_t epochs_done() const { return std::ssize(record_.metrics); }
+
+  // A finished model is about to get other statistics, and other runs may have started from it.
+  void keep_running_model() const {
+    if (!settings_.precise_norm || !fs::exists(folder_ / model_file_name) ||
+        fs::exists(folder_ / running_model_name))
+      return;
+    write_file(folder_ / running_model_name, read_file(folder_ / model_file_name, INT64_MAX));
+    listener_.note(fmt::format("The model gets precise statistics, and is kept as it was in {}.",
+                               running_model_name));
+  }
 
   void start() {
     if (epochs_done() > 0) {
@@ -210,6 +224,8 @@ class Run {
 
 RunRecord open_run(const fs::path& folder, const RunSettings& settings) {
   require(!holds_study(folder), "{} holds a study. Choose another --out.", folder.string());
+  require(!fs::exists(folder / "search.json"), "{} holds a search. Choose another --out.",
+          folder.string());
   RunRecord record;
   if (std::optional<RunRecord> stored = read_run(folder)) {
     record = std::move(*stored);

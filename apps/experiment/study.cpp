@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <wick/apps/experiment/folder.hpp>
+#include <wick/apps/experiment/run.hpp>
 #include <wick/apps/experiment/study.hpp>
 #include <wick/apps/experiment/study_runs.hpp>
 #include <wick/apps/experiment/timing.hpp>
@@ -30,7 +32,15 @@ size_t run_study(const StudyPlan& plan, Runner& runner, Listener& listener) {
     write_study(plan.folder, study);
     runner.enlist(plan.folder, plan.inputs.recipe);
   }
-  train_runs(plan, own_runs(plan, study), runner, listener);
+  // The study's other runs need the same kind of score as these, or no verdict could use them.
+  std::vector<RunRecord> runs = own_runs(plan, study);
+  std::set<std::string> planned;
+  for (const RunRecord& run : plan.runs) planned.insert(run.folder);
+  for (const RunRecord& run : study.runs) {
+    if (planned.contains(run.folder) || run.status != RunStatus::done) continue;
+    if (can_be_completed(plan.folder / run.folder, run.settings)) runs.push_back(run);
+  }
+  train_runs(plan, runs, runner, listener);
 
   // The last shard to finish does the timing, which should have the machine to itself.
   const size_t left = std::ranges::count(with_progress(plan.runs, read_study(plan.folder)),

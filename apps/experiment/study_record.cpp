@@ -94,6 +94,7 @@ StudyRecord read_study(const fs::path& folder) {
     read_field(json, "timings", study.timings);
     for (const Json& run : json.at("runs")) study.runs.push_back(planned_run(run, study.recipe));
     require(!study.runs.empty(), "it lists no runs");
+    study.predates_precise_norm = !json.at("recipe").contains("precise_norm");
     if (json.contains("looks")) read_field(json, "looks", study.looks);
     std::set<std::tuple<std::string, std::string, double, int64_t>> listed;
     for (const RunRecord& run : study.runs) {
@@ -122,11 +123,13 @@ void write_study(const fs::path& folder, const StudyRecord& study) {
                                  {"lr", run.settings.lr},
                                  {"seed", run.settings.seed}}));
   }
+  Json recipe = study.recipe;
+  if (study.predates_precise_norm) recipe.erase("precise_norm");
   study_format.write(folder / "study.json",
                      {{"preset", study.preset},
                       {"commands", study.commands},
                       {"baselines", study.default_baseline ? Json::array() : Json(study.baselines)},
-                      {"recipe", study.recipe},
+                      {"recipe", recipe},
                       {"runs", runs},
                       {"looks", study.looks},
                       {"timings", study.timings}});

@@ -42,6 +42,7 @@ struct StudyRecord {
   std::vector<ModelTiming> timings;   // at most one for each model
   // The numbers of seeds at which the study was complete, and so gave verdicts, before it grew.
   std::set<int64_t> looks;
+  bool predates_precise_norm = false;  // so its recipe has not chosen either way
 
   void add_command(const std::string& line);
 };

@@ -40,6 +40,13 @@ TEST_CASE("a released run with SGD, a schedule and held-out images resumes") {
   CHECK(last.validation_loss == as_released(0.9176428318023682));
 }
 
+TEST_CASE("a released checkpoint is not taken for that of a new run") {
+  const ReleasedFiles place;
+  place.run("train --epochs 1 --out new" + adam_flags);
+  place.write("new/checkpoint.safetensors", place.read("adam/checkpoint.safetensors"));
+  place.check_refused("train --epochs 2 --out new" + adam_flags, "belongs to another run");
+}
+
 TEST_CASE("a released model file gives the score that it gave") {
   const ReleasedFiles place;
   const apps::Json score = place.json("eval --weights adam/model.safetensors --data shades");
@@ -115,13 +122,19 @@ TEST_CASE("a released run gains the precise score if it kept its weights, and is
   const std::string run = "study/resnet8-lsilu-lr0.001-seed0";
   SUBCASE("from its checkpoint") { fs::copy(place / "adam/checkpoint.safetensors", place / run); }
   SUBCASE("from its model") { fs::copy(place / "adam/model.safetensors", place / run); }
-  const apps::Json rows = place.json("study --out study --timing-rounds 0");
+  const apps::Json rows = place.json("study --out study --timing-rounds 0 --activations relu");
   REQUIRE(rows.at(1).at("activation") == "lsilu");
   CHECK(rows[0]["test_loss"] == "nan");
   CHECK(rows[1]["running_loss"].get<double>() == as_released(1.062752405802409));
   const apps::Json fresh = place.json("train --epochs 1 --mirror" + adam_flags);
   CHECK(rows[1]["test_loss"].get<double>() == as_released(fresh["test_loss"].get<double>()));
   CHECK(contains(place.read("study/report.md"), "Left out: 3 runs with no precise score"));
+  CHECK(fs::exists(place / run + "/model-running.safetensors") !=
+        fs::exists(place / run + "/checkpoint.safetensors"));
+
+  place.run("study --out study --timing-rounds 0 --no-precise-norm");
+  CHECK(place.json("study --out study --timing-rounds 0")[0]["test_loss"].is_number());
+  CHECK(place.json("study --out study --timing-rounds 0 --precise-norm")[0]["test_loss"] == "nan");
 }
 
 }  // namespace

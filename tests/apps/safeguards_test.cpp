@@ -100,6 +100,9 @@ TEST_CASE("a study is had back after a mistyped --epochs, whatever became of its
   const apps::Json again = place.json(small_study_in_s + "--epochs 1");
   REQUIRE(again.size() == 2);
   CHECK(again[0]["test_loss"] == results[0]["test_loss"]);
+
+  place.run("study --timing-rounds 0 --epochs 3 --out t" + small);
+  place.check_refused("study --epochs 2 --out t", "no precise score at epoch 2");
 }
 
 TEST_CASE("adding to a study needs no setting typed again, and it remembers its looks") {
@@ -122,6 +125,9 @@ TEST_CASE("a report keeps the user's edits, and impossible records are refused")
     place.write("s/tables.tex", tables + edit);
     CHECK(contains(place.run("report s").err, "tables.tex may hold your edits"));
   }
+  fs::rename(place / "s/kept/tables-2.tex", place / "s/tables.tex");
+  place.run("report s");
+  place.write("s/.generated.json", "<<<<<<<");
   place.run("report s");
   CHECK(place.list("s/kept") == "tables-2.tex tables.tex");
   CHECK(place.read("s/kept/tables.tex") == tables + "% one");
@@ -225,8 +231,28 @@ TEST_CASE("weights are never scored or tuned on pictures that they were trained 
   const std::string on_shades = "train --epochs 1 --validation 4" + small;
   place.run("train --epochs 1 --out all" + small);
   place.check_refused(on_shades + "--init all/model.safetensors", "not trained on");
+  place.run("train --init all/model.safetensors --data pets --epochs 1 --out between");
+  place.check_refused(on_shades + "--init between/model.safetensors", "not trained on");
   place.run(on_shades + "--out part");
   place.run(on_shades + "--init part/model.safetensors");
+}
+
+TEST_CASE("weights that list no pictures are not scored on a folder that may hold theirs") {
+  const Workplace place;
+  write_pets(place, "pets");
+  write_pets(place, "copy");
+  place.write("cats/cat/1.pgm", dot(0));
+  for (int i = 0; i < 10; ++i) place.write(fmt::format("fish/{}/{}.pgm", i % 2, i), dot(100 + i));
+  place.run("train --data pets --model mlp1x4 --image-size 2 --epochs 1 --out r");
+  remove_metadata(place / "r/model.safetensors", place / "w", {"trained_pictures"});
+  CHECK(place.json("eval --weights w --data pets")["images"] == 4);
+  place.run("train --init w --epochs 1 --data pets");
+  place.run("train --init w --epochs 1 --data fish --out tuned");
+  for (const char* command : {"eval --weights w --data cats", "train --init w --data copy",
+                              "train --init tuned/model.safetensors --data copy"}) {
+    place.check_refused(command, "cannot tell which pictures");
+  }
+  place.check_refused("train --init w --data pets --validation 2", "not trained on");
 }
 
 }  // namespace

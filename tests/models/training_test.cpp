@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include <wick/layers/conv_norm_activate.hpp>
 #include <wick/models/cost.hpp>
 #include <wick/models/training/tally.hpp>
 #include <wick/tests/support/errors.hpp>
@@ -129,6 +130,17 @@ TEST_CASE("a restored trainer goes on to the same bits, with dropout and a lone 
   };
   CHECK(train(train({}, 0, 3), 3, 6)[0].tensor.to_vector<float>() ==
         train({}, 0, 6)[0].tensor.to_vector<float>());
+}
+
+TEST_CASE("a norm that is fused with the activation after it has the right gradients") {
+  struct Unit : Module {
+    BatchNorm2d& norm = add<BatchNorm2d>("norm", 3);
+    Activation& activate =
+        add<Activation>("act", "x*sigmoid(a*x) + b*x where a=1, b=0.1 per channel", 3);
+    Tensor forward(const Tensor& x) override { return norm_activate(x, norm, activate); }
+  } unit;
+  const GradcheckResult result = gradcheck(unit, Tensor::randn({2, 2, 2, 3}));
+  CHECK_MESSAGE(result.passed, result.message);
 }
 
 TEST_CASE("evaluate gives each module its own mode back") {

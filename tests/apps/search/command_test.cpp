@@ -150,6 +150,7 @@ TEST_CASE("a search refuses what it cannot honour, and loses nothing") {
   for (const std::string flag : {"--units", "--epochs", "--seed", "--lr"}) {
     place.check_refused(command + flag + " 1", flag);
   }
+  place.check_refused("train --out out" + tiny, "holds a search");
   place.check_refused(command + "--strategy random", "--strategy evolution");
   CHECK(place.read("out/search.json") == journal);
 

@@ -1,0 +1,89 @@
+#include <wick/apps/experiment/run_record.hpp>
+#include <wick/core/kernels/dry_run.hpp>
+#include <wick/tests/apps/program.hpp>
+#include <wick/wick.hpp>
+
+namespace wick::test {
+namespace {
+
+TEST_CASE("each family has the parameters of its published network") {
+  const std::tuple<const char*, int64_t, int64_t> counts[] = {
+      {"resnet18", 10, 11'173'962},
+      {"resnet34", 10, 21'282'122},
+      {"resnet18-imagenet", 1000, 11'689'512},
+      {"resnet34-imagenet", 1000, 21'797'672},
+      {"resnet50-imagenet", 1000, 25'557'032},
+      {"wrn16-4", 10, 2'748'890},
+      {"wrn28-10", 10, 36'479'194},
+      {"vit6x192", 10, 2'693'194},
+      {"vit6x192-glu", 10, 2'694'730}};
+  for (const auto& [name, classes, expected] : counts) {
+    const kernels::DryRun dry_run;
+    int64_t count = 0;
+    for (const Tensor& x : make_model({.name = name, .classes = classes})->parameters())
+      count += x.numel();
+    CHECK(count == expected);
+  }
+}
+
+// The expected losses are PyTorch 2.14's, for the same network from the weights that --lr 0 saves.
+TEST_CASE("each family takes four steps as PyTorch does, with every training option") {
+  const std::string sgd = "--optimizer sgd --nesterov --lr 0.01 --clip-grad 0.5";
+  const std::string adamw = "--optimizer adamw";
+  const std::tuple<const char*, std::string, std::vector<double>> runs[] = {
+      {"mlp2x8", adamw, {0.857578, 0.854234, 0.847604, 0.83943}},
+      {"wrn10-1", sgd, {1.154556, 1.139879, 1.099794, 1.041701}},
+      {"wrn10-1", adamw, {1.154556, 1.011221, 0.815017, 0.694995}},
+      {"vit2x64", adamw, {1.388177, 1.152014, 0.837016, 0.673942}},
+      {"vit1x32-glu", sgd, {1.394387, 1.380409, 1.342122, 1.286106}},
+#ifndef __SANITIZE_ADDRESS__  // which takes a minute over its 11 million weights
+      {"resnet18-imagenet", sgd, {1.350591, 1.22558, 1.202099, 1.006237}},
+#endif
+  };
+  for (const auto& [model, optimizer, losses] : runs) {
+    const Workplace place;
+    place.run(
+        fmt::format("train --data shades --model {} --activation silu --batch-size 20 --no-augment "
+                    "--no-shuffle "
+                    "{} --weight-decay 0.5 --warmup 2.5 --label-smoothing 0.1 --epochs 4 --out r",
+                    model, optimizer));
+    const std::vector<EpochMetrics> metrics = apps::read_run(place / "r").value().metrics;
+    for (size_t step = 0; step < losses.size(); ++step) {
+      CHECK(metrics.at(step).train_loss == doctest::Approx(losses[step]).epsilon(5e-5));
+    }
+  }
+}
+
+TEST_CASE("a run with dropout resumes to the same bits, and its weights open again") {
+  for (const std::string model : {"wrn10-1", "vit1x32-glu"}) {
+    const Workplace place;
+    const std::string train =
+        "train --data shades --batch-size 8 --activation prelu --model " + model;
+    const apps::Json whole = place.json(train + " --dropout 0.3 --epochs 2 --out whole");
+    place.run(train + " --dropout 0.3 --epochs 1 --out parts");
+    place.run(train + " --dropout 0.3 --epochs 2 --out parts");
+    CHECK(place.same("whole/model.safetensors", "parts/model.safetensors"));
+    CHECK(place.json(train + " --epochs 2")["train_loss"] != whole["train_loss"]);
+    CHECK(
+        place.json("eval --data shades --weights whole/model.safetensors")["loss"].get<double>() ==
+        doctest::Approx(whole["test_loss"].get<double>()));
+  }
+}
+
+TEST_CASE("a model or an option that cannot be is refused") {
+  const Workplace place;
+  place.check_refused("train --dropout 0.1" + tiny, "resnet8 has no dropout");
+  place.check_refused("train --nesterov" + tiny, "needs --optimizer sgd");
+  place.check_refused("summary --model ResNet-50", "resnet50-imagenet or resnet50-cifar");
+  place.check_refused("summary --model wrn16-0", "from 1 to 64");
+  place.check_refused("summary --model vit2x48", "multiple of 32");
+  for (const std::string model : {"wrn1000-64", "vit1000x8192", "resnet18 --image-size 100000"}) {
+    place.check_refused("summary --model " + model, "of memory");
+  }
+  CHECK(place.json(
+            "study --data shades --batch-size 2 --depths 50 --dry-run")["runs"][0]["settings"]
+                                                                       ["model"] == "resnet50");
+}
+
+}  // namespace
+}  // namespace wick::test
