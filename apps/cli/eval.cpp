@@ -42,7 +42,11 @@ DataSplits load_test_data(const ModelFile& file, const EvalOptions& options, boo
   load.test_only = file.normalization.has_value() && !file.trained_on.unlisted_split;
 
   DataSplits data = load_data(options.data, load, terminal());
-  if (!options.no_split && !seed_given) require_no_unlisted_leak(data, file, "--no-split");
+  if (!options.no_split && !seed_given) {
+    const bool has_list = file.split && !file.trained_on.pictures.empty();
+    require_no_unlisted_leak(
+        data, file, has_list ? fmt::format("--split-seed {}", file.split->seed) : "--no-split");
+  }
   if (!options.no_split) drop_trained_pictures(data, file, terminal());
   require(data.test.labels.defined() && data.test.size() > 0, "{} has no test images", data.name);
   const bool is_single_tree =

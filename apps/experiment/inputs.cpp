@@ -94,9 +94,11 @@ Inputs load_inputs(const Request& request, Listener& listener) {
 
   DataSplits& data = inputs.data;
   data = load_data(recipe.data, options, listener);
+  bool lists_their_pictures = false;
   if (inputs.init) {
-    if (!chosen("split_seed") && !recipe.is_from_first_release())
-      require_no_unlisted_leak(data, *inputs.init, "--split-seed 0");
+    if (!chosen("split_seed") && !recipe.is_from_first_release()) {
+      lists_their_pictures = require_no_unlisted_leak(data, *inputs.init, "--split-seed 0");
+    }
     drop_trained_pictures(data, *inputs.init, listener);
   }
   recipe.mirror = recipe.mirror.value_or(data.safe_to_mirror);
@@ -126,6 +128,7 @@ Inputs load_inputs(const Request& request, Listener& listener) {
   if (inputs.init) trained_on = inputs.init->trained_on;
   trained_on.data_rules = recipe.data_rules;
   trained_on.held_out.clear();
+  if (lists_their_pictures) trained_on.unlisted_split = false;
   trained_on.data.push_back(train_checksum);
   for (const uint64_t picture : data.train_fingerprints) trained_on.add_picture(picture);
   if (recipe.validation > 0) hold_out(inputs, recipe.validation);

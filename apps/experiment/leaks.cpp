@@ -60,13 +60,13 @@ void drop_trained_pictures(DataSplits& data, const ModelFile& weights, Listener&
   data.test_fingerprints.clear();
 }
 
-void require_no_unlisted_leak(const DataSplits& data, const ModelFile& weights,
+bool require_no_unlisted_leak(const DataSplits& data, const ModelFile& weights,
                               const std::string& if_all_new) {
   const bool has_own_split =
       !data.split_seed && data.train.labels.defined() && data.train.size() > 0;
   if (has_own_split || !weights.trained_on.unlisted_split ||
       !shares_unlisted_class(data, weights.trained_on))
-    return;
+    return false;
   const bool is_same_split =
       weights.split && data.split_seed == weights.split->seed && has_same_mean(data, weights);
   require(
@@ -75,6 +75,7 @@ void require_no_unlisted_leak(const DataSplits& data, const ModelFile& weights,
       "those were.\n"
       "Use that folder unchanged and under its old name. If these pictures are all new, give {}.",
       weights.path.string(), data.name, if_all_new);
+  return true;
 }
 
 void hold_out(Inputs& inputs, int64_t count) {

@@ -15,7 +15,8 @@ void drop_trained_pictures(DataSplits& data, const ModelFile& weights, Listener&
 // Weights that list no pictures may have been trained on any picture of their classes. Unless
 // `data` is the very split that they held out, this refuses to draw test pictures from a folder of
 // those.
-void require_no_unlisted_leak(const DataSplits& data, const ModelFile& weights,
+// It returns whether `data` is that split.
+bool require_no_unlisted_leak(const DataSplits& data, const ModelFile& weights,
                               const std::string& if_all_new);
 
 // Moves `count` training images into the validation set. They are picked at random, as a data set

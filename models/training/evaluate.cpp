@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <wick/core/autograd.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/data/loader.hpp>
@@ -19,18 +21,17 @@ Evaluation evaluate(Module& network, const Dataset& dataset, const Normalization
     const Batch batch = loader.next();
     const Tensor logits = network(batch.images);
     result.loss += cross_entropy(logits, batch.labels).item() * static_cast<double>(logits.size(0));
-    for (const int64_t predicted : argmax(logits, 1).to_vector<int64_t>()) {
+    // Where a logit is NaN, the network has given no answer, even if argmax hits the label.
+    const Tensor predictions = argmax(logits, 1);
+    const Tensor answered = sum(logits <= HUGE_VAL, 1) == logits.size(1);
+    result.accuracy += sum(answered * (predictions == batch.labels)).item();
+    for (const int64_t predicted : predictions.to_vector<int64_t>())
       result.predictions.push_back(predicted);
-    }
     if (on_progress) on_progress(std::ssize(result.predictions));
   }
 
-  const auto labels = dataset.labels.to_vector<int64_t>();
-  for (size_t i = 0; i < labels.size(); ++i) {
-    if (result.predictions[i] == labels[i]) ++result.accuracy;
-  }
-  result.loss /= static_cast<double>(labels.size());
-  result.accuracy /= static_cast<double>(labels.size());
+  result.loss /= static_cast<double>(dataset.size());
+  result.accuracy /= static_cast<double>(dataset.size());
   return result;
 }
 

@@ -177,6 +177,7 @@ TEST_CASE("a test image that overflows the activation has no say in training") {
       "--out r");
   CHECK(run["status"] == "done");
   CHECK(run["test_loss"].is_string());
+  CHECK(run["test_accuracy"] < 1);
   CHECK(apps::read_run(place / "r")->metrics.size() == 2);
 }
 
@@ -240,13 +241,14 @@ TEST_CASE("weights are never scored or tuned on pictures that they were trained 
 TEST_CASE("weights that list no pictures are not scored on a folder that may hold theirs") {
   const Workplace place;
   write_pets(place, "pets");
-  write_pets(place, "copy");
+  write_pets(place, "copy", 2);  // all but two are the same
   place.write("cats/cat/1.pgm", dot(0));
   for (int i = 0; i < 10; ++i) place.write(fmt::format("fish/{}/{}.pgm", i % 2, i), dot(100 + i));
   place.run("train --data pets --model mlp1x4 --image-size 2 --epochs 1 --out r");
   remove_metadata(place / "r/model.safetensors", place / "w", {"trained_pictures"});
   CHECK(place.json("eval --weights w --data pets")["images"] == 4);
-  place.run("train --init w --epochs 1 --data pets");
+  place.run("train --init w --epochs 1 --data pets --out again");
+  CHECK(place.json("eval --weights again/model.safetensors --data pets")["images"] == 4);
   place.run("train --init w --epochs 1 --data fish --out tuned");
   for (const char* command : {"eval --weights w --data cats", "train --init w --data copy",
                               "train --init tuned/model.safetensors --data copy"}) {

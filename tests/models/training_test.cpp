@@ -143,6 +143,13 @@ TEST_CASE("a norm that is fused with the activation after it has the right gradi
   CHECK_MESSAGE(result.passed, result.message);
 }
 
+TEST_CASE("an image whose logits are NaN counts as wrong") {
+  const DataSplits data = three_shades();
+  const auto network = small_model("mlp1x4", "relu");
+  network->parameters().back().detach().fill_(NAN);
+  CHECK(evaluate(*network, data.test, data.normalization).accuracy == 0);
+}
+
 TEST_CASE("evaluate gives each module its own mode back") {
   const DataSplits data = three_shades();
   const auto network = small_model("mlp1x4", "relu");
@@ -165,7 +172,7 @@ TEST_CASE("a model's name has one spelling, and a wrong one gets the list of fam
 
 TEST_CASE("a dry run counts what the real network has, whatever its size") {
   const ModelCost mlp = model_cost({.name = "mlp4x512"}, 2, Pass::training);
-  CHECK(mlp.weight_bytes == 4 * 2'366'474);
+  CHECK(mlp.weight_bytes == 4 * 2'366'474 + 4 * 8);  // each dropout has a counter
   CHECK(mlp.multiply_adds == 3072 * 512 + 3 * 512 * 512 + 512 * 10);
   CHECK(mlp.peak_bytes > 4 * mlp.weight_bytes);
   CHECK(model_cost({.name = "resnet20"}, 1, Pass::inference).multiply_adds == 81'102'080 / 2);
