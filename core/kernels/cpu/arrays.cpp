@@ -21,16 +21,53 @@ int64_t offset_at(int64_t position, const Shape& shape, const Shape& strides) {
   return offset;
 }
 
-// Some of the elements that `x` has when it is broadcast to `shape`.
-void read_broadcast(const View& x, const Shape& shape, const Shape& strides, Range elements,
-                    float* to) {
-  for (int64_t at = elements.begin; at < elements.end;) {
-    const float* from = x.as<float>() + offset_at(at, shape, strides);
-    const int64_t count = std::min(shape.back() - at % shape.back(), elements.end - at);
-    to = strides.back() == 0 ? std::fill_n(to, count, *from) : std::copy_n(from, count, to);
-    at += count;
+// An input of `map` that is broadcast to a larger shape.
+class Stretched {
+ public:
+  Stretched(int index, const View& x, const Shape& shape, int64_t block)
+      : index_(index),
+        x_(x.as<float>()),
+        shape_(shape),
+        strides_(broadcast_strides(x.shape, shape)) {
+    // A bias or a mask repeats whole. With a block more of it laid out, any piece is in memory.
+    const auto first = std::ranges::find_if(x.shape, [](int64_t size) { return size > 1; });
+    if (std::equal(first, x.shape.end(), shape.end() - (x.shape.end() - first))) {
+      period_ = x.numel();
+      repeats_.assign(x_, x_ + period_);
+      repeats_.resize(period_ + block);
+      for (int64_t i = 0; i < block; ++i) repeats_[period_ + i] = repeats_[i];
+    }
   }
-}
+
+  void read(Range elements, Interpreter& f) const {
+    if (period_ > 0) {
+      return f.read_input(index_, repeats_.data() + elements.begin % period_, elements.size());
+    }
+    // The last two axes are walked without a division.
+    const int64_t columns = shape_.back();
+    const int64_t matrix = shape_.end()[-2] * columns;
+    float* to = f.input(index_);
+    for (int64_t at = elements.begin; at < elements.end;) {
+      const int64_t end = std::min(round_up(at + 1, matrix), elements.end);
+      int64_t column = at % columns;
+      for (int64_t row = offset_at(at - column, shape_, strides_); at < end;
+           row += strides_.end()[-2]) {
+        const int64_t count = std::min(columns - column, end - at);
+        to = strides_.back() == 0 ? std::fill_n(to, count, x_[row])
+                                  : std::copy_n(x_ + row + column, count, to);
+        at += count;
+        column = 0;
+      }
+    }
+  }
+
+ private:
+  int index_;
+  const float* x_;
+  Shape shape_, strides_;
+  int64_t period_ = 0;
+  std::vector<float> repeats_;
+};
 
 // Between contiguous arrays of any dtypes. Denormal numbers are kept, so this uses no Split.
 void convert_elements(int64_t count, const Strided& from, const Strided& to) {
@@ -93,18 +130,18 @@ void CpuBackend::map(const formula::Program& program, const Views& inputs, const
   if (outputs[0].dtype != DType::float32 || size == 0) {
     return ReferenceBackend::map(program, inputs, outputs);
   }
+  const int64_t block = std::min(size, Interpreter::usual_block);
   std::vector<int> whole;
-  std::vector<std::pair<int, Shape>> stretched;
+  std::vector<Stretched> stretched;
   for (int i = 0; i < program.inputs; ++i) {
     if (!program.reads(i) || inputs[i].numel() == 1) continue;
     if (inputs[i].numel() == size) {
       whole.push_back(i);
     } else {
-      stretched.emplace_back(i, broadcast_strides(inputs[i].shape, shape));
+      stretched.emplace_back(i, inputs[i], shape, block);
     }
   }
 
-  const int64_t block = std::min(size, Interpreter::usual_block);
   Split(divide_up(size, block), block).run([&](int, Range blocks) {
     Interpreter f(program, block);
     for (int i = 0; i < program.inputs; ++i) {
@@ -114,9 +151,7 @@ void CpuBackend::map(const formula::Program& program, const Views& inputs, const
     for_each_piece(elements, block, [&](Range piece) {
       const int64_t count = piece.size();
       for (const int i : whole) f.read_input(i, inputs[i].as<float>() + piece.begin, count);
-      for (const auto& [i, strides] : stretched) {
-        read_broadcast(inputs[i], shape, strides, piece, f.input(i));
-      }
+      for (const Stretched& input : stretched) input.read(piece, f);
       f.run(count, outputs[0].as<float>() + piece.begin);
       for (int64_t i = 1; i < std::ssize(outputs); ++i) {
         floats(outputs[i].as<float>() + piece.begin, count) = floats(f.output(i), count);
@@ -134,7 +169,7 @@ void CpuBackend::sum(const View& x, const View& y) {
     for (int64_t a = matrices.begin; a < matrices.end; ++a) {
       const float* row = x.as<float>() + a * terms * columns;
       if (columns == 1) {
-        y.as<float>()[a] = static_cast<float>(sum_of(terms, [=](int64_t n) { return row[n]; }));
+        y.as<float>()[a] = static_cast<float>(sum_of(terms, row));
         continue;
       }
       totals.assign(columns, 0);

@@ -11,6 +11,7 @@ constexpr int product_width = lanes == 16 ? 4 : 2;
 // A block of b this large stays in the second-level cache while the rows of a go past.
 constexpr int64_t block_depth = 256;
 constexpr int64_t block_columns = 256;
+constexpr int64_t band_rows = 48;
 
 // A matrix, transposed or not, whose element (i, j) lies at i·down + j·across.
 struct Factor {
@@ -25,6 +26,14 @@ struct Factor {
   Factor from(int64_t i, int64_t j) const { return {data + i * down + j * across, down, across}; }
 };
 
+// Turns a square of lanes × lanes over in registers.
+void transpose_square(const float* from, int64_t from_step, float* to, int64_t to_step) {
+  Eigen::internal::PacketBlock<Packet, lanes> square;
+  for (int i = 0; i < lanes; ++i) square.packet[i] = load(from + i * from_step);
+  Eigen::internal::ptranspose(square);
+  for (int i = 0; i < lanes; ++i) store(to + i * to_step, square.packet[i]);
+}
+
 // Copies rows × columns of x into rows of Length floats, which zeros fill up.
 template <int64_t Length>
 void pack(Factor x, int64_t rows, int64_t columns, float* __restrict to) {
@@ -35,10 +44,16 @@ void pack(Factor x, int64_t rows, int64_t columns, float* __restrict to) {
     return;
   }
   if (columns < Length) std::fill_n(to, rows * Length, 0.0F);
-  for_each_piece({0, rows}, 16, [&](Range some) {  // a cache line of a transposed x at a time
-    for (int64_t j = 0; j < columns; ++j) {
-      for (int64_t i = some.begin; i < some.end; ++i) to[i * Length + j] = *x.from(i, j).data;
-    }
+  for_each_piece({0, columns}, lanes, [&](Range js) {
+    for_each_piece({0, rows}, lanes, [&](Range is) {
+      if (x.down == 1 && is.size() == lanes && js.size() == lanes) {
+        return transpose_square(x.from(is.begin, js.begin).data, x.across,
+                                to + is.begin * Length + js.begin, Length);
+      }
+      for (int64_t j = js.begin; j < js.end; ++j) {
+        for (int64_t i = is.begin; i < is.end; ++i) to[i * Length + j] = *x.from(i, j).data;
+      }
+    });
   });
 }
 
@@ -51,12 +66,16 @@ struct Target {
 
 template <int Width>
 [[gnu::noinline]] void multiply_tile(Factor a, const float* strip, int64_t depth, const Target y) {
+  // Rows that a lacks repeat its last, and are not stored.
+  std::array<const float*, product_rows> rows{};
+  for (int i = 0; i < product_rows; ++i) rows[i] = a.from(std::min<int64_t>(i, y.rows - 1), 0).data;
   RegisterTile<product_rows, Width> tile;
-  for (int64_t k = 0; k < depth; ++k, a.data += a.across, strip += Width * lanes) {
-    tile.add_outer_product([&](int i) { return a.data[i * a.down]; }, strip, lanes);
+  for (int64_t k = 0, at = 0; k < depth; ++k, at += a.across, strip += Width * lanes) {
+    tile.add_outer_product([&](int i) { return rows[i][at]; }, strip, lanes);
   }
-  if (y.rows == product_rows && y.columns == Width * lanes) {
+  if (y.columns == Width * lanes) {
     return tile.for_each([&](int i, int j, Packet sum) {
+      if (i >= y.rows) return;
       float* to = y.data + i * y.down + j * lanes;
       store(to, y.adds ? load(to) + sum : sum);
     });
@@ -69,7 +88,7 @@ template <int Width>
   }
 }
 
-// y (+)= a b, for a block of b. `packed` has room for it.
+// y (+)= a b, for a block of b. `packed` has room for that, and then for a band of a.
 void multiply_block(Factor a, Factor b, int64_t depth, const Target& y, float* packed) {
   const int64_t panels = divide_up(y.columns, lanes);
   for_each_strip<product_width>(0, panels, [&]<int Width>(int64_t panel) {
@@ -77,18 +96,28 @@ void multiply_block(Factor a, Factor b, int64_t depth, const Target& y, float* p
     pack<Width * lanes>(b.from(0, j), depth, std::min(Width * lanes, y.columns - j),
                         packed + j * depth);
   });
-  float packed_rows[block_depth * product_rows];
-  for_each_piece({0, y.rows}, product_rows, [&](Range rows) {
+
+  float* band = packed + block_depth * block_columns;
+  for_each_piece({0, y.rows}, band_rows, [&](Range rows) {
+    // A transposed a is gathered in whole cache lines. Any other is read where it lies.
     Factor left = a.from(rows.begin, 0);
-    if (left.across != 1 || rows.size() < product_rows) {
-      pack<product_rows>({left.data, left.across, left.down}, depth, rows.size(), packed_rows);
-      left = {packed_rows, 1, product_rows};
+    if (a.across != 1) {
+      for (int64_t k = 0; k < depth; ++k) {
+        const float* from = left.from(0, k).data;
+        // The processor does not foresee these jumps.
+        const float* later = left.from(0, std::min(k + 16, depth - 1)).data;
+        for (int64_t i = 0; i < rows.size(); i += 16) __builtin_prefetch(later + i);
+        for_each_element(rows.size(), [=](int64_t i) { band[k * band_rows + i] = from[i]; });
+      }
+      left = {band, 1, band_rows};
     }
-    for_each_strip<product_width>(0, panels, [&]<int Width>(int64_t panel) {
-      const int64_t j = panel * lanes;
-      multiply_tile<Width>(left, packed + j * depth, depth,
-                           {y.data + rows.begin * y.down + j, y.down, rows.size(),
-                            std::min(Width * lanes, y.columns - j), y.adds});
+    for_each_piece({0, rows.size()}, product_rows, [&](Range some) {
+      for_each_strip<product_width>(0, panels, [&]<int Width>(int64_t panel) {
+        const int64_t j = panel * lanes;
+        multiply_tile<Width>(left.from(some.begin, 0), packed + j * depth, depth,
+                             {y.data + (rows.begin + some.begin) * y.down + j, y.down, some.size(),
+                              std::min(Width * lanes, y.columns - j), y.adds});
+      });
     });
   });
 }
@@ -100,7 +129,7 @@ void multiply_in_tiles(const View& a, bool transpose_a, const View& b, bool tran
   const int64_t width = y.shape.back();
   const int64_t depth = a.shape[a.shape.size() - (transpose_a ? 2 : 1)];
   Split(y.numel() / width, depth * width / lanes).run([&](int, Range rows) {
-    const Scratch packed(block_depth * block_columns);
+    const Scratch packed(block_depth * (block_columns + band_rows));
     for (int64_t row = rows.begin; row < rows.end;) {
       const int64_t count = std::min(height - row % height, rows.end - row);
       const Factor left = Factor::of(a, row / height, transpose_a);
@@ -118,10 +147,10 @@ void multiply_in_tiles(const View& a, bool transpose_a, const View& b, bool tran
   });
 }
 
-// Whether the sizes are those of a batch, its features and its classes at the end of a ResNet.
+// Whether the sizes are those of a ResNet's last layer: a batch, 64·width features, and classes.
 // Stored runs were trained with Eigen's order of additions there, and resume to the same bits.
-bool is_classifier(const View& a, const View& y) {
-  return y.shape.size() == 2 &&
+bool is_classifier(const View& a, const View& b, const View& y) {
+  return y.shape.size() == 2 && b.shape[1] % 64 == 0 &&
          std::max(std::ranges::max(a.shape), std::ranges::max(y.shape)) <= 1024;
 }
 
@@ -132,7 +161,7 @@ void CpuBackend::matmul(const View& a, bool transpose_a, const View& b, bool tra
   if (y.dtype != DType::float32 || a.numel() == 0 || b.numel() == 0) {
     return ReferenceBackend::matmul(a, transpose_a, b, transpose_b, y);
   }
-  if (!is_classifier(a, y)) return multiply_in_tiles(a, transpose_a, b, transpose_b, y);
+  if (!is_classifier(a, b, y)) return multiply_in_tiles(a, transpose_a, b, transpose_b, y);
 
   using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
   // Eigen's product is slow to compile, so it gets only this one layout.

@@ -32,6 +32,12 @@ void for_each_window(const Pooling& pooling, const View& x, const View& y, Range
   }
 }
 
+// For packets or floats. NaN, which alone differs from itself, counts as the largest.
+template <class T>
+auto beats(T value, T best) {
+  return value > best || value != value;  // NOLINT(misc-redundant-expression)
+}
+
 float share_of_window(const Pooling& pooling) {
   return 1 / static_cast<float>(pooling.size * pooling.size);
 }
@@ -48,8 +54,8 @@ void CpuBackend::pool(const Pooling& pooling, const View& x, const View& y) {
       const auto combine = [&]<class T>(T result, const auto& read) {
         for (const int64_t pixel : pixels) {
           const T value = read(x.as<float>() + pixel);
-          result =
-              is_max ? (value > result || value != value ? value : result) : result + value * share;
+          const T larger = beats(value, result) ? value : result;
+          result = is_max ? larger : result + value * share;
         }
         return result;
       };
@@ -87,7 +93,7 @@ void CpuBackend::pool_backward(const Pooling& pooling, const View& x, const View
         T winner = zero;
         for (size_t i = 1; i < pixels.size(); ++i) {
           const T value = read(x.as<float>() + pixels[i] + c);
-          const auto wins = value > best || value != value;
+          const auto wins = beats(value, best);
           winner = wins ? zero + static_cast<float>(i) : winner;
           best = wins ? value : best;
         }

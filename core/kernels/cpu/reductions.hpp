@@ -4,29 +4,33 @@
 
 namespace wick::kernels {
 
-// Σ term(i) over i < count. Runs of terms are added in packets, 16 to a lane, and the runs' sums
-// in double, so that a long sum does not drift.
-template <class Term>
-[[gnu::always_inline]] inline double sum_of(int64_t count, const Term& term) {
-  using Doubles [[gnu::vector_size(2 * sizeof(Packet))]] = double;
+// Σ term(a[i], b[i], …) over i < count, for a term that takes packets as well as floats. Short runs
+// are added in float and their sums in double, so that a long sum does not drift.
+template <class Term, class... Floats>
+  requires(sizeof...(Floats) > 0)
+[[gnu::always_inline]] inline double sum_of(int64_t count, const Term& term,
+                                            const Floats*... arrays) {
+  constexpr int64_t longest_run = 32 * lanes;
   const int64_t whole = count / lanes * lanes;
-  Doubles totals = {};
-  for (int64_t first = 0; first < whole;) {
-    Packet run = broadcast(0);
-    for (const int64_t end = std::min(first + 16 * lanes, whole); first < end; first += lanes) {
-      float terms[lanes];
-      for_each_element(lanes, [&](int64_t lane) { terms[lane] = term(first + lane); });
-      run += load(terms);
-    }
-    totals += __builtin_convertvector(run, Doubles);
-  }
   double total = 0;
-  if (whole > 0) {
-#pragma omp simd reduction(+ : total)
-    for (int lane = 0; lane < lanes; ++lane) total += totals[lane];
+  for (int64_t i = 0; i < whole;) {
+    const int64_t end = std::min(i + longest_run, whole);
+    Packet even = broadcast(0);  // two chains, since an addition waits for the one before
+    Packet odd = broadcast(0);
+    for (; i + lanes < end; i += 2 * lanes) {
+      even += term(load(arrays + i)...);
+      odd += term(load(arrays + i + lanes)...);
+    }
+    if (i < end) even += term(load(arrays + i)...);
+    total += Eigen::internal::predux(even + odd);
+    i = end;
   }
-  for (int64_t i = whole; i < count; ++i) total += term(i);
+  for (int64_t i = whole; i < count; ++i) total += term(arrays[i]...);
   return total;
+}
+
+inline double sum_of(int64_t count, const float* values) {
+  return sum_of(count, [](auto value) { return value; }, values);
 }
 
 }  // namespace wick::kernels

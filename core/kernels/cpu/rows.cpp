@@ -29,7 +29,7 @@ class Exponentials {
     for (int64_t k = 0; k < whole; k += lanes) store(to + k, packet_math::exp(load(x + k) - m));
     if (whole < length_) store(to + whole, packet_math::exp(last - m));
     largest = m;
-    total = sum_of(round_up(length_, lanes), [=](int64_t k) { return to[k]; });
+    total = sum_of(round_up(length_, lanes), to);
   }
 
   // to = softmax(x)·factor
@@ -113,12 +113,12 @@ void CpuBackend::standardize(const View& x, double eps, const View& y, const Vie
       // Measured from the first element, a mean that dwarfs the deviation loses no digits.
       const float origin = from[0];
       const auto mean =
-          static_cast<float>(share * sum_of(width, [=](int64_t k) { return from[k] - origin; }));
-      const auto centred = [=](int64_t k) { return (from[k] - origin) - mean; };
-      const double squares = sum_of(width, [=](int64_t k) { return centred(k) * centred(k); });
+          static_cast<float>(share * sum_of(width, [=](auto v) { return v - origin; }, from));
+      const auto centred = [=](auto v) { return (v - origin) - mean; };
+      const double squares = sum_of(width, [=](auto v) { return centred(v) * centred(v); }, from);
       const float factor = 1 / std::sqrt(static_cast<float>(share * squares + eps));
       scale.as<float>()[n] = factor;
-      for_each_element(width, [=](int64_t k) { to[k] = centred(k) * factor; });
+      for_each_element(width, [=](int64_t k) { to[k] = centred(from[k]) * factor; });
     }
   });
 }
@@ -133,10 +133,9 @@ void CpuBackend::standardize_backward(const View& y, const View& scale, const Vi
       const float* row = y.as<float>() + n * width;
       const float* drow = dy.as<float>() + n * width;
       float* to = dx.as<float>() + n * width;
-      const auto shift =
-          static_cast<float>(share * sum_of(width, [=](int64_t k) { return drow[k]; }));
-      const auto slope =
-          static_cast<float>(share * sum_of(width, [=](int64_t k) { return drow[k] * row[k]; }));
+      const auto shift = static_cast<float>(share * sum_of(width, drow));
+      const auto slope = static_cast<float>(
+          share * sum_of(width, [](auto a, auto b) { return a * b; }, drow, row));
       const float factor = scale.as<float>()[n];
       for_each_element(width,
                        [=](int64_t k) { to[k] = factor * (drow[k] - shift - row[k] * slope); });

@@ -95,6 +95,8 @@ TEST_CASE("batch norm matches the reference on any number of channels") {
 TEST_CASE("general kernels match the reference when threads share them") {
   Fast fast(3);
   fast.check.map("a*b + a", {90, 1, 7}, {41, 1}, {90, 41, 7});
+  fast.check.map("a*b + a", {41, 7}, {90, 41, 1}, {90, 41, 7});
+  fast.check.map("a - b", {1, 1, 16}, {3, 1, 1}, {3, 700, 16});
   fast.check.map("a / b", {30'001}, {30'001}, {30'001});
   fast.check.map("a", {}, {1, 1}, {1, 1});
   fast.check.map("a - b", {0, 3}, {3}, {0, 3});
@@ -103,6 +105,7 @@ TEST_CASE("general kernels match the reference when threads share them") {
   }
   fast.check.matrices(1, 1, 1);
   fast.check.matrices(131, 65, 67);
+  fast.check.matrices(131, 64, 128);
   fast.check.matrices(1100, 3, 5);
   fast.check.matrices(7, 2, 1300);
   fast.check.stacks(5, 47, 33, 115);
