@@ -4,8 +4,8 @@
 #include <utility>
 
 #include <wick/core/autograd.hpp>
-#include <wick/core/finite_differences.hpp>
 #include <wick/core/gradcheck.hpp>
+#include <wick/core/gradcheck_differences.hpp>
 #include <wick/core/indexing.hpp>
 #include <wick/core/kernels/sampling.hpp>
 #include <wick/core/random.hpp>

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include <wick/core/formula.hpp>
-#include <wick/core/op_arguments.hpp>
+#include <wick/core/ops/arguments.hpp>
 #include <wick/core/tensor.hpp>
 
 // The differentiable operations. Names and definitions are PyTorch's, except that images are

@@ -21,6 +21,13 @@ Tensor& Tensor::operator=(Tensor other) & {
 }
 
 void Registration::replace(Tensor value) {
+  // A replay would go on reading the old tensor. Waiting for a GPU fails while it records a step.
+  try {
+    if (tensor.defined()) backend(tensor).synchronize();
+  } catch (const Error& error) {
+    fail("assigning to {0} waits for the GPU, which {0}.copy_(value) does not: {1}", name,
+         error.what());
+  }
   // One that is a parameter already is being tied, and stays frozen if it is.
   if (kind == Kind::parameter && value.defined() && !value.state().is_parameter) {
     require(!value.state().producer,

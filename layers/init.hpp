@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <numbers>
 
 #include <wick/core/ops.hpp>
 
@@ -28,8 +29,10 @@ void uniform_(const Tensor& x, double low = 0, double high = 1);
 void normal_(const Tensor& x, double mean = 0, double std = 1);
 void xavier_uniform_(const Tensor& weight, double gain = 1);
 void xavier_normal_(const Tensor& weight, double gain = 1);
-void kaiming_uniform_(const Tensor& weight, Mode mode = Mode::fan_in, double gain = std::sqrt(2));
-void kaiming_normal_(const Tensor& weight, Mode mode = Mode::fan_in, double gain = std::sqrt(2));
+void kaiming_uniform_(const Tensor& weight, Mode mode = Mode::fan_in,
+                      double gain = std::numbers::sqrt2);
+void kaiming_normal_(const Tensor& weight, Mode mode = Mode::fan_in,
+                     double gain = std::numbers::sqrt2);
 
 }  // namespace init
 }  // namespace wick

@@ -11,6 +11,7 @@
 #include <wick/core/ops.hpp>
 #include <wick/layers/init.hpp>
 #include <wick/layers/module.hpp>
+#include <wick/layers/transformer_layers.hpp>
 
 // A layer is an operation from core/ops.hpp together with the tensors that it learns. Definitions
 // and defaults are PyTorch's, except that images are (N, H, W, C).
@@ -55,45 +56,6 @@ class BatchNorm2d final : public Module, public BatchNormState {
  public:
   explicit BatchNorm2d(int64_t channels, double epsilon = 1e-5, double running_momentum = 0.1);
   Tensor forward(const Tensor& x) override;
-};
-
-// Normalises the last axis of (…, features).
-class LayerNorm final : public Module {
- public:
-  explicit LayerNorm(int64_t features, double eps = 1e-5);
-  Tensor forward(const Tensor& x) override;
-
-  Tensor weight, bias;  // (features)
-
- private:
-  int64_t features_;
-  double eps_;
-};
-
-// Indices (…) of int64 → their rows of the weight, (…, features)
-class Embedding final : public Module {
- public:
-  Embedding(int64_t count, int64_t features);
-  Tensor forward(const Tensor& indices) override { return embedding(indices, weight); }
-
-  Tensor weight;  // (count, features)
-};
-
-// In training, zeroes each element with probability p and divides the rest by 1 − p. A mask depends
-// on a seed that the constructor draws and on a count of calls, which lives on the device.
-class Dropout final : public Module {
- public:
-  explicit Dropout(double p = 0.5);
-  Tensor forward(const Tensor& x) override;
-
-  // Makes the next masks those of training step `step`. Call it before each step of a run that may
-  // be resumed, and outside a replayed one.
-  void set_step(int64_t step);
-
- private:
-  double p_;
-  uint64_t seed_;
-  Tensor calls_;
 };
 
 // A formula with its learnable parameters. `channels` is the size of the input's last axis, and is
@@ -148,7 +110,7 @@ class Sequential final : public Module {
   M& append(Args&&... args) {
     return static_cast<M&>(append(std::make_unique<M>(std::forward<Args>(args)...)));
   }
-  template <class M>
+  template <class M>  // NOLINTNEXTLINE(readability-redundant-typename): Clang 14 needs it
   M& append(int64_t inputs, int64_t outputs, int64_t size, const typename M::Options& options) {
     return static_cast<M&>(append(std::make_unique<M>(inputs, outputs, size, options)));
   }

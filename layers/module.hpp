@@ -92,7 +92,7 @@ class Module {
   // Options in braces have no type for the template above to deduce.
   template <class M>
   M& add(std::string name, int64_t inputs, int64_t outputs, int64_t size,
-         const typename M::Options& options) {
+         const typename M::Options& options) {  // NOLINT(readability-redundant-typename): Clang 14
     return static_cast<M&>(
         register_module(std::move(name), std::make_unique<M>(inputs, outputs, size, options)));
   }

@@ -1,9 +1,7 @@
 #include <wick/core/observer.hpp>
 #include <wick/core/ops/support.hpp>
 #include <wick/core/random.hpp>
-#include <wick/layers/layers.hpp>
-
-// The layers of layers.hpp that a transformer needs and a ResNet does not.
+#include <wick/layers/transformer_layers.hpp>
 
 namespace wick {
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <wick/core/kernels/backend.hpp>
 #include <wick/tests/support/tensors.hpp>
 
 // What a module's own members may do: be assigned, tied, forgotten and watched.
@@ -57,6 +58,11 @@ TEST_CASE("a buffer that is assigned to is saved with its new value") {
   CHECK(net.m.dtype() == DType::float32);
   net.load_state_dict({{"m", tensor({4})}});
   CHECK(net.m.item() == 4);
+
+  if (device.is_cpu()) return;
+  const auto replayed = kernels::backend_for(device).replayable([&] { net(ones_like(net.m)); });
+  replayed();
+  CHECK_ERROR("m.copy_(value)", replayed());
 }
 
 TEST_CASE("a member layer that was never registered is an error") {
@@ -79,12 +85,13 @@ TEST_CASE("a member layer that was never registered is an error") {
   }
 }
 
-TEST_CASE("a hook sees a layer that would be fused, and can keep its gradient") {
+TEST_CASE("a hook sees a layer that would be fused, which is enough for Grad-CAM") {
   ResNet net({.depth = 8}, Formula("relu"));
   net.to(device);
   net.eval();
-  const Tensor images = randn({1, 4, 4, 3});
-  const Tensor expected = net(images);
+  const Tensor image = randn({1, 8, 8, 3});
+  const int64_t label = 3;
+  const Tensor fused = slice(net(image), 1, label, label + 1);
 
   const auto modules = net.named_modules();
   Module& layer = *std::ranges::find(modules, "layer3.0.act2", &NamedModule::name)->module;
@@ -96,15 +103,18 @@ TEST_CASE("a hook sees a layer that would be fused, and can keep its gradient") 
         features = output;
         output.retain_grad();
       });
-  const Tensor logits = net(images);
-  CHECK_CLOSE(logits, expected, 1e-4);
+
+  slice(net(image), 1, label, label + 1).backward();
+  const Tensor map = sum(features * mean(features.grad(), {1, 2}, true), -1);
+
   CHECK_CLOSE(features, relu(before));
-  slice(logits, 1, 0, 1).backward();
-  CHECK_CLOSE(features.grad(), values_of(slice(named(net.state_dict(), "fc.weight"), 0, 0, 1)));
+  CHECK_SHAPE(map, {1, 2, 2});
+  CHECK_CLOSE(sum(map), values_of(fused),
+              1e-4);  // since the classifier is linear, without a bias yet
 
   hook.remove();
   features = Tensor();
-  net(images);
+  net(image);
   CHECK_FALSE(features.defined());
   CHECK_FALSE(layer.has_hooks());
 }

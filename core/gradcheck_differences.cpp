@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include <wick/core/autograd.hpp>
-#include <wick/core/finite_differences.hpp>
+#include <wick/core/gradcheck_differences.hpp>
 
 // A small step drowns in the rounding of the outputs, and a large one in the bend of the curve.
 // Neither error is known beforehand, but both show as disagreement between steps of about one size.

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+
+#include <wick/core/ops.hpp>
+#include <wick/layers/module.hpp>
+
+// The layers that a transformer needs and a ResNet does not.
+
+namespace wick {
+
+// Normalises the last axis of (…, features).
+class LayerNorm final : public Module {
+ public:
+  explicit LayerNorm(int64_t features, double eps = 1e-5);
+  Tensor forward(const Tensor& x) override;
+
+  Tensor weight, bias;  // (features)
+
+ private:
+  int64_t features_;
+  double eps_;
+};
+
+// Indices (…) of int64 → their rows of the weight, (…, features)
+class Embedding final : public Module {
+ public:
+  Embedding(int64_t count, int64_t features);
+  Tensor forward(const Tensor& indices) override { return embedding(indices, weight); }
+
+  Tensor weight;  // (count, features)
+};
+
+// In training, zeroes each element with probability p and divides the rest by 1 − p. A mask depends
+// on a seed that the constructor draws and on a count of calls, which lives on the device.
+class Dropout final : public Module {
+ public:
+  explicit Dropout(double p = 0.5);
+  Tensor forward(const Tensor& x) override;
+
+  // Makes the next masks those of training step `step`. Call it before each step of a run that may
+  // be resumed, and outside a replayed one.
+  void set_step(int64_t step);
+
+ private:
+  double p_;
+  uint64_t seed_;
+  Tensor calls_;
+};
+
+}  // namespace wick
