@@ -36,7 +36,11 @@ target_link_libraries(wick_program PRIVATE wick_apps)
 set_target_properties(wick_program PROPERTIES OUTPUT_NAME wick
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-add_executable(own_module examples/own_module.cpp)
-target_link_libraries(own_module PRIVATE wick::wick)
+foreach(example autoencoder classifier own_module transformer)
+  add_executable(${example} examples/${example}.cpp)
+  target_link_libraries(${example} PRIVATE wick::wick)
+endforeach()
+add_executable(time_operations EXCLUDE_FROM_ALL bench/operations/time_operations.cpp)
+target_link_libraries(time_operations PRIVATE wick::wick)
 
 add_subdirectory(lessons)

@@ -43,6 +43,7 @@ wick_add_tests_on_both_kernels(loader data/loader)
 if(WICK_APPS)
   wick_add_tests_on_both_kernels(gradcheck apps/gradcheck wick_apps)
   add_test(NAME example_own_module COMMAND own_module)
+  add_test(NAME example_transformer COMMAND transformer ${PROJECT_SOURCE_DIR}/README.md 2)
 endif()
 
 # A lesson's starter must fail its check, which neither a crash nor an error counts as.
