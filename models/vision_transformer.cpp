@@ -82,7 +82,7 @@ class VisionTransformer : public Module {
  public:
   VisionTransformer(int64_t depth, int64_t width, bool gated, const ModelOptions& options)
       : image_(options.image_shape),
-        patch_(std::min((std::max(image_[0], image_[1]) + 7) / 8, std::min(image_[0], image_[1]))),
+        patch_(std::min({(std::max(image_[0], image_[1]) + 7) / 8, image_[0], image_[1]})),
         patches_(add<Conv2d>("patches", image_[2], width, patch_, {.stride = patch_})),
         positions_(register_parameter(
             "positions",

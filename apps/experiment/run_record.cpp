@@ -106,6 +106,29 @@ void from_json(const Json& json, LearnedParameter& learned) {
   read_field(json, "values", learned.values);
 }
 
+namespace {
+
+void write_run_json(const fs::path& folder, const RunRecord& run) {
+  const bool diverged = run.status == RunStatus::diverged;
+  Json json = {{"version", run.version},
+               {"hardware", run.hardware},
+               {"host", run.host},
+               {"status", to_string(run.status)},
+               {"diverged_step", diverged ? Json(run.diverged_step) : Json()},
+               {"train_seconds", run.train_seconds},
+               {"evaluation_seconds", run.evaluation_seconds},
+               {"settings", run.settings},
+               {"learned", run.learned}};
+  if (run.host.empty()) json.erase("host");
+  for (const EpochMetrics& row : run.precise) {
+    Json& scores = json["precise"].emplace_back(Json{{"epoch", row.epoch}});
+    for (const auto& [key, score] : precise_scores) scores[key] = row.*score;
+  }
+  run_format.write(folder / "run.json", json);
+}
+
+}  // namespace
+
 std::string to_string(RunStatus status) {
   if (status == RunStatus::unfinished) return "unfinished";
   return status == RunStatus::done ? "done" : "diverged";
@@ -141,25 +164,6 @@ std::optional<RunRecord> read_run(const fs::path& folder) {
     run.status = RunStatus::unfinished;
   }
   return run;
-}
-
-static void write_run_json(const fs::path& folder, const RunRecord& run) {
-  const bool diverged = run.status == RunStatus::diverged;
-  Json json = {{"version", run.version},
-               {"hardware", run.hardware},
-               {"host", run.host},
-               {"status", to_string(run.status)},
-               {"diverged_step", diverged ? Json(run.diverged_step) : Json()},
-               {"train_seconds", run.train_seconds},
-               {"evaluation_seconds", run.evaluation_seconds},
-               {"settings", run.settings},
-               {"learned", run.learned}};
-  if (run.host.empty()) json.erase("host");
-  for (const EpochMetrics& row : run.precise) {
-    Json& scores = json["precise"].emplace_back(Json{{"epoch", row.epoch}});
-    for (const auto& [key, score] : precise_scores) scores[key] = row.*score;
-  }
-  run_format.write(folder / "run.json", json);
 }
 
 // A run is done only when both files say so, which makes a kill between the two harmless.

@@ -36,9 +36,9 @@ class Runner {
   virtual void tick() {}
   virtual void tell(const Json& news) { hear_(job_, 0, news); }
 
- protected:
+ private:
   Hear hear_;
-  size_t job_ = 0;  // this process's own
+  size_t job_ = 0;
 };
 
 }  // namespace wick::apps

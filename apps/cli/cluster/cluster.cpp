@@ -92,7 +92,7 @@ void Cluster::tick() {
 }
 
 void Cluster::tell(const Json& news) {
-  if (place_.index == 0) return Runner::tell(news);
+  if (place_.index == 0) return hear_(job_of_rank_[0], 0, news);
   messages_->send({Kind::news, 0, json_text(news)});
 }
 
@@ -133,9 +133,9 @@ void Cluster::share(const std::vector<Json>& jobs, const Work& work, const Hear&
   jobs_ = jobs;
   hear_ = hear;
   for (next_job_ = 0; next_job_ < jobs_.size();) {
-    job_ = next_job_++;
+    job_of_rank_[0] = next_job_++;
     hand_out();
-    work(job_);
+    work(job_of_rank_[0]);
     tick();
   }
   while (std::ssize(free_ranks_) < workers() - 1) handle(wait_for_message());

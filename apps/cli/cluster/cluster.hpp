@@ -49,6 +49,7 @@ class Cluster final : public Runner {
 
   // The leader's view of the jobs.
   std::vector<Json> jobs_;
+  Hear hear_;
   size_t next_job_ = 0;
   std::vector<size_t> job_of_rank_;
   std::vector<int> free_ranks_;
