@@ -54,8 +54,8 @@ std::string lower_case(std::string_view text) {
       lower += before.substr(0, before.size() - text.size());
     } else {
       std::array<utf8proc_uint8_t, 4> bytes{};
-      lower.append(bytes.data(),
-                   bytes.data() + utf8proc_encode_char(utf8proc_tolower(code), bytes.data()));
+      const ptrdiff_t size = utf8proc_encode_char(utf8proc_tolower(code), bytes.data());
+      for (ptrdiff_t i = 0; i < size; ++i) lower += static_cast<char>(bytes[i]);
     }
   }
   return lower;
