@@ -50,7 +50,7 @@ TEST_CASE("a search leaves its results, and a study command that runs") {
   const std::string study =
       result.at("study").get<std::string>().substr(std::string("wick").size());
   const auto runs = place.json(study + " --seeds 1 --epochs 1 --timing-rounds 0");
-  const auto finalists = result.at("finalists");
+  const auto& finalists = result.at("finalists");
   REQUIRE(runs.size() == finalists.size());
   for (size_t i = 0; i < runs.size(); ++i) {
     CHECK(runs[i].at("formula").get<std::string>() ==
