@@ -73,7 +73,7 @@ if(WICK_APPS)
 endif()
 
 if(WICK_APPS)
-  set_tests_properties(search PROPERTIES COST 100)  # the longest, so it starts first
+  set_tests_properties(search training_commands PROPERTIES COST 100)  # the longest start first
 endif()
 
 # package/run builds these. The target only tells clang-tidy and editors how.

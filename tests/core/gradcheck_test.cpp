@@ -1,3 +1,4 @@
+#include <wick/tests/support/sanitized.hpp>
 #include <wick/tests/support/tensors.hpp>
 
 using namespace wick;
@@ -17,8 +18,8 @@ std::string verdict(const std::function<Tensor(const Tensor&)>& f, const Values&
 
 }  // namespace
 
-TEST_CASE(
-    "over 100 seeds, gradcheck passes outputs from 1e-6 to 1e6 and catches an error of 0.1%") {
+TEST_CASE("over 100 seeds, gradcheck passes outputs from 1e-6 to 1e6 and catches an error of 0.1%" *
+          doctest::skip(wick::test::is_sanitized)) {
   using Function = Tensor (*)(const Tensor&, double scale);
   const std::vector<Function> functions = {
       [](const Tensor& x, double scale) { return sum(x * x) * scale; },

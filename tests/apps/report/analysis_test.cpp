@@ -7,6 +7,7 @@
 #include <wick/core/random.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/tests/apps/report/synthetic.hpp>
+#include <wick/tests/support/sanitized.hpp>
 
 namespace wick::apps::report {
 namespace {
@@ -103,7 +104,8 @@ TEST_CASE("the seeds that would tell are those of SciPy's exact power") {
   CHECK(seeds_to_tell({3, 0, 0}, 0.05) == most_seeds);
 }
 
-TEST_CASE("about 5% at most of studies with no true difference report one") {
+TEST_CASE("about 5% at most of studies with no true difference report one" *
+          doctest::skip(test::is_sanitized)) {
   struct Design {
     std::vector<std::string> activations;
     int baselines, models, seeds, test_images;
@@ -140,7 +142,8 @@ TEST_CASE("with the seeds that would tell, about four studies in five do") {
   CHECK(reported / 500.0 == doctest::Approx(0.8).epsilon(0.07).scale(0));
 }
 
-TEST_CASE("at most a tenth of studies that grow from 2 seeds to 10 report a false difference") {
+TEST_CASE("at most a tenth of studies that grow from 2 seeds to 10 report a false difference" *
+          doctest::skip(test::is_sanitized)) {
   constexpr int studies = 1000;
   Random random(7);
   int remembering = 0;

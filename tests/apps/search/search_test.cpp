@@ -10,6 +10,7 @@
 #include <wick/apps/report/search_report.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/tests/support/errors.hpp>
+#include <wick/tests/support/sanitized.hpp>
 
 // Whole searches, with a cheap score in place of training.
 
@@ -70,13 +71,6 @@ std::vector<double> ten_nearest(const std::string& strategy, int64_t seed) {
   return distances;
 }
 
-// Its 24 searches take too long under a sanitizer, where shorter tests run the same code.
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool is_sanitized = true;
-#else
-constexpr bool is_sanitized = false;
-#endif
-
 TEST_CASE("a finalist that leads by one test image on two seeds has not won") {
   const auto finalist = [](double lead) {
     return Candidate{
@@ -89,7 +83,7 @@ TEST_CASE("a finalist that leads by one test image on two seeds has not won") {
 }
 
 TEST_CASE("the controller and evolution each beat random search, with as much training" *
-          doctest::skip(is_sanitized)) {
+          doctest::skip(test::is_sanitized)) {
   std::map<std::string, std::vector<double>> gains_of_best;
   std::map<std::string, std::vector<double>> gains_of_ten;
   for (int64_t seed = 0; seed < 8; ++seed) {
