@@ -188,6 +188,8 @@ Inputs load_inputs(const Request& request, Listener& listener) {
   recipe.image_shape.assign(shape.begin() + 1, shape.end());
   require(recipe.cutout <= std::min(shape[1], shape[2]),
           "--cutout {} does not fit in images of {}×{}", recipe.cutout, shape[2], shape[1]);
+  require(recipe.cutout < std::max(shape[1], shape[2]),
+          "--cutout {} would leave nothing of images of {}×{}", recipe.cutout, shape[2], shape[1]);
   if (inputs.init) inputs.init->require_takes(shape);
   recipe.classes = std::ssize(data.classes);
   recipe.train_images = data.train.size();

@@ -93,6 +93,7 @@ TEST_CASE("a model or an option that cannot be is refused") {
   const Workplace place;
   place.check_refused("train --dropout 0.1" + tiny, "resnet8 has no dropout");
   place.check_refused("train --cutout 5" + tiny, "does not fit in images of 4×4");
+  place.check_refused("train --cutout 4" + tiny, "would leave nothing of images of 4×4");
   place.check_refused("train --nesterov" + tiny, "needs --optimizer sgd");
   place.check_refused("summary --model ResNet-50", "resnet50-imagenet or resnet50-cifar");
   place.check_refused("summary --model wrn16-0", "from 1 to 64");
