@@ -123,7 +123,8 @@ void declare_bench(Command& command) {
                    "wick bench --model resnet20 --activation silu --profile");
   auto& flags = command.keep<BenchFlags>();
   command.flag("--model", &flags.settings.model, model_help());
-  command.flag("--activation", &flags.settings.activation, "A built-in's name, or a formula in x");
+  command.flag("--activation", &flags.settings.activation, "A built-in's name, or a formula in x")
+      .takes_formulas();
   command.flag("--batch-size", &flags.settings.batch_size, "Images in a step")
       .at_least(1)
       .at_most(65536);

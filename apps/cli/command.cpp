@@ -12,6 +12,7 @@
 #include <wick/apps/cli/command.hpp>
 #include <wick/apps/experiment/machine.hpp>
 #include <wick/core/formula/builtins.hpp>
+#include <wick/core/formula/syntax.hpp>
 #include <wick/core/gpu.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/numbers.hpp>
@@ -27,13 +28,14 @@ struct Reader {
   std::string names;
   std::string name;  // the first of them
   std::vector<std::string> choices;
+  bool takes_formulas = false;
   double least = -infinity;
   double most = infinity;
 
   void read(const std::string& word, std::string& value) const {
     require(choices.empty() || std::ranges::count(choices, word) > 0, "{} is one of {}, not \"{}\"",
             name, fmt::to_string(fmt::join(choices, ", ")), word);
-    value = word;
+    value = takes_formulas ? formula::without_comment(word) : word;
   }
 
   template <class Number>
@@ -153,6 +155,11 @@ Command::Flag& Command::Flag::required() {
 Command::Flag& Command::Flag::one_of(std::vector<std::string> choices) {
   state_->option->type_name(fmt::to_string(fmt::join(choices, "|")));
   state_->reader.choices = std::move(choices);
+  return *this;
+}
+
+Command::Flag& Command::Flag::takes_formulas() {
+  state_->reader.takes_formulas = true;
   return *this;
 }
 

@@ -35,6 +35,7 @@ class Command {
    public:
     Flag& required();
     Flag& one_of(std::vector<std::string> choices);
+    Flag& takes_formulas();
     // For numbers. A flag with a bound also refuses infinity and NaN.
     Flag& at_least(double least);
     Flag& at_most(double most);

@@ -77,6 +77,7 @@ void declare_formula(Command& command) {
   command
       .flag("activation", &options.activation,
             fmt::format("A formula in x, or one of {}", fmt::join(formula::builtin_names(), ", ")))
+      .takes_formulas()
       .required();
   command.flag("--at", &options.at, "The values of x");
   command.flag("--torch", &options.torch, "Print it as a PyTorch module named Activation instead");

@@ -43,8 +43,9 @@ void declare_gradcheck(Command& command) {
   command.describe("Compare gradients with finite differences, in float64",
                    "wick gradcheck\nwick gradcheck --activation 'x*tanh(a*x) where a=1'");
   auto& activation = command.keep<std::string>();
-  command.flag("--activation", &activation,
-               "Check this alone, instead of every operation and layer");
+  command
+      .flag("--activation", &activation, "Check this alone, instead of every operation and layer")
+      .takes_formulas();
   command.add_compute_flags();
   command.add_json_flag();
   command.on_run([&] {

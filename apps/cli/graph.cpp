@@ -25,7 +25,8 @@ struct ModelFlags {
 
   void add_to(Command& command) {
     command.flag("--model", &model, model_help());
-    command.flag("--activation", &activation, "A built-in's name, or a formula in x");
+    command.flag("--activation", &activation, "A built-in's name, or a formula in x")
+        .takes_formulas();
     command.flag("--batch-size", &batch_size, "Images in the input").at_least(1).at_most(1e6);
     command.flag("--image-size", &image_size, "Their height and width").at_least(1).at_most(1e6);
     command.flag("--channels", &channels, "1 for grey, 3 for colour").at_least(1).at_most(1e6);

@@ -202,8 +202,10 @@ void declare_study(Command& command) {
       .one_of({"quick", "screen", "paper", "converged"});
   command.flag("--data", &options.data,
                "cifar10, cifar100, fashion-mnist, folders or archives (default: cifar10)");
-  command.flag("--activations,--activation", &options.activations,
-               "Names or formulas (default: relu silu)");
+  command
+      .flag("--activations,--activation", &options.activations,
+            "Names or formulas (default: relu silu)")
+      .takes_formulas();
   command.flag("--models,--model", &options.models, "Such as resnet20 plain56 (default: resnet20)");
   command.flag("--depths", &flags.depths, "ResNets of these depths, in place of --models");
   command.flag("--seeds", &options.seeds, "How many seeds, counting up from --seed (default: 1)")
@@ -213,8 +215,9 @@ void declare_study(Command& command) {
       .flag("--lr", &options.rates,
             "Rates; of several, each activation gets its best on held-out images")
       .at_least(0);
-  command.flag("--baseline", &options.baselines,
-               "What the others are compared with (default: relu)");
+  command
+      .flag("--baseline", &options.baselines, "What the others are compared with (default: relu)")
+      .takes_formulas();
   command.flag("--shard", &flags.shard, "I/N: train only part I of N, counting from 0");
   command.flag("--dry-run", &flags.dry_run, "List the runs, and estimate time and disk");
   command

@@ -12,6 +12,7 @@ void TrainingFlags::add_to(Command& command, const std::set<std::string>& except
                                        setting.key == "model" ? model_help() : setting.help);
     flag.at_least(setting.least).at_most(setting.most);
     if (!setting.choices.empty()) flag.one_of(setting.choices);
+    if (setting.key == "activation") flag.takes_formulas();
   }
   if (keys.contains("init")) of_init.add_to(command);
   command.flag("--eager", &eager, "On a GPU, launch each kernel instead of replaying a graph");

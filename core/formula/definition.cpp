@@ -44,6 +44,17 @@ Definition parse_definition(std::string_view text) {
   return Parser(without_latex(without_statements(text)), {"x"}).definition();
 }
 
+std::string without_comment(std::string_view typed) {
+  if (!is_as_stored(typed)) return std::string(typed);
+  try {
+    std::string code = without_statements(typed);
+    parse_definition(code);
+    return code;
+  } catch (const Error&) {
+    return std::string(typed);  // as in "ReLU (new) #2 = relu", where no formula precedes the #
+  }
+}
+
 Expression parse_expression(std::string_view text, const std::vector<std::string>& variables) {
   return Parser(text, variables).whole_expression();
 }

@@ -50,6 +50,10 @@ struct Definition {
 
 // A mistake throws an Error that points at its column.
 Definition parse_definition(std::string_view text);
+
+// A stored name may hold any text, so parse_definition reads "x*2  # y = x" as x under a long name.
+// For text that a person typed, this first takes off such a comment.
+std::string without_comment(std::string_view typed);
 Expression parse_expression(std::string_view text, const std::vector<std::string>& variables);
 
 // With only the parentheses that it needs to parse back to the same tree.

@@ -32,6 +32,18 @@ TEST_CASE("wick formula gives values and derivatives") {
   place.check_refused("formula 'x +'", "^");
 }
 
+TEST_CASE("an equation in a typed comment does not replace the formula") {
+  const Workplace place;
+  CHECK(place.run("formula 'x*2  # y = x'").out.starts_with("x*2\n"));
+  CHECK(place.run("formula 'F.silu(x)  # not = relu'").out == place.run("formula 'F.silu(x)'").out);
+  CHECK(place.run("formula 'ReLU #2 = x*2'").out.starts_with("ReLU #2 = x*2\n"));
+  CHECK(place.run("formula 'ReLU (new) #2 = x*2'").out.starts_with("ReLU (new) #2 = x*2\n"));
+  for (const std::string command : {"graph --model resnet8", "gradcheck"}) {
+    CHECK(place.run(command + " --activation 'x*2  # y = x'").out ==
+          place.run(command + " --activation 'x*2'").out);
+  }
+}
+
 // ASan keeps freed memory, and more around each block.
 #ifndef __SANITIZE_ADDRESS__
 TEST_CASE("the memory estimate is above a real step's peak, and by less than a half") {
