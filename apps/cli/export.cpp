@@ -7,6 +7,7 @@
 #include <wick/core/support/numbers.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/data/readers.hpp>
+#include <wick/layers/safetensors.hpp>
 #include <wick/layers/weights.hpp>
 
 namespace wick::apps {
@@ -64,13 +65,17 @@ void export_weights(const ExportFlags& flags, bool as_json) {
   const auto network = file.network();
   describe_network(*network, file, stored.metadata);
 
+  const bool renames = is_python && !has_own_names(stored.tensors, *network);
+  const std::filesystem::path weights = renames ? flags.out + ".safetensors" : file.path.string();
+  if (renames) require_replaceable(weights);
   export_model(
       out, *network,
       {.input_shape = image, .normalization = file.normalization, .classes = file.classes});
-  std::filesystem::path weights = file.path;
-  if (is_python && !has_own_names(stored.tensors, *network)) {
-    weights = out.string() + ".safetensors";
-    save_weights(weights, *network, {{"classes", json_text(file.classes)}});
+  if (renames) {
+    Metadata metadata = network->metadata;
+    metadata["wick_format_version"] = std::to_string(stored.version);
+    metadata["classes"] = json_text(file.classes);
+    write_output(weights, encode_safetensors(network->state_dict(), metadata));
   }
 
   Json json = {{"out", flags.out}};

@@ -6,7 +6,6 @@
 #include <wick/apps/document/escape.hpp>
 #include <wick/core/observer.hpp>
 #include <wick/core/ops.hpp>
-#include <wick/core/support/files.hpp>
 #include <wick/layers/inspect.hpp>
 #include <wick/layers/inspect/summary.hpp>
 
@@ -79,7 +78,7 @@ void draw_graph(const GraphFlags& flags, Device device) {
 
   const std::string dot = to_dot(loss, names);
   if (flags.out.empty()) return fmt::print("{}", dot);
-  write_file(flags.out, dot);
+  write_output(flags.out, dot);
   note(printable(
       fmt::format("Wrote {}. To draw it: dot -Tsvg -O {}", flags.out, shell_quote(flags.out))));
 }

@@ -4,10 +4,11 @@
 #include <string_view>
 
 #include <wick/apps/experiment/json.hpp>
+#include <wick/core/support/output_files.hpp>
 
 namespace wick::apps {
 
-// Refuses a mistyped destination before the work, rather than after it.
+// Refuses a mistyped or occupied destination before the work. Write the file with write_output.
 inline void require_output_file(std::string_view flag, const std::filesystem::path& file,
                                 std::string_view extension) {
   require(file.extension() == extension, "{} writes a {} file, so {} is the wrong name for it",
@@ -15,6 +16,7 @@ inline void require_output_file(std::string_view flag, const std::filesystem::pa
   const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
   require(std::filesystem::is_directory(folder), "{}: there is no folder {}", flag,
           folder.string());
+  require_replaceable(file);
 }
 
 // For a file that may be published: an absolute path, which names the user, is cut to its last

@@ -25,7 +25,8 @@ struct ExportOptions {
 // Either takes any batch size. An input or output of four axes is (N, C, H, W) there.
 //
 // This runs the forward pass twice, in evaluation mode. If that does something that cannot be
-// exported, an Error names it, and nothing is written.
+// exported, an Error names it, and nothing is written. So it is if `path` holds anything but an
+// untouched export.
 void export_model(const std::filesystem::path& path, Module& network, const ExportOptions& options);
 
 }  // namespace wick::apps

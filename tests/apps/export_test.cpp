@@ -1,3 +1,4 @@
+#include <array>
 #include <functional>
 
 #include <wick/apps/export/export.hpp>
@@ -74,6 +75,35 @@ TEST_CASE("wick export writes a class for each kind of block, and weights that P
   const WeightFile renamed = load_safetensors(place / "b.py.safetensors");
   CHECK(std::ranges::count(renamed.tensors, "fc.bias", &NamedTensor::name) == 1);
   CHECK(renamed.metadata.at("std") == "[0.25]");
+}
+
+TEST_CASE("a command replaces its own output, and no file that somebody wrote or changed") {
+  const Workplace place;
+  place.run("train" + tiny + "--epochs 1 --out r");
+  NamedTensors wrapped = load_safetensors(place / "r/model.safetensors").tensors;
+  for (NamedTensor& each : wrapped) each.name.insert(0, "module.");
+  save_safetensors(place / "theirs", wrapped);
+  const std::string theirs = "export --weights theirs --model resnet8 --activation relu --std 1 ";
+  const std::array<std::string, 3> cases[] = {
+      {"a.py", "export --weights r --out a.py", " --image-size 8"},
+      {"a.onnx", "export --weights r --out a.onnx", " --image-size 8"},
+      {"b.py.safetensors", theirs + "--mean 0 --out b.py", " --image-size 8"},
+      {"a.dot", "graph --model resnet8 --out a.dot", " --fused"}};
+  for (const auto& [file, command, otherwise] : cases) {
+    place.write(file, "mine");
+    const std::string before = place.list("");
+    place.check_refused(command, file + " exists");
+    CHECK(place.read(file) == "mine");
+    CHECK(place.list("") == before);
+
+    fs::remove(place / file);
+    place.run(command);
+    place.run(command + otherwise);
+    const std::string edited = place.read(file) + "# mine";
+    place.write(file, edited);
+    place.check_refused(command, file + " exists");
+    CHECK(place.read(file) == edited);
+  }
 }
 
 // The step of each record after the first, which is the byte after its length and its time.
