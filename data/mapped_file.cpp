@@ -37,6 +37,10 @@ Tensor map_and_close(int file, int64_t bytes, int protection, int flags, const f
 
 }  // namespace
 
+fs::path cache_file(const std::string& name) {
+  return cache_folder() / "decoded-pictures" / (name + std::string(cache_extension));
+}
+
 Tensor map_file(const fs::path& path) {
   // `ulimit -d` counts every page that could be written.
   rlimit limit{};
@@ -78,7 +82,7 @@ Tensor bytes_in_memory_or_on_disk(const Shape& shape) {
     return Tensor::empty(shape, DType::uint8);
   }
   static std::atomic<int> count = 0;
-  const fs::path path = cache_folder() / "pictures" / fmt::format("copy-{}-{}", getpid(), count++);
+  const fs::path path = cache_file(fmt::format("copy-{}-{}", getpid(), count++));
   const Tensor mapped = map_new_file(path, bytes);
   fs::remove(path);
   return part_of(mapped, 0, shape);

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
+#include <string_view>
 
 #include <wick/core/tensor.hpp>
 
@@ -9,6 +11,10 @@
 // for, so a data set may be larger than memory. Failure is a std::system_error that names the file.
 
 namespace wick::data {
+
+// The data folder may be the user's too, so wick knows its own files by this ending.
+constexpr std::string_view cache_extension = ".wick-cache";
+std::filesystem::path cache_file(const std::string& name);
 
 // All of the file. Changes to the tensor do not reach it.
 Tensor map_file(const std::filesystem::path& path);

@@ -1,18 +1,15 @@
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <cstring>
 #include <system_error>
 #include <utility>
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/checksum.hpp>
 #include <wick/core/support/memory_limit.hpp>
-#include <wick/data/catalog.hpp>
 #include <wick/data/mapped_file.hpp>
 #include <wick/data/picture_store.hpp>
 #include <wick/data/readers.hpp>
@@ -59,25 +56,11 @@ void remove_unused(const fs::path& cache) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(cache)) {
     const bool is_old = entry.last_write_time(ignored) < long_ago && !ignored;
-    if (is_old && entry.path().extension() != ".lock") fs::remove(entry, ignored);
+    if (is_old && entry.path().extension() == cache_extension) fs::remove(entry, ignored);
   }
 }
 
-// The ranks of a cluster job all load at once. One decodes, and the others wait for its file.
-std::shared_ptr<void> lock_for_decoding(const fs::path& path) {
-  fs::create_directories(path.parent_path());
-  const std::string name = path.string() + ".lock";
-  const int file = open(name.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-  if (file < 0 || flock(file, LOCK_EX) != 0) {
-    const int cause = errno;
-    close(file);
-    throw std::system_error(cause, std::generic_category(), name);
-  }
-  return {nullptr, [file, unfinished = path.string() + ".part"](void*) {
-            unlink(unfinished.c_str());
-            close(file);
-          }};
-}
+fs::path unfinished(const fs::path& path) { return cache_file(path.stem().string() + "-part"); }
 
 }  // namespace
 
@@ -98,7 +81,7 @@ PictureStore::PictureStore(const FileTree& tree, const fs::path& folder,
                                         crop, bicubic, whole, options.split_seed.value_or(0));
     try {
       if (is_kept) {
-        path_ = cache_folder() / "pictures" / Checksum().add(use).hex();
+        path_ = cache_file(Checksum().add(use).hex());
         key_ = key_of(files, fmt::format("{} {}", options.rules, about));
         open_cache();
       } else {
@@ -106,8 +89,7 @@ PictureStore::PictureStore(const FileTree& tree, const fs::path& folder,
       }
       return;
     } catch (const std::system_error& error) {
-      path_.clear();
-      lock_.reset();
+      close_cache();
       note_ = fmt::format("The decoded pictures are not cached: {}.", error.what());
       require_memory(
           static_cast<double>(numel(shape)),
@@ -118,9 +100,20 @@ PictureStore::PictureStore(const FileTree& tree, const fs::path& folder,
   bytes_ = Tensor::empty({numel(shape)}, DType::uint8);
 }
 
+void PictureStore::close_cache() {
+  std::error_code ignored;
+  if (lock_) fs::remove(unfinished(path_), ignored);
+  lock_.reset();
+  path_.clear();
+}
+
 void PictureStore::open_cache() {
   const size_t size = numel(shape_) + shape_[0] * sizeof(Facts) + sizeof key_;
-  lock_ = lock_for_decoding(path_);
+  // The ranks of a cluster job all load at once. One decodes, and the others wait for its file.
+  fs::create_directories(path_.parent_path());
+  if (!lock_.emplace(path_.string() + ".lock").is_held()) {
+    throw std::system_error(ENOLCK, std::generic_category(), path_.string());
+  }
   if (fs::exists(path_) && fs::file_size(path_) == size) {
     bytes_ = map_file(path_);
     const auto file = bytes_.data<uint8_t>();
@@ -138,9 +131,9 @@ void PictureStore::open_cache() {
   }
   bytes_ = {};
   fs::remove(path_);
-  fs::remove(path_.string() + ".part");
+  fs::remove(unfinished(path_));
   remove_unused(path_.parent_path());
-  bytes_ = map_new_file(path_.string() + ".part", static_cast<int64_t>(size));
+  bytes_ = map_new_file(unfinished(path_), static_cast<int64_t>(size));
 }
 
 std::span<uint8_t> PictureStore::pixels(int64_t start, int64_t count) {
@@ -173,7 +166,7 @@ std::string PictureStore::finish(const std::vector<Decoded>& results) {
   }
   const uint64_t seal = seal_of(bytes_.data<uint8_t>(), key_);
   std::memcpy(to, &seal, sizeof seal);
-  fs::rename(path_.string() + ".part", path_);
+  fs::rename(unfinished(path_), path_);
   bytes_ = {};
   bytes_ = map_file(path_);
   return fmt::format("The decoded pictures are kept for next time in {} ({}).", path_.string(),

@@ -2,11 +2,12 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include <wick/core/support/file_lock.hpp>
 #include <wick/data/picture.hpp>
 
 namespace wick::data {
@@ -19,6 +20,7 @@ class PictureStore {
   PictureStore(const FileTree& tree, const std::filesystem::path& folder,
                std::span<const std::filesystem::path> files, const Shape& shape,
                const LoadOptions& options, const std::string& about);
+  ~PictureStore() { close_cache(); }
 
   // What an earlier load learned of each file. If this is empty, the pictures are yet to be
   // decoded.
@@ -34,13 +36,14 @@ class PictureStore {
 
  private:
   void open_cache();
+  void close_cache();
   int64_t picture_bytes() const { return shape_[1] * shape_[2] * shape_[3]; }
 
   Shape shape_;
   Tensor bytes_;
   std::filesystem::path path_;  // empty unless the pictures are cached
   uint64_t key_ = 0;
-  std::shared_ptr<void> lock_;
+  std::optional<FileLock> lock_;
   std::vector<Decoded> cached_;
   std::string note_;
 };

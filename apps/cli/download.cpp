@@ -260,16 +260,29 @@ void complete_part(const RemoteFile& remote, PartialFile& part, const Retries& r
   }
 }
 
+// Marks a folder that wick made, and in which it may therefore replace a damaged file.
+constexpr std::string_view download_mark = ".wick-download";
+
 void fill(const fs::path& folder, const data::PublishedData& published, const fs::path& downloads) {
-  for (const auto& file : published.files) {
-    if (!file.name.ends_with(".tar.gz")) {
-      write_file(folder / file.name, read_file(downloads / file.name, file.bytes));
+  std::map<fs::path, std::string> files;
+  for (const auto& [name, bytes, sha256] : published.files) {
+    if (!name.ends_with(".tar.gz")) {
+      files[folder / name] = read_file(downloads / name, bytes);
       continue;
     }
-    for (const auto& [inner, contents] : data::unpack_archive(downloads / file.name)) {
-      write_file(folder / inner.filename(), contents);
+    for (auto& [inner, contents] : data::unpack_archive(downloads / name)) {
+      files[folder / inner.filename()] = std::move(contents);
     }
   }
+  // Nothing is lost by completing a copy that was cut short.
+  for (const auto& [path, contents] : files) {
+    require(fs::exists(folder / download_mark) || !fs::exists(path) ||
+                contents.starts_with(read_file(path, INT64_MAX)),
+            "{} differs from the published file, and may be your own.\n"
+            "Move {} elsewhere, and give the command again.",
+            path.string(), folder.string());
+  }
+  for (const auto& [path, contents] : files) write_file(path, contents);
 }
 
 using Headers = std::map<std::string, std::string>;
@@ -324,7 +337,7 @@ void download_file(const RemoteFile& remote, const fs::path& path, const Retries
 
 void download(const data::PublishedData& published, const fs::path& folder,
               const Retries& retries) {
-  const fs::path downloads = folder.string() + ".download";
+  const fs::path downloads = folder.string() + std::string(download_mark);
   const fs::path staging = downloads / fmt::format("unpacked-{}", getpid());
   try {
     for (const auto& [name, bytes, sha256] : published.files) {
@@ -335,6 +348,7 @@ void download(const data::PublishedData& published, const fs::path& folder,
       fill(folder, published, downloads);
     } else {
       fs::create_directory(staging);
+      write_file(staging / download_mark, "");
       fill(staging, published, downloads);
       fs::rename(staging, folder);
     }

@@ -30,8 +30,8 @@ struct CachedFolder : Scratch {
   }
   std::vector<fs::path> files() const {
     std::vector<fs::path> found;
-    for (const auto& entry : fs::directory_iterator(*this / "cache/pictures")) {
-      if (entry.path().extension() != ".lock") found.push_back(entry.path());
+    for (const auto& entry : fs::directory_iterator(*this / "cache/decoded-pictures")) {
+      found.push_back(entry.path());
     }
     return found;
   }
@@ -61,12 +61,26 @@ TEST_CASE("a large folder is decoded once, and again after any change or damage"
   CHECK(folder.files() == std::vector{file});
   fs::rename(folder / "moved", folder / "d");
 
-  const std::string unused = folder.write("cache/pictures/unused", "");
+  const std::string unused = folder.write("cache/decoded-pictures/unused.wick-cache", "");
   fs::last_write_time(unused, fs::file_time_type::clock::now() - std::chrono::days(31));
   folder.write("d/cat/bad.pgm", "P5");
   CHECK_ERROR("bad.pgm",
               load_data(folder / "d", {.image_size = 1, .channels = 1, .cache_from = 0}));
   CHECK(folder.files().empty());
+}
+
+TEST_CASE("clearing the cache leaves the user's old files alone") {
+  const CachedFolder folder;
+  std::vector<std::string> own;
+  for (const std::string place : {"cache/", "cache/pictures/", "cache/decoded-pictures/"}) {
+    for (const char* name : {"holiday.jpg", "0123456789abcdef", "film.part", "empty.lock"}) {
+      own.push_back(folder.write(place + name, ""));
+      fs::last_write_time(own.back(), fs::file_time_type::clock::now() - std::chrono::days(400));
+    }
+  }
+  CHECK(folder.load() == 17);
+  for (const std::string& file : own) CHECK_MESSAGE(fs::exists(file), file);
+  CHECK(std::ranges::distance(fs::directory_iterator(folder / "cache/pictures")) == 4);
 }
 
 TEST_CASE("a folder loads into memory where the cache cannot be written") {

@@ -202,7 +202,8 @@ TEST_CASE("data info counts by class, and draws a row for each") {
 
 TEST_CASE("bad files exit with status 2 and the cause, in little memory") {
   const Scratch scratch;
-  scratch.write("cache/pictures", "");  // so that large pictures have no room on the disk either
+  scratch.write("cache/decoded-pictures",
+                "");  // so that large pictures have no room on the disk either
   save_constant_network(scratch / "w");
   scratch.write("cut", contents_of(scratch / "w").substr(0, 9000));
   scratch.write("model.pt", "PK\3\4archive/data.pkl");

@@ -107,11 +107,26 @@ TEST_CASE("a download is unpacked into place, or repairs what is there") {
 
   const Scratch scratch;
   apps::download(published, scratch / "cache/set");
-  CHECK(std::ranges::distance(fs::recursive_directory_iterator(scratch / "cache")) == 1 + 6);
+  CHECK(std::ranges::distance(fs::recursive_directory_iterator(scratch / "cache")) == 1 + 6 + 1);
   scratch.write_all("cache/set", {{"data_batch_2.bin", "cut"}, {"mine.txt", "kept"}});
   apps::download(published, scratch / "cache/set");
   CHECK(contents_of(scratch / "cache/set/data_batch_2.bin") == cifar_record(2));
   CHECK(contents_of(scratch / "cache/set/mine.txt") == "kept");
+}
+
+TEST_CASE("a download replaces and removes nothing of the user's") {
+  const Server server({ok("abc"), ok("abc")});
+  const Scratch scratch;
+  scratch.write_all("set", {{"one", "a"}, {"two", "mine"}});
+  scratch.write("set.download/one", "mine too");
+  CHECK_ERROR("set/two differs", apps::download(two_files(server), scratch / "set"));
+  CHECK(contents_of(scratch / "set/one") == "a");
+  CHECK(contents_of(scratch / "set/two") == "mine");
+
+  fs::remove(scratch / "set/two");
+  apps::download(two_files(server), scratch / "set");
+  CHECK(contents_of(scratch / "set/one") == "abc");
+  CHECK(contents_of(scratch / "set.download/one") == "mine too");
 }
 
 TEST_CASE("a download follows a redirect") {
@@ -159,7 +174,7 @@ TEST_CASE("a download that gave up goes on where it stopped") {
   CHECK(!fs::exists(scratch / "set"));
   apps::download(two_files(server), scratch / "set", twice);
   CHECK(contents_of(scratch / "set/two") == "abc");
-  CHECK(!fs::exists(scratch / "set.download"));
+  CHECK(!fs::exists(scratch / "set.wick-download"));
   CHECK(server.finish() == Requests{"GET /one", "GET /two", "GET /two from 2", "GET /two from 2"});
 }
 
