@@ -26,7 +26,7 @@ constexpr std::string_view gzip_signature = "\x1f\x8b";
 
 #ifdef WICK_HEADER_ONLY_DEPENDENCIES
 
-FileContents unpack_archive(const fs::path& path, int64_t /*rules*/) {
+FileContents unpack_archive(const fs::path& path, bool /*recode_names*/) {
   fail(
       "{} is not a folder, and this build reads no archives (WICK_HEADER_ONLY_DEPENDENCIES is on). "
       "Unpack it, and give the folder",
@@ -242,10 +242,10 @@ std::optional<FileContents> unpack_with(const fs::path& path, const char* encodi
 
 }  // namespace
 
-FileContents unpack_archive(const fs::path& path, int64_t rules) {
+FileContents unpack_archive(const fs::path& path, bool recode_names) {
   require(fs::file_size(path) > 0, "{} is empty", path.string());
   const Utf8Locale locale;
-  if (auto files = unpack_with(path, nullptr, rules > 1)) return std::move(*files);
+  if (auto files = unpack_with(path, nullptr, recode_names)) return std::move(*files);
   // Code page 850 has all the Western letters of 437, which zip's standard names, and more.
   return *unpack_with(path, "CP850", false);
 }

@@ -237,27 +237,4 @@ Layout find_layout(const FileTree& tree, const Folder& root, const fs::path& tab
   return layout;
 }
 
-Layout find_layout_by_names(const Folder& root) {
-  const Folder& top = unwrap(root);
-  const auto find = [&](std::initializer_list<std::string_view> names) -> const Folder* {
-    for (const std::string_view name : names) {
-      for (const Folder& folder : top.folders) {
-        if (lower_case(folder.name()) == name && !folder.folders.empty()) return &folder;
-      }
-    }
-    return nullptr;
-  };
-  const Folder* train = find({"train", "training"});
-  const Folder* test = find({"test", "testing", "val", "valid", "validation"});
-  if (!train) return layout_of_folders(test ? *test : top);
-  Layout layout = layout_of_folders(*train);
-  if (test) {
-    layout.test = pictures_by_folder(*test);
-    layout.test_source = test->path;
-    require(classes_of(layout.test) == layout.classes, "{} and {} have different classes",
-            train->path.string(), test->path.string());
-  }
-  return layout;
-}
-
 }  // namespace wick::data

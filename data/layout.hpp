@@ -23,7 +23,4 @@ struct Layout {
 // two ways is an Error. `table` is empty unless the user has named one.
 Layout find_layout(const FileTree& tree, const Folder& root, const std::filesystem::path& table);
 
-// The layout under rules 1, where the names of folders decide.
-Layout find_layout_by_names(const Folder& root);
-
 }  // namespace wick::data

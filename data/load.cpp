@@ -92,7 +92,7 @@ DataSplits read_path(fs::path path, const LoadOptions& options) {
   }
 
   const FileTree tree =
-      fs::is_directory(path) ? FileTree() : FileTree(path, unpack_archive(path, options.rules));
+      fs::is_directory(path) ? FileTree() : FileTree(path, unpack_archive(path, options.rules > 1));
   std::optional<DataSplits> data;
   if (!is_table_name(chosen)) data = read_binary_formats(tree, path, chosen, options.rules);
   if (!data) data = read_pictures(tree, path, chosen, options);

@@ -8,6 +8,7 @@
 #include <wick/core/random.hpp>
 #include <wick/core/require.hpp>
 #include <wick/data/layout.hpp>
+#include <wick/data/legacy.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/picture_store.hpp>
 #include <wick/data/readers.hpp>
