@@ -50,10 +50,17 @@ Tensor tril(const Tensor& x, int64_t diagonal = 0);
 // start, start + step, … up to but not including stop, in int64
 Tensor arange(int64_t stop, Device device = {});
 Tensor arange(int64_t start, int64_t stop, int64_t step = 1, Device device = {});
+// `steps` evenly spaced values, of which the first is start and the last is end
+Tensor linspace(double start, double end, int64_t steps, DType dtype = DType::float32,
+                Device device = {});
+// Uniform from low, or 0, up to but not including high, in int64
+Tensor randint(int64_t high, const Shape& shape, Device device = {});
+Tensor randint(int64_t low, int64_t high, const Shape& shape, Device device = {});
 
 // Elementwise functions. `activation` gives all the others that a formula can spell.
 Tensor abs(const Tensor& x);
 Tensor sqrt(const Tensor& x);
+Tensor rsqrt(const Tensor& x);
 Tensor exp(const Tensor& x);
 Tensor log(const Tensor& x);
 Tensor log1p(const Tensor& x);
@@ -71,6 +78,7 @@ Tensor activation(const Tensor& x, const Formula& formula,
 // Over the given axes, or over all of them. The sum of integers is int64.
 Tensor sum(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
 Tensor mean(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
+Tensor var(const Tensor& x, const Axes& axes = {}, const VarianceOptions& options = {});
 // The first of the largest, or smallest, elements along an axis. Indices are int64.
 Extremes max(const Tensor& x, int64_t axis, bool keepdim = false);
 Extremes min(const Tensor& x, int64_t axis, bool keepdim = false);
@@ -80,14 +88,22 @@ Tensor argmax(const Tensor& vector);
 Tensor max(const Tensor& x);
 Tensor min(const Tensor& x);
 
-// One size may be −1, for "whatever is left". The result shares x's elements; the rest copy.
+// These three share x's elements, and the rest copy. One size may be −1, for "whatever is left".
 Tensor reshape(const Tensor& x, Shape shape);
+// Adds an axis of size 1, and removes those of the given axes, or of all, whose size is 1.
+Tensor unsqueeze(const Tensor& x, int64_t axis);
+Tensor squeeze(const Tensor& x, const Axes& axes = {});
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 Tensor transpose(const Tensor& x, int64_t first_axis = 0, int64_t second_axis = 1);
 // Axis i of the result is axes[i] of x.
 Tensor permute(const Tensor& x, const std::vector<int64_t>& axes);
 // Python's x[start:stop:step] along one axis, for a positive step.
 Tensor slice(const Tensor& x, int64_t axis, int64_t start, int64_t stop, int64_t step = 1);
+// Slices of ⌈size / chunks⌉ each. The last may be shorter, and there may be fewer than `chunks`.
+std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int64_t axis = 0);
+// `padding` is a pair (before, after) for the last axis, then for the one before it, and so on. A
+// negative one crops. Images have their channels last, so {0, 0, 1, 1, 1, 1} gives them a border.
+Tensor pad(const Tensor& x, const std::vector<int64_t>& padding, double value = 0);
 Tensor cat(const std::vector<Tensor>& parts, int64_t axis = 0);
 // Joins tensors of one shape along a new axis.
 Tensor stack(const std::vector<Tensor>& parts, int64_t axis = 0);
@@ -142,6 +158,7 @@ Tensor binary_cross_entropy(const Tensor& probabilities, const Tensor& target,
                             const LossOptions& options = {});
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                         const LossOptions& options = {});
+Tensor l1_loss(const Tensor& prediction, const Tensor& target, const LossOptions& options = {});
 Tensor mse_loss(const Tensor& prediction, const Tensor& target, const LossOptions& options = {});
 
 }  // namespace wick

@@ -13,13 +13,9 @@ inline Tensor default_initial(const Shape& shape, int64_t fan_in) {
   return (2 * Tensor::rand(shape) - 1) / std::sqrt(fan_in);
 }
 
-// He et al. (2015): normal with variance 2/fan, which keeps a signal's scale through a ReLU layer.
-inline Tensor kaiming_normal(const Shape& shape, int64_t fan) {
-  return Tensor::randn(shape) * std::sqrt(2 / static_cast<double>(fan));
-}
-
 // torch.nn.init's functions. Each fills a tensor where it stands, and needs no NoGrad. Xavier's and
-// Kaiming's take a weight (outputs, inputs, …), and Kaiming's default gain is a ReLU's.
+// Kaiming's take a weight (outputs, inputs, …), and Kaiming's default gain keeps a signal's scale
+// through a ReLU layer (He et al., 2015).
 namespace init {
 
 enum class Mode { fan_in, fan_out };

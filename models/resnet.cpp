@@ -44,10 +44,8 @@ class Block : public Module {
         bn2_(add<BatchNorm2d>("bn2", outputs)),
         act2_(register_module("act2", make_activation(outputs))),
         has_shortcut_(has_shortcut) {
-    const NoGrad no_grad;
-    const int64_t fan_out = outputs * 3 * 3;
-    conv1_.weight.copy_(kaiming_normal(conv1_.weight.shape(), fan_out));
-    conv2_.weight.copy_(kaiming_normal(conv2_.weight.shape(), fan_out));
+    init::kaiming_normal_(conv1_.weight, init::Mode::fan_out);
+    init::kaiming_normal_(conv2_.weight, init::Mode::fan_out);
   }
 
   std::vector<const Module*> activations() const { return {&act1_, &act2_}; }
@@ -101,9 +99,8 @@ ResNet::ResNet(const ResNetOptions& options, const ActivationFactory& make_activ
     }
     outputs *= 2;
   }
-  const NoGrad no_grad;
-  fc_.weight.copy_(kaiming_normal(fc_.weight.shape(), inputs));
-  fc_.bias.fill_(0);
+  init::kaiming_normal_(fc_.weight);
+  init::constant_(fc_.bias, 0);
   metadata["model"] = options.name();
 }
 

@@ -28,6 +28,7 @@ const std::map<std::string_view, std::string_view> spelled_out = {
      "if(a < 2, 1 - erf(a), exp(-a*a)/sqrt(pi)/(a + 0.5/(a + 1/(a + 1.5/(a + 2/(a + 2.5/(a + "
      "3/(a + 3.5/(a + 4/(a + 1))))))))))"},
     {"sinc", "if(abs(a) <= 0, 1, sin(a)/a)"},
+    {"rsqrt", "1/sqrt(a)"},
     {"detach", "a"}};
 
 std::string run_program(OnnxGraph& graph, const formula::Program& program, Names registers);
@@ -83,7 +84,7 @@ class OnnxWriter {
     if (name == "full") {
       return graph.node("Expand", {graph.constant(node.numbers[0], node.dtype), sizes(node.shape)});
     }
-    if (name == "log1p") return run_primitive(graph, name, inputs);
+    if (name == "log1p" || name == "rsqrt") return run_primitive(graph, name, inputs);
     if (name == "activation") return activation(node, inputs);
     if (name == "scaled_dot_product_attention") return attention(node, inputs);
     if (name == "linear") {

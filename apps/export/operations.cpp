@@ -29,6 +29,7 @@ const Exportable& exportable(std::string_view name) {
       {"where", elementwise, "Where", "torch.where({c} > 0, {a}, {b})"},
       {"abs", elementwise, "Abs", "torch.abs({a})"},
       {"sqrt", elementwise, "Sqrt", "torch.sqrt({a})"},
+      {"rsqrt", elementwise, "", "torch.rsqrt({a})"},
       {"exp", elementwise, "Exp", "torch.exp({a})"},
       {"log", elementwise, "Log", "torch.log({a})"},
       {"log1p", elementwise, "", "torch.log1p({a})"},

@@ -40,6 +40,11 @@ struct Extremes {
   Tensor values, indices;
 };
 
+struct VarianceOptions {
+  double correction = 1;  // the sum of N squares is divided by N − correction
+  bool keepdim = false;
+};
+
 // What a loss returns of its examples' losses.
 enum class Reduction { mean, sum, none };
 

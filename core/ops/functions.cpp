@@ -15,6 +15,7 @@ Tensor unary(const char* name, const Tensor& x) {
 
 Tensor abs(const Tensor& x) { return unary<"abs(a)">("abs", x); }
 Tensor sqrt(const Tensor& x) { return unary<"sqrt(a)">("sqrt", x); }
+Tensor rsqrt(const Tensor& x) { return unary<"1/sqrt(a)">("rsqrt", x); }
 Tensor exp(const Tensor& x) { return unary<"exp(a)">("exp", x); }
 Tensor log(const Tensor& x) { return unary<"log(a)">("log", x); }
 Tensor log1p(const Tensor& x) { return unary<"log1p(a)">("log1p", x); }

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cmath>
 
 #include <wick/core/ops/elementwise.hpp>
+#include <wick/core/random.hpp>
 
 // Making masks, and choosing by them.
 
@@ -70,6 +72,30 @@ Tensor arange(int64_t start, int64_t stop, int64_t step, Device device) {
   require(step != 0 && (start == stop || (stop > start) == (step > 0)),
           "arange: steps of {} do not lead from {} to {}", step, start, stop);
   return start + step * arange((stop - start + step - (step > 0 ? 1 : -1)) / step, device);
+}
+
+// Each half counts from its own end, so that both ends are exact.
+Tensor linspace(double start, double end, int64_t steps, DType dtype, Device device) {
+  require(steps >= 0, "linspace: the number of steps, {}, is negative", steps);
+  require(std::isfinite(end - start), "linspace: the range {} to {} is not finite", start, end);
+  const Unobserved unobserved;  // the result is a constant
+  const auto last = static_cast<double>(std::max<int64_t>(steps - 1, 1));
+  const double step = (end - start) / last;
+  const Tensor i = arange(steps, device).to(DType::float64);
+  return where(2 * i < last, start + i * step, end - (last - i) * step).to(dtype);
+}
+
+Tensor randint(int64_t high, const Shape& shape, Device device) {
+  return randint(0, high, shape, device);
+}
+
+Tensor randint(int64_t low, int64_t high, const Shape& shape, Device device) {
+  require(low < high, "randint: the range from {} up to {} is empty", low, high);
+  const uint64_t count = static_cast<uint64_t>(high) - low;  // which may not fit an int64
+  Tensor y = Tensor::empty(shape, DType::int64);
+  if (!backend(y).holds_elements()) return y;
+  for (int64_t& value : y.mutable_data<int64_t>()) value = low + default_random().bits() % count;
+  return y.to(device);
 }
 
 }  // namespace wick

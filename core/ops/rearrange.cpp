@@ -21,6 +21,14 @@ Tensor reshape(const Tensor& x, Shape shape) {
       [original = x.shape()](const Tensor& dy) { return Gradients{alias(dy, original)}; });
 }
 
+Tensor unsqueeze(const Tensor& x, int64_t axis) {
+  Shape shape = x.shape();
+  const int64_t axes = x.dim() + 1;
+  require(axis >= -axes && axis < axes, "the shape {} cannot gain an axis {}", shape, axis);
+  shape.insert(shape.begin() + (axis + axes) % axes, 1);
+  return reshape(x, shape);
+}
+
 Tensor transpose(const Tensor& x, int64_t first_axis, int64_t second_axis) {
   if (is_traced()) return traced("transpose", transpose, x, first_axis, second_axis);
   const int64_t a = resolve_axis("transpose", first_axis, x.shape());
@@ -103,18 +111,50 @@ Tensor cat(const std::vector<Tensor>& parts, int64_t axis) {
 Tensor stack(const std::vector<Tensor>& parts, int64_t axis) {
   require(!parts.empty(), "stack: there are no tensors to join");
   require_same_device("stack", parts);
-  Shape shape = parts[0].shape();
-  const int64_t axes = parts[0].dim() + 1;
-  require(axis >= -axes && axis < axes, "stack: the shape {} cannot gain an axis {}", shape, axis);
-  shape.insert(shape.begin() + (axis + axes) % axes, 1);
   std::vector<Tensor> layers;
   for (const Tensor& part : parts) {
     require(part.shape() == parts[0].shape() && part.dtype() == parts[0].dtype(),
             "stack: one tensor is {} {} and another {} {}", to_string(parts[0].dtype()),
             parts[0].shape(), to_string(part.dtype()), part.shape());
-    layers.push_back(reshape(part, shape));
+    layers.push_back(unsqueeze(part, axis));
   }
   return cat(layers, axis);
+}
+
+std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int64_t axis) {
+  require(chunks >= 1, "chunk: the number of chunks, {}, must be positive", chunks);
+  const int64_t size = x.size(resolve_axis("chunk", axis, x.shape()));
+  const int64_t each = size > 0 ? (size - 1) / chunks + 1 : 0;
+  std::vector<Tensor> parts(size > 0 ? (size - 1) / each + 1 : chunks);
+  for (int64_t i = 0; i < std::ssize(parts); ++i)
+    parts[i] = slice(x, axis, i * each, (i + 1) * each);
+  return parts;
+}
+
+Tensor pad(const Tensor& x, const std::vector<int64_t>& padding, double value) {
+  require(!padding.empty(), "pad: the padding is empty");
+  require(padding.size() % 2 == 0 && std::ssize(padding) <= 2 * x.dim(),
+          "pad: {} is not a pair for each of the last axes of {}", padding, x.shape());
+  Tensor y = x;
+  for (size_t i = 0; i < padding.size(); i += 2) {
+    const int64_t axis = x.dim() - 1 - i / 2;
+    const auto margin = [&](int64_t size) {
+      Shape shape = y.shape();
+      shape[axis] = size;
+      return empty_like(x, shape).fill_(value);
+    };
+    const int64_t before = padding[i];
+    const int64_t after = padding[i + 1];
+    require(before >= -x.size(axis) && after >= -x.size(axis) - std::min<int64_t>(before, 0),
+            "pad: {} crops more than {} has", padding, x.shape());
+    if (before < 0) y = slice(y, axis, -before, INT64_MAX);
+    if (after < 0) y = slice(y, axis, 0, after);
+    std::vector<Tensor> parts = {y};
+    if (before > 0) parts.insert(parts.begin(), margin(before));
+    if (after > 0) parts.push_back(margin(after));
+    if (parts.size() > 1) y = cat(parts, axis);
+  }
+  return &y.state() == &x.state() ? x.clone() : y;
 }
 
 }  // namespace wick

@@ -16,6 +16,15 @@ std::vector<bool> chosen_axes(const char* name, const Tensor& x, const Axes& axe
   return chosen;
 }
 
+// How many elements of x go into each result.
+int64_t count_terms(const char* name, const Tensor& x, const Axes& axes) {
+  require_operands(name, {x});
+  const std::vector<bool> summed = chosen_axes(name, x, axes);
+  int64_t terms = 1;
+  for (int64_t axis = 0; axis < x.dim(); ++axis) terms *= summed[axis] ? x.size(axis) : 1;
+  return terms;
+}
+
 }  // namespace
 
 Tensor sum_to(const Tensor& x, const Shape& shape) {
@@ -73,11 +82,26 @@ Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) {
 
 Tensor mean(const Tensor& x, const Axes& axes, bool keepdim) {
   if (is_traced()) return traced("mean", mean, x, axes, keepdim);
-  require_operands("mean", {x});
-  const std::vector<bool> summed = chosen_axes("mean", x, axes);
-  int64_t terms = 1;
-  for (int64_t axis = 0; axis < x.dim(); ++axis) terms *= summed[axis] ? x.size(axis) : 1;
+  const int64_t terms = count_terms("mean", x, axes);
   return sum(x, axes, keepdim) / terms;
+}
+
+// y = Σ (x − mean)² / (N − correction)
+Tensor var(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
+  const auto terms = static_cast<double>(count_terms("var", x, axes));
+  require(terms > options.correction, "var: the correction {} needs more values than {}",
+          options.correction, terms);
+  const Tensor squares = pow(x - mean(x, axes, true), 2);
+  return mean(squares, axes, options.keepdim) * (terms / (terms - options.correction));
+}
+
+Tensor squeeze(const Tensor& x, const Axes& axes) {
+  const std::vector<bool> chosen = chosen_axes("squeeze", x, axes);
+  Shape shape;
+  for (int64_t axis = 0; axis < x.dim(); ++axis) {
+    if (!chosen[axis] || x.size(axis) != 1) shape.push_back(x.size(axis));
+  }
+  return reshape(x, shape);
 }
 
 }  // namespace wick

@@ -55,6 +55,11 @@ struct Shapes : Module {
                                        matmul(tokens, transpose(tokens, 1, -1)),
                                        permute(stack({x, x * x}, 1), {0, -1, 1, 2, 3}),
                                        layer_norm(tokens, {tokens.size(1), 4}),
+                                       pad(x, {0, 1, 2, -1, 1, 0}, 0.5),
+                                       var(x, {1, 2}) + var(x, {1, 2}, {.correction = 0}),
+                                       squeeze(rsqrt(1 + var(x, -1, {.keepdim = true})), -1),
+                                       unsqueeze(chunk(x, 2, -1)[1] * linspace(-1, 2, 2), 1),
+                                       l1_loss(x, x * x, {Reduction::none}),
                                        slice(tokens, 1, -2, INT64_MAX),
                                        sum(tokens, 2) * (floor_divide(places, 2) + places % 3)};
     std::vector<Tensor> flat;

@@ -108,7 +108,8 @@ void add_elementwise(Checklist& list) {
                                            {"softplus", softplus}}) {
     list.operation(f.first, one, [f](Tensors a) { return f.second(a[0]); });
   }
-  for (const Named& f : std::vector<Named>{{"sqrt", sqrt}, {"log", log}, {"log1p", log1p}}) {
+  for (const Named& f :
+       std::vector<Named>{{"sqrt", sqrt}, {"rsqrt", rsqrt}, {"log", log}, {"log1p", log1p}}) {
     list.operation(f.first, one, [f](Tensors a) { return f.second(positive(a[0])); });
   }
 }
@@ -119,6 +120,11 @@ void add_shapes(Checklist& list) {
   list.operation("sum over axes", one, [](Tensors a) { return sum(a[0], {0, 2}); });
   list.operation("mean", one, [](Tensors a) { return mean(a[0]); });
   list.operation("mean over axes", one, [](Tensors a) { return mean(a[0], {1}, true); });
+  list.operation("var", one, [](Tensors a) { return var(a[0], {0, 2}); });
+  list.operation("squeeze and unsqueeze", {{2, 1}},
+                 [](Tensors a) { return unsqueeze(squeeze(a[0]), 0); });
+  list.operation("chunk", one, [](Tensors a) { return chunk(a[0], 2, -1)[1]; });
+  list.operation("pad", one, [](Tensors a) { return pad(a[0], {2, -1, 0, 1}, 3); });
   list.operation("clone", one, [](Tensors a) { return a[0].clone(); });
   list.operation("reshape", one, [](Tensors a) { return reshape(a[0], {5, -1}); });
   list.operation("transpose", one, [](Tensors a) { return transpose(a[0], 0, 2); });
@@ -173,6 +179,7 @@ void add_networks(Checklist& list) {
                  [](Tensors a) { return binary_cross_entropy(sigmoid(a[0]), sigmoid(a[1])); });
   list.operation("binary_cross_entropy_with_logits", {{3, 2}, {3, 2}},
                  [](Tensors a) { return binary_cross_entropy_with_logits(a[0], a[1]); });
+  list.operation("l1_loss", {{3, 2}, {3, 2}}, [](Tensors a) { return l1_loss(a[0], a[1]); });
   list.operation("mse_loss", {{3, 2}, {3, 2}}, [](Tensors a) { return mse_loss(a[0], a[1]); });
 }
 

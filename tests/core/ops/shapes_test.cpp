@@ -1,4 +1,6 @@
+#include <cmath>
 #include <limits>
+#include <vector>
 
 #include <wick/tests/support/tensors.hpp>
 
@@ -54,6 +56,78 @@ TEST_CASE("slice follows Python") {
   CHECK_SHAPE(slice(x, 0, 4, 2), {0});
   CHECK_CLOSE(slice(indices({7, 8, 9}), 0, 1, 3), {8, 9});
   CHECK_ERROR("step", slice(x, 0, 0, 6, 0));
+}
+
+TEST_CASE("squeeze and unsqueeze change only axes of size 1") {
+  const Tensor x = counting({1, 3, 1});
+  CHECK_SHAPE(squeeze(x), {3});
+  CHECK_SHAPE(squeeze(x, -1), {1, 3});
+  CHECK_SHAPE(squeeze(x, {0, 1}), {3, 1});
+  CHECK_SHAPE(unsqueeze(counting({2, 3}), -1), {2, 3, 1});
+  CHECK_SHAPE(unsqueeze(counting({2, 3}), 1), {2, 1, 3});
+  CHECK_SHAPE(unsqueeze(counting({}), 0), {1});
+  CHECK_ERROR("no axis 3", squeeze(x, 3));
+  CHECK_ERROR("cannot gain an axis -5", unsqueeze(x, -5));
+}
+
+TEST_CASE("chunk rounds its sizes up, as PyTorch's does") {
+  const std::vector<Tensor> parts = chunk(counting({2, 5}), 3, -1);
+  REQUIRE(parts.size() == 3);
+  CHECK_CLOSE(parts[1], tensor({2, 3, 7, 8}, Shape{2, 2}));
+  CHECK_CLOSE(parts[2], tensor({4, 9}, Shape{2, 1}));
+  CHECK(chunk(counting({6}), 4).size() == 3);
+  CHECK(chunk(counting({0}), 2).size() == 2);
+  CHECK_ERROR("must be positive", chunk(counting({6}), 0));
+}
+
+TEST_CASE("pad starts at the last axis, and crops where it is negative") {
+  const Tensor x = counting({2, 2});
+  CHECK_CLOSE(pad(x, {1, 0}, 9), tensor({9, 0, 1, 9, 2, 3}, Shape{2, 3}));
+  CHECK_CLOSE(pad(x, {-1, 1, 1, -1}), tensor({0, 0, 1, 0}, Shape{2, 2}));
+  CHECK(pad(indices({4}), {0, 2}).dtype() == DType::int64);
+  Tensor unpadded = pad(x, {0, 0});
+  unpadded.fill_(7);
+  CHECK_CLOSE(x, {0, 1, 2, 3});
+  CHECK_ERROR("not a pair", pad(x, {1}));
+  CHECK_ERROR("not a pair", pad(x, {1, 1, 1, 1, 1, 1}));
+  CHECK_ERROR("crops more", pad(x, {-1, -2}));
+}
+
+TEST_CASE("var divides by one less than the count, unless it is told otherwise") {
+  const Tensor x = tensor({1, 2, 6, 0, 0, 3}, Shape{2, 3});
+  CHECK_CLOSE(var(x), Values{5.2});
+  CHECK_CLOSE(var(x, 1), {7, 3});
+  CHECK_CLOSE(var(x, 0, {.correction = 0, .keepdim = true}), tensor({0.25, 1, 2.25}, Shape{1, 3}));
+  CHECK_CLOSE(var(x + 10'000, 1), {7, 3});
+  CHECK_ERROR("needs more values", var(counting({3, 1}), 1));
+}
+
+TEST_CASE("rsqrt and l1_loss") {
+  CHECK_CLOSE(rsqrt(tensor({4, 0.25, 0})), {0.5, 2, INFINITY});
+  CHECK(l1_loss(tensor({1, 5}), tensor({2, 2})).item() == 2);
+  CHECK(l1_loss(tensor({1, 5}), tensor({2, 2}), {Reduction::sum}).item() == 4);
+  CHECK_ERROR("the target [2]", l1_loss(counting({2, 1}), counting({2})));
+}
+
+TEST_CASE("linspace includes both ends") {
+  CHECK(linspace(-3, 3, 256).dtype() == DType::float32);
+  CHECK_CLOSE(linspace(1, -1, 5, DType::float32, device), {1, 0.5, 0, -0.5, -1});
+  const Values exact = values_of(linspace(0.1, 0.7, 38, DType::float64, device));
+  CHECK((exact.front() == 0.1 && exact.back() == 0.7));
+  CHECK_CLOSE(linspace(2, 7, 1), Values{2});
+  CHECK_SHAPE(linspace(2, 7, 0), {0});
+  CHECK_ERROR("negative", linspace(2, 7, -1));
+}
+
+TEST_CASE("randint draws each value of its range, by the seed") {
+  manual_seed(3);
+  const Tensor x = randint(-1, 2, {30, 100}, device);
+  CHECK(x.dtype() == DType::int64);
+  for (const int value : {-1, 0, 1}) CHECK(sum(x == value).item() > 900);
+  CHECK(sum((x < -1) + (x > 1)).item() == 0);
+  manual_seed(3);
+  CHECK_CLOSE(randint(3, {30, 100}) - 1, x);
+  CHECK_ERROR("is empty", randint(0, {2}));
 }
 
 TEST_CASE("cat joins along one axis") {
