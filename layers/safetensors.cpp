@@ -89,15 +89,24 @@ void append_elements(const Tensor& tensor, std::string& bytes) {
 // Names what people most often have in place of a safetensors file.
 void refuse_other_formats(std::string_view bytes, const std::string& file) {
   require(!bytes.empty(), "{} is empty", file);
-  if (bytes.size() > length_bytes && bytes[length_bytes] == '{') return;
-  require(!bytes.starts_with("PK\3\4") && !bytes.starts_with('\x80'),
-          "{} is a pickled PyTorch file, and wick reads safetensors. Convert it in Python with:\n"
-          "safetensors.torch.save_file(model.state_dict(), \"model.safetensors\")",
-          file);
+  const size_t start = bytes.find_first_not_of(" \t\r\n", length_bytes);
+  if (start != std::string_view::npos && bytes[start] == '{') return;
+  if (bytes.starts_with("PK\3\4") || bytes.starts_with('\x80')) {
+    fail(
+        "{0} is a pickled PyTorch file. The wick command that pip installs reads those, and this "
+        "program only safetensors. Or convert it in Python:\n"
+        "import torch, safetensors.torch\n"
+        "path = {1}\n"
+        "state = torch.load(path, map_location='cpu', weights_only=True)\n"
+        "state = state.get('state_dict', state.get('model', state))\n"
+        "state = {{name: tensor.contiguous().clone() for name, tensor in state.items()}}\n"
+        "safetensors.torch.save_file(state, path + '.safetensors')",
+        file, json(file).dump(-1, ' ', false, json::error_handler_t::replace));
+  }
   require(!bytes.starts_with("version https://git-lfs"),
           "{} is a Git LFS pointer, not the weights. Fetch them with: git lfs pull", file);
   require(!bytes.starts_with('<'), "{} is a web page, not a safetensors file", file);
-  require(bytes.size() > length_bytes, "{} is truncated: it ends before its header", file);
+  require(start != std::string_view::npos, "{} is truncated: it ends before its header", file);
   fail("{} is not a safetensors file", file);
 }
 

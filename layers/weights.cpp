@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/core/support/numbers.hpp>
@@ -23,6 +25,16 @@ int64_t version_of(const Metadata& metadata, const std::string& file) {
   return version;
 }
 
+// A network that was cast wholly to float16 counts its batches as infinitely many, past 65504.
+void restore_batch_counts(NamedTensors& tensors) {
+  for (auto& [name, tensor] : tensors) {
+    if (!name.ends_with("num_batches_tracked") || tensor.dtype() != DType::float32) continue;
+    for (float& count : tensor.mutable_data<float>()) {
+      if (std::isinf(count)) count = 65504;
+    }
+  }
+}
+
 }  // namespace
 
 void save_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
@@ -35,6 +47,7 @@ void save_safetensors(const std::filesystem::path& path, const NamedTensors& ten
 WeightFile load_safetensors(const std::filesystem::path& path) {
   WeightFile file = decode_safetensors(read_file(path, max_file_bytes), path.string());
   file.version = version_of(file.metadata, path.string());
+  restore_batch_counts(file.tensors);
   return file;
 }
 
