@@ -24,9 +24,17 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view gzip_signature = "\x1f\x8b";
 
+void refuse_parquet(const fs::path& file) {
+  require(lower_case(file.extension().string()) != ".parquet",
+          "{} is a Parquet file. The wick command that pip installs reads those, and this program "
+          "does not. Or save its pictures as files, in a folder for each class, and give that",
+          file.string());
+}
+
 #ifdef WICK_HEADER_ONLY_DEPENDENCIES
 
 FileContents unpack_archive(const fs::path& path, bool /*recode_names*/) {
+  refuse_parquet(path);
   fail(
       "{} is not a folder, and this build reads no archives (WICK_HEADER_ONLY_DEPENDENCIES is on). "
       "Unpack it, and give the folder",
@@ -146,6 +154,12 @@ class Reader {
 
   int64_t read(Block& block) {
     const la_ssize_t count = archive_read_data(handle(), block.data(), block.size());
+    if (count < 0 && reason().starts_with("Unsupported ZIP compression")) {
+      fail(
+          "{} is compressed by a method that wick cannot read, such as Deflate64. Unpack it, and "
+          "give the folder ({})",
+          file_, reason());
+    }
     check(count >= 0);
     return count;
   }
@@ -228,6 +242,8 @@ std::optional<FileContents> unpack_with(const fs::path& path, const char* encodi
     require(archive_entry_filetype(entry) == AE_IFREG && !archive_entry_hardlink(entry),
             "{} has an entry that is a link or a device, and could point outside its folder: {}",
             file, spelled);
+    require(archive_entry_is_encrypted(entry) == 0,
+            "{} has a password. Unpack it, and give the folder", file);
     if (wants_utf8 && reader.is_zip() && !is_utf8(spelled)) {
       require_western_folders(name, file);
       encoded_otherwise = true;
@@ -244,6 +260,7 @@ std::optional<FileContents> unpack_with(const fs::path& path, const char* encodi
 
 FileContents unpack_archive(const fs::path& path, bool recode_names) {
   require(fs::file_size(path) > 0, "{} is empty", path.string());
+  refuse_parquet(path);
   const Utf8Locale locale;
   if (auto files = unpack_with(path, nullptr, recode_names)) return std::move(*files);
   // Code page 850 has all the Western letters of 437, which zip's standard names, and more.

@@ -16,6 +16,9 @@ using FileContents = std::map<std::filesystem::path, std::string>;
 // Without `recode_names`, a zip's names that are not UTF-8 stay the bytes that they are.
 FileContents unpack_archive(const std::filesystem::path& path, bool recode_names = true);
 
+// An Error that names the format, if that is the file's.
+void refuse_parquet(const std::filesystem::path& file);
+
 // Bytes that are not gzipped come back as they are. `file` is for messages.
 std::string gunzip(std::string bytes, const std::string& file);
 

@@ -1,10 +1,13 @@
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <new>
+#include <optional>
 #include <sstream>
 #include <vector>
 
 #include <wick/core/require.hpp>
+#include <wick/data/codec_libraries.hpp>
 #include <wick/data/codecs.hpp>
 #include <wick/data/picture_formats.hpp>
 
@@ -20,7 +23,16 @@
 #define STBI_NO_STDIO
 #define STBI_NO_LINEAR
 #define STBI_ASSERT(condition)
+// A damaged JPEG may use a table that it never gave, and stb does not clear its memory.
+#define STBI_MALLOC(size) std::calloc(1, size)
+#define STBI_REALLOC std::realloc
+#define STBI_FREE std::free
 #include <stb_image.h>
+
+#define STB_IMAGE_WRITE_IMPLEMENTATION
+#define STB_IMAGE_WRITE_STATIC
+#define STBI_WRITE_NO_STDIO
+#include <stb_image_write.h>
 
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES
 #include <libexif/exif-data.h>
@@ -70,20 +82,45 @@ std::string value_of_white(std::string_view bytes) {
   return word;
 }
 
-// A JPEG's or PNG's EXIF block, starting with the header that libexif looks for, or else nothing.
-std::string exif_block(std::string_view bytes) {
-  constexpr std::string_view header = "Exif\0\0"sv;
+// Empty for the formats that stb reads.
+std::optional<Raster> read_without_stb(std::string_view bytes, const std::string& file,
+                                       bool with_pixels = false) {
+  const std::string_view format = picture_format(bytes);
+  if (format == "WebP") return read_webp(bytes, file, with_pixels);
+  if (format == "TIFF") return read_tiff(bytes, file, with_pixels);
+  if (format == "HEIF") return read_heif(bytes, file, with_pixels);
+  return std::nullopt;
+}
+
+// A webcam's frames leave out their Huffman tables, and mean those in annex K of the standard.
+// stb's encoder writes just these. A file's own tables come later, and so replace them.
+std::string with_standard_tables(std::string_view jpeg) {
+  static const std::string tables = [] {
+    std::string sample;
+    const auto append = [](void* text, void* bytes, int count) {
+      static_cast<std::string*>(text)->append(static_cast<char*>(bytes), count);
+    };
+    stbi_write_jpg_to_func(append, &sample, 1, 1, 3, "rgb", 90);
+    return std::string(find_jpeg_segment(sample, 0xc4));
+  }();
+  return std::string(jpeg).insert(jpeg_signature.size(), tables);
+}
+
+constexpr std::string_view exif_header = "Exif\0\0"sv;
+
+// A JPEG's or PNG's EXIF block, or else nothing.
+std::string_view exif_block(std::string_view bytes) {
   if (bytes.starts_with(jpeg_signature)) {
     // A segment is 0xff, a marker, two bytes of length, and data. Marker 0xda begins the pixels.
     for (size_t at = 2; at + 4 < bytes.size() && bytes[at + 1] != '\xda';) {
       const size_t length = big_endian(bytes.substr(at + 2, 2));
       const std::string_view segment = bytes.substr(at + 4, length);
-      if (bytes[at + 1] == '\xe1' && segment.starts_with(header)) return std::string(segment);
+      if (bytes[at + 1] == '\xe1' && segment.starts_with(exif_header)) return segment;
       at += 2 + length;
     }
   }
   for (const auto& [type, contents, checksum] : png_chunks(bytes)) {
-    if (type == "eXIf") return std::string(header).append(contents.substr(0, 65'000));
+    if (type == "eXIf") return contents;
   }
   return {};
 }
@@ -109,6 +146,7 @@ Rgba load_with_stb(Feed& feed, Extent& extent, size_t& consumed) {
 Rgba load_or_fail(std::string_view bytes, const std::string& file, Extent& extent) {
   constexpr int most_scans = 16;
   std::string mended;
+  if (bytes.starts_with(jpeg_signature)) bytes = mended = with_standard_tables(bytes);
   for (int scans = 0;; ++scans) {
     Feed feed{bytes};
     size_t consumed = 0;
@@ -126,6 +164,7 @@ Rgba load_or_fail(std::string_view bytes, const std::string& file, Extent& exten
 }  // namespace
 
 Extent picture_extent(std::string_view bytes, const std::string& file) {
+  if (const auto raster = read_without_stb(bytes, file)) return raster->extent;
   // PNG's own header gives the size of even a picture that is too large for stb to describe.
   if (bytes.starts_with(png_signature) && bytes.size() >= 24 && bytes.substr(12, 4) == "IHDR") {
     return {static_cast<int64_t>(big_endian(bytes.substr(16, 4))),
@@ -149,23 +188,44 @@ Extent picture_extent(std::string_view bytes, const std::string& file) {
 
 Rgba decode_rgba(std::string_view bytes, const std::string& file) {
   Extent extent;
-  Rgba pixels = load_or_fail(bytes, file, extent);
+  Rgba pixels(nullptr, std::free);
+  if (const auto raster = read_without_stb(bytes, file, true)) {
+    extent = raster->extent;
+    pixels.reset(static_cast<uint8_t*>(std::malloc(raster->rgba.size())));
+    if (!pixels) throw std::bad_alloc();
+    std::ranges::transform(raster->rgba, pixels.get(), [](uint16_t value) { return value >> 8; });
+  } else {
+    pixels = load_or_fail(bytes, file, extent);
+  }
   const Extent claimed = picture_extent(bytes, file);
   require(extent.width == claimed.width && extent.height == claimed.height,
           "{} is damaged: it has two sizes", file);
   return pixels;
 }
 
-int brightest_of_16_bits(std::string_view bytes) {
+std::vector<uint16_t> decode_rgba16(std::string_view bytes, const std::string& file) {
+  if (picture_format(bytes) == "TIFF") {
+    return read_tiff(bytes, file, read_tiff(bytes, file, false).has_16_bits).rgba;
+  }
   const auto size = static_cast<int>(bytes.size());
-  if (stbi_is_16_bit_from_memory(as_unsigned(bytes), size) == 0) return 0;
+  if (stbi_is_16_bit_from_memory(as_unsigned(bytes), size) == 0) return {};
   int width = 0;
   int height = 0;
   int channels = 0;
-  const std::unique_ptr<stbi_us, void (*)(void*)> rgb(
-      stbi_load_16_from_memory(as_unsigned(bytes), size, &width, &height, &channels, 3),
+  const std::unique_ptr<stbi_us, void (*)(void*)> rgba(
+      stbi_load_16_from_memory(as_unsigned(bytes), size, &width, &height, &channels, 4),
       stbi_image_free);
-  return rgb ? *std::max_element(rgb.get(), rgb.get() + int64_t{3} * width * height) : 0;
+  if (!rgba) return {};  // decode_rgba says why
+  return {rgba.get(), rgba.get() + int64_t{4} * width * height};
+}
+
+int brightest_of_16_bits(std::string_view bytes, const std::string& file) {
+  const std::vector<uint16_t> rgba = decode_rgba16(bytes, file);
+  int brightest = 0;
+  for (size_t i = 0; i < rgba.size(); ++i) {
+    if (i % 4 < 3) brightest = std::max<int>(brightest, rgba[i]);
+  }
+  return brightest;
 }
 
 void verify_checksums([[maybe_unused]] std::string_view bytes,
@@ -180,9 +240,14 @@ void verify_checksums([[maybe_unused]] std::string_view bytes,
 #endif
 }
 
-int exif_orientation(std::string_view bytes, [[maybe_unused]] const std::string& file) {
-  const std::string block = exif_block(bytes);
-  if (block.empty()) return 1;
+int exif_orientation(std::string_view bytes, const std::string& file) {
+  const std::optional<Raster> raster = read_without_stb(bytes, file);
+  std::string block(raster ? raster->exif : exif_block(bytes));
+  if (block.empty()) return raster ? std::clamp(raster->orientation, 1, 8) : 1;
+  // libexif looks for this header. A PNG has none, and a WebP may.
+  if (bytes.starts_with(png_signature) || !block.starts_with(exif_header)) {
+    block = std::string(exif_header) + block.substr(0, 65'000);
+  }
 #ifdef WICK_HEADER_ONLY_DEPENDENCIES
   fail(
       "{} has EXIF data that may turn it, which this build cannot read "

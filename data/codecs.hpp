@@ -4,8 +4,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
-// The calls into stb, libexif and zlib. `file` is for messages.
+// Decoding a picture of any format that wick reads. `file` is for messages.
 
 namespace wick::data {
 
@@ -20,8 +21,11 @@ Extent picture_extent(std::string_view bytes, const std::string& file);
 using Rgba = std::unique_ptr<uint8_t, void (*)(void*)>;
 Rgba decode_rgba(std::string_view bytes, const std::string& file);
 
-// The largest colour value of a PNG with 16 bits a channel, and 0 for any other picture.
-int brightest_of_16_bits(std::string_view bytes);
+// The same for a PNG or TIFF with 16 bits a channel, and nothing for any other picture.
+std::vector<uint16_t> decode_rgba16(std::string_view bytes, const std::string& file);
+
+// The largest colour value of a picture with 16 bits a channel, and 0 for any other picture.
+int brightest_of_16_bits(std::string_view bytes, const std::string& file);
 
 // An Error if a PNG's pixels do not match their checksums, which stb does not look at.
 void verify_checksums(std::string_view bytes, const std::string& file);

@@ -224,6 +224,13 @@ Layout layout_of_tree(const FileTree& tree, const Folder& top, const LabelTables
 }  // namespace
 
 Layout find_layout(const FileTree& tree, const Folder& root, const fs::path& table) {
+  if (root.pictures.empty() && root.folders.empty()) {
+    for (const fs::path& file : tree.files_below(root.path)) {
+      refuse_parquet(file);
+      require(file.extension() != ".npz", "{} holds no pictures. Give {} itself as the data",
+              root.path.string(), file.string());
+    }
+  }
   const Folder& top = unwrap(root);
   if (table.empty()) {
     if (auto listed = layout_of_listed_folders(tree, top)) return *listed;

@@ -4,6 +4,7 @@
 #include <wick/core/require.hpp>
 #include <wick/data/catalog.hpp>
 #include <wick/data/label_table.hpp>
+#include <wick/data/npz.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/readers.hpp>
 
@@ -95,6 +96,7 @@ DataSplits read_path(fs::path path, const LoadOptions& options) {
       fs::is_directory(path) ? FileTree() : FileTree(path, unpack_archive(path, options.rules > 1));
   std::optional<DataSplits> data;
   if (!is_table_name(chosen)) data = read_binary_formats(tree, path, chosen, options.rules);
+  if (!data && holds_numpy_arrays(tree, path)) data = read_numpy_arrays(tree, path);
   if (!data) data = read_pictures(tree, path, chosen, options);
 
   // Only the whole of a published data set goes by its name.

@@ -197,7 +197,7 @@ Decoded decode_picture(std::string_view bytes, const std::string& file, int64_t 
   const auto scaling_bytes = static_cast<double>(kept.height * size * 3 * sizeof(float));
   const MemoryShare share(count * bytes_per_pixel + scaling_bytes, "decoding " + file);
   Decoded result{.original = orientation.transposed ? Extent{extent.height, extent.width} : extent,
-                 .brightest_of_16_bits = brightest_of_16_bits(bytes)};
+                 .brightest_of_16_bits = brightest_of_16_bits(bytes, file)};
   const Rgba decoded = decode_rgba(bytes, file);
   if (rules > 1) {
     verify_checksums(bytes, file);

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <map>
+#include <span>
 
 #include <wick/core/require.hpp>
 #include <wick/data/picture_formats.hpp>
@@ -17,27 +17,20 @@ struct Signature {
   std::string_view format;
 };
 
-constexpr std::array<Signature, 6> readable{{{0, png_signature, "PNG"},
-                                             {0, jpeg_signature, "JPEG"},
-                                             {0, "BM", "BMP"},
-                                             {0, "GIF8", "GIF"},
-                                             {0, "P5", "PGM"},
-                                             {0, "P6", "PPM"}}};
+constexpr Signature readable[]{{0, png_signature, "PNG"}, {0, jpeg_signature, "JPEG"},
+                               {0, "BM", "BMP"},          {0, "GIF8", "GIF"},
+                               {0, "P5", "PGM"},          {0, "P6", "PPM"},
+                               {8, "WEBP", "WebP"},       {0, "II*\0"sv, "TIFF"},
+                               {0, "MM\0*"sv, "TIFF"},    {0, "II+\0"sv, "TIFF"},
+                               {0, "MM\0+"sv, "TIFF"},    {4, "ftyphe", "HEIF"},
+                               {4, "ftypmif", "HEIF"},    {4, "ftypmsf", "HEIF"},
+                               {4, "ftypavi", "HEIF"}};
 
-constexpr std::array<Signature, 11> unreadable{{{8, "WEBP", "WebP"},
-                                                {4, "ftypavi", "AVIF"},
-                                                {4, "ftyphe", "HEIC"},
-                                                {4, "ftypmif", "HEIC"},
-                                                {0, "II*\0"sv, "TIFF"},
-                                                {0, "MM\0*"sv, "TIFF"},
-                                                {4, "JXL ", "JPEG XL"},
-                                                {4, "jP  ", "JPEG 2000"},
-                                                {0, "P2", "plain-text PGM"},
-                                                {0, "P3", "plain-text PPM"},
-                                                {0, "<svg", "SVG"}}};
+constexpr Signature unreadable[]{{4, "JXL ", "JPEG XL"},      {0, "\xff\x0a", "JPEG XL"},
+                                 {4, "jP  ", "JPEG 2000"},    {0, "P2", "plain-text PGM"},
+                                 {0, "P3", "plain-text PPM"}, {0, "<svg", "SVG"}};
 
-template <size_t count>
-std::string_view format_of(std::string_view bytes, const std::array<Signature, count>& signatures) {
+std::string_view format_of(std::string_view bytes, std::span<const Signature> signatures) {
   for (const auto& [offset, signature, format] : signatures) {
     if (bytes.substr(std::min(offset, bytes.size())).starts_with(signature)) return format;
   }
@@ -86,6 +79,8 @@ std::string_view unsupported_kind(std::string_view bytes, std::string_view reaso
 
 }  // namespace
 
+std::string_view picture_format(std::string_view bytes) { return format_of(bytes, readable); }
+
 size_t big_endian(std::string_view digits) {
   size_t number = 0;
   for (const uint8_t digit : digits) number = 256 * number + digit;
@@ -122,6 +117,14 @@ std::string without_jpeg_padding(std::string_view bytes) {
   return plain;
 }
 
+std::string_view find_jpeg_segment(std::string_view bytes, uint8_t marker) {
+  std::string_view found;
+  for_each_jpeg_segment(bytes, [&](uint8_t each, std::string_view segment) {
+    if (each == marker && found.empty()) found = segment;
+  });
+  return found;
+}
+
 void fail_to_decode(std::string_view bytes, const std::string& file, const char* reason,
                     bool ended_early) {
   require(!bytes.empty(), "{} is empty", file);
@@ -138,7 +141,10 @@ void fail_to_decode(std::string_view bytes, const std::string& file, const char*
   const size_t start = bytes.find_first_not_of(" \t\r\n\xef\xbb\xbf");
   require(start == std::string_view::npos || bytes[start] != '<',
           "{} is a web page (HTML or XML), not a picture. Download the picture itself", file);
-  fail("{} is not a JPEG, PNG, BMP, GIF, PGM or PPM picture. Convert it to one", file);
+  fail(
+      "{} is not a JPEG, PNG, WebP, HEIC, AVIF, TIFF, BMP, GIF, PGM or PPM picture. Convert it to "
+      "one",
+      file);
 }
 
 }  // namespace wick::data

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,9 @@ namespace wick::data {
 
 constexpr std::string_view png_signature = "\x89PNG\r\n\x1a\n";
 constexpr std::string_view jpeg_signature = "\xff\xd8";
+
+// Such as "PNG" or "WebP", by the file's signature. Empty unless wick reads that format.
+std::string_view picture_format(std::string_view bytes);
 
 size_t big_endian(std::string_view digits);
 
@@ -27,6 +31,9 @@ size_t next_jpeg_marker(std::string_view bytes, size_t from);
 
 // The same JPEG without the padding that may stand before its markers, which stb stumbles over.
 std::string without_jpeg_padding(std::string_view bytes);
+
+// The first segment with this marker, from its 0xff on, or else nothing.
+std::string_view find_jpeg_segment(std::string_view bytes, uint8_t marker);
 
 // Says what the file is instead of a picture that wick reads. `reason` is stb's, and may be null.
 [[noreturn]] void fail_to_decode(std::string_view bytes, const std::string& file,

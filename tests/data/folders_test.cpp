@@ -194,10 +194,10 @@ TEST_CASE("faults in class folders are named") {
   const Scratch scratch;
   const std::string root = scratch.write_all("r", tree_of({{"train/a", 1}, {"test/a", 1}}));
   CHECK_ERROR("from 1 to 4096", load_data(root, {.image_size = 5000}));
-  scratch.write("r/test/b/1.webp", picture("colour.webp"));
+  scratch.write("r/test/b/1.svg", "<svg");
   CHECK_ERROR("the class 'b' is in " + root + "/test but not", load_data(root));
   scratch.write("r/train/b/2.jpg", "<html>");
-  CHECK_ERROR("1.webp is a WebP", load_data(root));
+  CHECK_ERROR("1.svg is a SVG", load_data(root));
   CHECK_ERROR("2.jpg is a web page", load_data(root));
   fs::create_directory(root + "/train/c");
   CHECK_ERROR("'c', but holds no pictures", load_data(root));

@@ -67,8 +67,7 @@ TEST_CASE("a photo in any EXIF orientation is turned upright") {
 
 TEST_CASE("what cannot be decoded is named with the reason") {
   CHECK_ERROR("p is empty", decode(""));
-  CHECK_ERROR("p is a WebP picture", decode(picture("colour.webp")));
-  CHECK_ERROR("p is a HEIC picture", decode("1234ftypheic...."));
+  CHECK_ERROR("p is a JPEG XL picture", decode("1234JXL ...."));
   CHECK_ERROR("p is a web page", decode("\n<!DOCTYPE html><html>"));
   CHECK_ERROR("p is not a JPEG, PNG", decode("some words"));
   CHECK_ERROR("p is a plain-text PGM picture", decode("P2 1 1 255\n7"));

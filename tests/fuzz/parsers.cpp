@@ -1,6 +1,7 @@
 // libFuzzer's entry to the parsers that wick wrote. tests/fuzz/run builds and starts it.
 // Any input may be refused with an Error; every other exception, and any crash, is a finding.
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <stdexcept>
@@ -9,6 +10,7 @@
 #include <wick/core/formula.hpp>
 #include <wick/core/formula/torch.hpp>
 #include <wick/data/layout.hpp>
+#include <wick/data/npz.hpp>
 #include <wick/data/picture_formats.hpp>
 #include <wick/data/readers.hpp>
 #include <wick/layers/safetensors.hpp>
@@ -80,6 +82,12 @@ void fuzz_idx(std::string_view input) {
   check(data::read_idx({"input", files}, "input"));
 }
 
+void fuzz_npz(std::string_view input) {
+  auto files = as_files(input, {"x_train.npy", "y_train.npy", "x_test.npy", "y_test.npy"});
+  for (auto& [name, bytes] : files) std::ranges::replace(bytes, '!', '|');  // as in '|u1'
+  check(data::read_numpy_arrays({"input", files}, "input"));
+}
+
 void fuzz_cifar(std::string_view input) {
   const bool hundred = input.starts_with('C');
   if (!input.empty()) input.remove_prefix(1);
@@ -120,9 +128,13 @@ void fuzz_segments(std::string_view input) {
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
   static const std::map<std::string, void (*)(std::string_view)> targets{
-      {"formula", wick::fuzz_formula},   {"safetensors", wick::fuzz_safetensors},
-      {"idx", wick::fuzz_idx},           {"labels", wick::fuzz_labels},
-      {"segments", wick::fuzz_segments}, {"cifar", wick::fuzz_cifar}};
+      {"formula", wick::fuzz_formula},
+      {"safetensors", wick::fuzz_safetensors},
+      {"idx", wick::fuzz_idx},
+      {"labels", wick::fuzz_labels},
+      {"segments", wick::fuzz_segments},
+      {"cifar", wick::fuzz_cifar},
+      {"npz", wick::fuzz_npz}};
   static const auto target = targets.at(std::getenv("WICK_FUZZ_TARGET"));
   try {
     target({bytes, size});
