@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include <wick/core/require.hpp>
@@ -14,140 +13,57 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Columns = std::vector<size_t>;
+SplitName split_in_name(const fs::path& file) { return split_named(file.stem().string()); }
 
 // Kaggle's sample_submission.csv has made-up labels.
-void collect_tables(const Folder& folder, Paths& tables) {
-  std::ranges::copy_if(folder.other_files, std::back_inserter(tables), [](const fs::path& file) {
-    const std::string name = lower_case(file.filename().string());
-    return is_table_name(file) && name.find("submission") == std::string::npos;
+void collect_files(const Folder& folder, Paths& files) {
+  std::ranges::copy_if(folder.other_files, std::back_inserter(files), [](const fs::path& file) {
+    return lower_case(file.filename().string()).find("submission") == std::string::npos;
   });
-  for (const Folder& inner : folder.without_pictures) collect_tables(inner, tables);
+  for (const Folder& inner : folder.without_pictures) collect_files(inner, files);
   for (const Folder& inner : folder.folders) {
     if (folder.folders.size() == 1 || split_named(inner.name()).split != Split::none) {
-      collect_tables(inner, tables);
+      collect_files(inner, files);
     }
   }
 }
 
-// Empty too where a spreadsheet, R or pandas marks the value as missing.
-std::string label_in(const CsvRow& row, size_t column) {
-  static const std::set<std::string> missing{"NA",   "N/A",  "n/a",   "NaN",     "nan",    "NULL",
-                                             "null", "#N/A", "#REF!", "#VALUE!", "#DIV/0!"};
-  const std::string& cell = cell_of(row, column);
-  return missing.contains(cell) ? "" : plain_spelling(cell);
-}
-
-std::set<std::string> values_in(const PictureTable& table, size_t column) {
-  std::set<std::string> values;
-  for (const CsvRow& row : table.rows) values.insert(label_in(row, column));
-  return values;
-}
-
-// What a cell says of its picture's split: by name, or by yes and no under a heading such as
-// "is_valid".
-Split split_in(const std::string& heading, const std::string& cell) {
-  static const std::set<std::string> yes{"1", "true", "yes", "y", "x"};
-  static const std::set<std::string> no{"0", "false", "no", "n", ""};
-  const std::string asked = lower_case(heading);
-  const Split flagged = split_named(asked.starts_with("is_") ? asked.substr(3) : asked).split;
-  if (flagged != Split::none && yes.contains(lower_case(cell))) return flagged;
-  if (flagged != Split::none && no.contains(lower_case(cell))) {
-    return flagged == Split::train ? Split::test : Split::train;
+// Such as labels.xlsx, unless it has been saved as labels.csv too.
+void refuse_other_tables(const Paths& files, bool has_labels) {
+  static const std::set<std::string> sheets{".xlsx",    ".xls",   ".ods",
+                                            ".numbers", ".jsonl", ".parquet"};
+  for (const fs::path& file : files) {
+    const std::string extension = lower_case(file.extension().string());
+    const bool is_sheet = sheets.contains(extension) && !file.stem().string().starts_with("~$");
+    const bool may_label =
+        is_named_for_labels(file) ? is_sheet || extension == ".json" : is_sheet && !has_labels;
+    const auto is_copy = [&](const fs::path& f) {
+      return is_table_name(f) && f.stem() == file.stem();
+    };
+    require(
+        !may_label || std::ranges::any_of(files, is_copy),
+        "{} may hold labels, and wick reads tables only as CSV. Save it as {}.csv, or move it away",
+        file.string(), file.stem().string());
   }
-  return split_named(cell).split;
 }
 
-// Most of its values name a split. Any other is then a mistake, and no reason to ignore the column.
-std::optional<size_t> find_split_column(const PictureTable& table) {
-  for (const size_t c : table.other_columns) {
-    const std::string& heading = cell_of(table.heading, c);
-    std::set<std::string> values = values_in(table, c);
-    values.erase("");
-    const size_t naming = std::ranges::count_if(
-        values, [&](const std::string& value) { return split_in(heading, value) != Split::none; });
-    if (2 * naming > values.size() && !is_label_heading(heading)) return c;
+// Each picture's folder, or the one above that, if those sort the pictures as `labels` do.
+Paths class_folders(const std::vector<std::string>& labels, Paths paths) {
+  for (int level = 0; level < 2; ++level) {
+    std::vector<std::string> names;
+    for (fs::path& path : paths) names.push_back((path = path.parent_path()).filename().string());
+    if (sort_alike(labels, names)) return paths;
   }
-  return std::nullopt;
+  return {};
 }
 
-// Where only the test pictures are marked, the others are for training.
-std::vector<Split> splits_in(const PictureTable& table, size_t column) {
-  std::vector<Split> splits;
-  splits.reserve(table.rows.size());
-  for (const CsvRow& row : table.rows) {
-    splits.push_back(split_in(cell_of(table.heading, column), label_in(row, column)));
-  }
-  const bool marks_training = std::ranges::count(splits, Split::train) > 0;
-  for (size_t r = 0; r < splits.size(); ++r) {
-    const std::string cell = label_in(table.rows[r], column);
-    require(splits[r] != Split::none || (cell.empty() && !marks_training),
-            "column {} of {} gives each picture's split, but one row has '{}'. Write train or test",
-            column + 1, table.path.string(), cell);
-  }
-  return splits;
-}
-
-// The columns that could hold labels: those with such a heading, or else all whose values recur.
-Columns label_columns(const PictureTable& table) {
-  const std::optional<size_t> split_column = find_split_column(table);
-  Columns headed;
-  Columns others;
-  for (const size_t c : table.other_columns) {
-    const size_t different = values_in(table, c).size();
-    if (different < 2 || c == split_column) continue;
-    if (is_label_heading(cell_of(table.heading, c))) headed.push_back(c);
-    if (different < table.rows.size() || table.other_columns.size() == 1) others.push_back(c);
-  }
-  return headed.empty() ? others : headed;
-}
-
-// Whether two columns, or a column and the pictures' folders, sort the rows in the same way.
-template <class Name>
-bool sorts_alike(const PictureTable& table, size_t column, const Name& name_of_row) {
-  std::set<std::string> names;
-  std::set<std::pair<std::string, std::string>> pairs;
-  for (size_t r = 0; r < table.rows.size(); ++r) {
-    pairs.emplace(*names.insert(name_of_row(r)).first, label_in(table.rows[r], column));
-  }
-  return pairs.size() == names.size() && pairs.size() == values_in(table, column).size();
-}
-
-bool repeats_folders(const PictureTable& table, size_t column, const Paths& pictures) {
-  const auto folder = [&](size_t r) { return pictures[r].parent_path().filename().string(); };
-  const auto above = [&](size_t r) {
-    return pictures[r].parent_path().parent_path().filename().string();
-  };
-  return sorts_alike(table, column, folder) || sorts_alike(table, column, above);
-}
-
-size_t choose_label_column(const PictureTable& table, const Columns& columns, const Paths& pictures,
-                           bool chosen) {
-  // Of a class's number and its name, the name says more.
-  const size_t column = *std::ranges::min_element(
-      columns, {}, [&](size_t c) { return parse_integer(label_in(table.rows[0], c)).has_value(); });
-  std::vector<std::string> names;
-  bool alike = true;
-  for (const size_t c : columns) {
-    names.push_back(table.heading.empty() ? std::to_string(c + 1) : cell_of(table.heading, c));
-    alike =
-        alike && sorts_alike(table, column, [&](size_t r) { return label_in(table.rows[r], c); });
-  }
-  require(alike,
-          "{}: the labels could be in any of the columns {}. Give one the heading 'label', and the "
-          "others different ones. If it holds no labels, move it away",
-          table.path.string(), names);
-
+bool lie_in_several_folders(const Paths& pictures) {
   std::set<fs::path> folders;
-  for (const fs::path& picture : pictures) folders.insert(picture.parent_path());
-  std::erase_if(folders, [](const fs::path& folder) {
-    return split_named(folder.filename().string()).split != Split::none;
-  });
-  require(chosen || folders.size() < 2 || is_label_heading(cell_of(table.heading, column)),
-          "the classes could be the pictures' folders, or the column '{0}' of {1}.\n"
-          "For the column, give {1} as the data. For the folders, move it away",
-          names[0], table.path.string());
-  return column;
+  for (const fs::path& picture : pictures) {
+    const fs::path folder = picture.parent_path();
+    if (split_named(folder.filename().string()).split == Split::none) folders.insert(folder);
+  }
+  return folders.size() > 1;
 }
 
 // "Cat" beside "cat" is a slip, but "A" beside "a" are two letters.
@@ -163,36 +79,6 @@ void refuse_two_spellings(const PictureTable& table, const std::set<std::string>
   }
 }
 
-// The pictures of the rows that `wanted` picks.
-template <class Wanted>
-Layout::Pictures pictures_by_label(const PictureTable& table, size_t column, const Paths& pictures,
-                                   const Wanted& wanted) {
-  const std::string file = table.path.string();
-  std::map<fs::path, std::string> labels;
-  std::set<std::string> classes;
-  for (size_t r = 0; r < table.rows.size(); ++r) {
-    if (!wanted(r)) continue;
-    const CsvRow& row = table.rows[r];
-    const std::string& name = cell_of(row, table.picture_column);
-    const std::string label = label_in(row, column);
-    require(!label.empty(), "{}: '{}' has no label. Give it one, or remove its row", file, name);
-    require(table.heading.empty() || row.size() <= table.heading.size(),
-            "{}: the row of '{}' has more cells than the heading. Put quotes around a label that "
-            "holds a comma",
-            file, name);
-    const std::string& first = labels.emplace(pictures[r], label).first->second;
-    require(first == label, "{}: '{}' has the labels '{}' and '{}', and may have only one", file,
-            name, first, label);
-    classes.insert(label);
-  }
-  require(!classes.contains(label_in(table.heading, column)), "{}: there is no picture '{}'", file,
-          cell_of(table.heading, table.picture_column));
-  refuse_two_spellings(table, classes);
-  Layout::Pictures by_label;
-  for (const auto& [picture, label] : labels) by_label[label].push_back(picture);
-  return by_label;
-}
-
 }  // namespace
 
 bool is_table_name(const fs::path& file) {
@@ -200,25 +86,50 @@ bool is_table_name(const fs::path& file) {
   return extension == ".csv" || extension == ".tsv" || extension == ".txt";
 }
 
-LabelTables::LabelTables(const FileTree& tree, const Folder& root, fs::path chosen)
-    : tree_(tree), chosen_(std::move(chosen)) {
-  collect_tables(root, files_);
+LabelTables::LabelTables(const FileTree& tree, const Folder& root, fs::path chosen, bool lenient)
+    : tree_(tree), root_(root.path), chosen_(std::move(chosen)), lenient_(lenient) {
+  Paths all;
+  collect_files(root, all);
   // A table of training labels keeps its table of test labels.
-  const auto split = [](const fs::path& file) { return split_named(file.stem().string()); };
-  if (!chosen_.empty()) {
-    std::erase_if(files_, [&](const fs::path& file) {
-      return split(chosen_).split != Split::train || !split(file).is_held_out();
-    });
-    files_.insert(files_.begin(), chosen_);
+  const SplitName chosen_split = split_in_name(chosen_);
+  const bool keeps_test =
+      lenient ? chosen_split.split == Split::train : !chosen_split.is_held_out();
+  if (!chosen_.empty()) files_.push_back(chosen_);
+  for (const fs::path& file : all) {
+    const bool wanted = chosen_.empty() || (keeps_test && split_in_name(file).is_held_out());
+    if (wanted && is_table_name(file)) files_.push_back(file);
+    if (class_file_.empty() && file.filename() == "classes.txt" &&
+        !split_named(file.parent_path().lexically_relative(root_).string()).is_held_out()) {
+      class_file_ = file;
+    }
   }
-  if (files_.empty()) return;
-  index_.emplace(root);
-  for (const fs::path& file : files_) {
-    if (file != chosen_ && (!tree.has(file) || tree.size(file) > max_table_bytes)) continue;
-    std::optional<PictureTable> table = read_picture_table(tree, file, *index_);
-    if (table && !label_columns(*table).empty()) tables_.push_back(std::move(*table));
-  }
+  if (!files_.empty()) index_.emplace(root);
+  for (const fs::path& file : files_) read(file);
   if (!chosen_.empty() && (tables_.empty() || tables_[0].path != chosen_)) explain_unused();
+  if (chosen_.empty() && !lenient) refuse_other_tables(all, !tables_.empty());
+}
+
+void LabelTables::read(const fs::path& file) {
+  if (lenient_ && file != chosen_ && (!tree_.has(file) || tree_.size(file) > max_table_bytes))
+    return;
+  try {
+    auto table = read_picture_table(tree_.read(file, max_table_bytes), file, *index_, lenient_);
+    if (!table) return;
+    const bool splits = table->split_column || split_in_name(file).split != Split::none;
+    if (!table->label_columns.empty() || (splits && !lenient_))
+      tables_.push_back(std::move(*table));
+  } catch (const Error& error) {
+    if (file == chosen_) throw;
+    fail("{}.\nIf it gives no labels and no split, move it away", error.what());
+  }
+}
+
+std::string LabelTables::how_to_choose(const fs::path& table) const {
+  const auto is_below = [folder = (table.parent_path() / "").string()](const fs::path& picture) {
+    return picture.string().starts_with(folder);
+  };
+  if (std::ranges::any_of(index_->pictures(), is_below)) return "give it as the data";
+  return fmt::format("move it to {} and give it as the data", root_.string());
 }
 
 Paths LabelTables::pictures_of(const PictureTable& table) const {
@@ -238,55 +149,123 @@ Paths LabelTables::pictures_of(const PictureTable& table) const {
   return pictures;
 }
 
+// Beside train.csv, a table counts only if a heading says that it holds labels.
 const PictureTable* LabelTables::training_table() const {
-  if (!chosen_.empty()) return tables_.data();
+  if (!chosen_.empty()) return tables_[0].label_columns.empty() ? nullptr : tables_.data();
+  const PictureTable* found = nullptr;
   for (const Split split : {Split::train, Split::none}) {
-    const PictureTable* found = nullptr;
+    const bool has_train = found != nullptr;
     for (const PictureTable& table : tables_) {
-      if (index_->split_of(table.path) != split) continue;
+      if (table.label_columns.empty() || index_->split_of(table.path) != split) continue;
+      const bool headed = is_label_heading(cell_of(table.heading, table.label_columns[0]));
+      if (has_train && (lenient_ || !headed)) continue;
       if (found) {
-        fail("{} and {} could both hold the labels. Give one of them as the data",
-             found->path.string(), table.path.string());
+        fail("{} and {} could both hold the labels. To choose one, {}", found->path.string(),
+             table.path.string(), how_to_choose(table.path));
       }
       found = &table;
     }
-    if (found) return found;
   }
-  return nullptr;
+  return found;
 }
 
-std::optional<Layout> LabelTables::layout() const {
+Layout::Pictures LabelTables::by_label(const PictureTable& table, size_t column,
+                                       const Paths& pictures, const std::vector<Split>& splits,
+                                       Split wanted) const {
+  const std::string file = table.path.string();
+  std::map<fs::path, std::string> labels;
+  std::set<std::string> classes;
+  for (size_t r = 0; r < table.rows.size(); ++r) {
+    if (splits[r] != wanted) continue;
+    const CsvRow& row = table.rows[r];
+    const std::string& name = cell_of(row, table.picture_column);
+    const std::string label = label_in(row, column);
+    require(!label.empty(), "{}: '{}' has no label. Give it one, or remove its row", file, name);
+    require(table.heading.empty() || row.size() <= table.heading.size(),
+            "{}: the row of '{}' has more cells than the heading. Put quotes around a label that "
+            "holds a '{}'",
+            file, name, table.separator);
+    require(lenient_ || label.find_first_of("\r\n") == std::string::npos,
+            "{}: the label of '{}' runs over several lines. Is a quote (\") left open?", file,
+            name);
+    const std::string& first = labels.emplace(pictures[r], label).first->second;
+    require(first == label, "{}: '{}' has the labels '{}' and '{}', and may have only one", file,
+            name, first, label);
+    classes.insert(label);
+  }
+  require(!classes.contains(label_in(table.heading, column)), "{}: there is no picture '{}'", file,
+          cell_of(table.heading, table.picture_column));
+  refuse_two_spellings(table, classes);
+  Layout::Pictures sorted;
+  for (const auto& [picture, label] : labels) {
+    sorted[folder_of_label_.contains(label) ? folder_of_label_.at(label) : label].push_back(
+        picture);
+  }
+  return sorted;
+}
+
+// A table of some of the pictures in class folders may be a selection, or a mere note.
+void LabelTables::require_whole_folders(const PictureTable& table, const Paths& pictures) const {
+  const std::set<fs::path> listed(pictures.begin(), pictures.end());
+  std::set<fs::path> levels;
+  for (const fs::path& picture : pictures) levels.insert(picture.parent_path().parent_path());
+  for (const fs::path& picture : index_->pictures()) {
+    if (listed.contains(picture) || !levels.contains(picture.parent_path().parent_path())) continue;
+    fail(
+        "{} has no row for {}.\nFor only the table's pictures, {}. For the whole folders, move it "
+        "away",
+        table.path.string(), picture.string(), how_to_choose(table.path));
+  }
+}
+
+std::optional<Layout> LabelTables::layout(bool folders_are_classes) {
   const PictureTable* table = training_table();
   if (!table) return std::nullopt;
   const Paths pictures = pictures_of(*table);
-  const Columns columns = label_columns(*table);
-  const auto repeats = [&](size_t c) { return repeats_folders(*table, c, pictures); };
-  if (chosen_.empty() && std::ranges::any_of(columns, repeats)) return std::nullopt;
-  const size_t column = choose_label_column(*table, columns, pictures, !chosen_.empty());
+  Columns repeating = table->label_columns;
+  std::erase_if(repeating,
+                [&](size_t c) { return class_folders(labels_in(*table, c), pictures).empty(); });
+  const bool is_meant =
+      !chosen_.empty() || is_label_heading(cell_of(table->heading, table->label_columns[0]));
+  if (repeating.empty() ? folders_are_classes && !is_meant : lenient_ && chosen_.empty()) {
+    return std::nullopt;
+  }
+  const bool by_folders = !repeating.empty() && chosen_.empty();
+  const size_t column = choose_label_column(*table, by_folders ? repeating : table->label_columns);
+  const std::string& heading = cell_of(table->heading, column);
+  if (!by_folders && !is_meant && lie_in_several_folders(pictures)) {
+    fail(
+        "the classes could be the pictures' folders, or the column '{}' of {}.\n"
+        "For the column, {}. For the folders, move it away",
+        heading.empty() ? std::to_string(column + 1) : heading, table->path.string(),
+        how_to_choose(table->path));
+  }
+  if (by_folders && !table->split_column && split_in_name(table->path).split == Split::none) {
+    require_whole_folders(*table, pictures);
+  }
 
-  // A column may split the rows, and so may the pictures' folders.
-  const std::optional<size_t> split_column = find_split_column(*table);
-  const std::vector<Split> marked =
-      split_column ? splits_in(*table, *split_column) : std::vector<Split>();
-  std::vector<Split> splits;
+  // A column may split the rows, and so may the folders above the classes.
+  const std::vector<std::string> labels = labels_in(*table, column);
+  const Paths folders = lenient_ ? Paths() : class_folders(labels, pictures);
+  const bool numbered = std::ranges::all_of(
+      labels, [](const auto& label) { return parse_integer(label).has_value(); });
+  std::vector<Split> splits = table->split_column ? splits_in(*table) : std::vector<Split>();
   Split held_out = Split::none;
   for (size_t r = 0; r < pictures.size(); ++r) {
-    const Split split = split_column ? marked[r] : index_->split_of(pictures[r].parent_path());
-    splits.push_back(split == Split::none ? Split::train : split);
-    if (splits[r] != Split::train && !label_in(table->rows[r], column).empty()) {
-      held_out = std::min(held_out, split);
+    if (!folders.empty()) folder_of_label_[labels[r]] = folders[r].filename().string();
+    if (!folders.empty() && !numbered) label_of_folder_[folders[r].filename().string()] = labels[r];
+    if (!table->split_column) {
+      const Split split = index_->split_of((folders.empty() ? pictures : folders)[r].parent_path());
+      splits.push_back(split == Split::none ? Split::train : split);
     }
+    if (splits[r] != Split::train && !labels[r].empty()) held_out = std::min(held_out, splits[r]);
   }
-  const auto rows_of = [&](Split split) {
-    return pictures_by_label(*table, column, pictures,
-                             [&](size_t r) { return splits[r] == split; });
-  };
   Layout layout;
   layout.train_source = layout.test_source = table->path;
-  layout.train = rows_of(Split::train);
-  layout.test = rows_of(held_out);
+  layout.train = by_label(*table, column, pictures, splits, Split::train);
+  layout.test = by_label(*table, column, pictures, splits, held_out);
   if (layout.train.empty()) std::swap(layout.train, layout.test);
-  if (layout.test.empty()) add_test_split(layout, cell_of(table->heading, column));
+  if (layout.test.empty()) add_test_split(layout, heading);
   return layout;
 }
 
@@ -294,38 +273,104 @@ void LabelTables::add_test_split(Layout& layout, const std::string& heading) con
   for (const Split split : {Split::test, Split::validation}) {
     for (const PictureTable& table : tables_) {
       if (index_->split_of(table.path) != split || table.path == layout.train_source) continue;
-      const Columns columns = label_columns(table);
-      for (const size_t c : columns) {
+      const Columns& columns = table.label_columns;
+      const auto column = std::ranges::find_if(columns, [&](size_t c) {
         // Any column of small numbers fits numbered classes, so there the heading must fit too.
-        const std::string& own_heading = cell_of(table.heading, c);
-        const bool fits = table.heading.empty()
-                              ? columns.size() == 1
-                              : own_heading == heading || is_label_heading(own_heading);
-        const bool has_class = std::ranges::any_of(values_in(table, c), [&](const auto& label) {
-          return layout.train.contains(label) && (fits || !parse_integer(label));
+        const std::string& own = cell_of(table.heading, c);
+        const bool fits = table.heading.empty() || own == heading || is_label_heading(own);
+        if (fits && columns.size() == 1) return true;
+        return std::ranges::any_of(labels_in(table, c), [&](const std::string& label) {
+          return (layout.train.contains(label) || folder_of_label_.contains(label)) &&
+                 ((fits && !table.heading.empty()) || !parse_integer(label));
         });
-        if (!has_class && !(fits && columns.size() == 1)) continue;
-        layout.test = pictures_by_label(table, c, pictures_of(table), [](size_t) { return true; });
-        layout.test_source = table.path;
-        return;
+      });
+      if (column == columns.end()) continue;
+      require(layout.test.empty(), "{} and {} could both give the test pictures. Move one away",
+              layout.test_source.string(), table.path.string());
+      const std::vector<Split> splits(table.rows.size(), split);
+      layout.test = by_label(table, *column, pictures_of(table), splits, split);
+      layout.test_source = table.path;
+      if (lenient_) return;
+    }
+    if (!layout.test.empty()) return;
+  }
+}
+
+// Kaggle's test.csv has the columns of its train.csv, but for the labels.
+void LabelTables::refuse_unknown_columns(const PictureTable& table) const {
+  const PictureTable* training = training_table();
+  for (const size_t c : table.label_columns) {
+    const std::string& heading = cell_of(table.heading, c);
+    require(
+        training && !heading.empty() && std::ranges::count(training->heading, heading) > 0,
+        "column {} of {} may hold the test pictures' labels. If so, give it the heading 'label'. "
+        "If not, move the file away",
+        c + 1, table.path.string());
+  }
+}
+
+void LabelTables::apply_splits(Layout& layout) const {
+  std::map<fs::path, Split> marks;  // none, unless a table says otherwise
+  for (const auto& [name, files] : layout.train) {
+    for (const fs::path& file : files) marks[file] = Split::none;
+  }
+  std::map<Split, fs::path> sources;
+  for (const PictureTable& table : tables_) {
+    const SplitName name = split_in_name(table.path);
+    if (table.path == layout.train_source || (!table.split_column && name.split == Split::none))
+      continue;
+    const bool applies = std::ranges::any_of(table.rows, [&](const CsvRow& row) {
+      const Paths found = index_->find(cell_of(row, table.picture_column), table.path);
+      return !found.empty() && marks.contains(found[0]);
+    });
+    if (!applies && name.is_held_out() && layout.test.empty()) refuse_unknown_columns(table);
+    if (!applies) continue;
+    const Paths pictures = pictures_of(table);
+    const std::vector<Split> splits =
+        table.split_column ? splits_in(table) : std::vector(pictures.size(), name.split);
+    for (size_t r = 0; r < pictures.size(); ++r) {
+      const auto mark = marks.find(pictures[r]);
+      if (mark == marks.end()) continue;
+      const fs::path& first = sources.emplace(splits[r], table.path).first->second;
+      if (first != table.path) {
+        fail("{} and {} could both give the same split. Move one away", first.string(),
+             table.path.string());
+      }
+      // A picture that is listed for training and for testing is held out.
+      if (mark->second != Split::test &&
+          (mark->second == Split::none || splits[r] != Split::train)) {
+        mark->second = splits[r];
       }
     }
+    layout.other_sources.push_back(table.path);
   }
+
+  const auto held_out = layout.test.empty() ? sources.upper_bound(Split::train) : sources.end();
+  if (held_out != sources.end()) layout.test_source = held_out->second;
+  for (auto& [name, files] : layout.train) {
+    Paths kept;
+    for (const fs::path& file : files) {
+      const Split split = marks[file];
+      if (held_out != sources.end() && split == held_out->first) layout.test[name].push_back(file);
+      if (split == (sources.contains(Split::train) ? Split::train : Split::none))
+        kept.push_back(file);
+    }
+    files = std::move(kept);
+  }
+  std::erase_if(layout.train, [](const auto& named) { return named.second.empty(); });
+  if (layout.train.empty()) std::swap(layout.train, layout.test);
 }
 
 void LabelTables::explain_unused() const {
   for (const fs::path& file : files_) {
-    if (file != chosen_ && file.extension() == ".txt") continue;
-    require(std::ranges::count(tables_, file, &PictureTable::path) == 0,
-            "{} labels test pictures, and nothing labels training pictures. To use it alone, give "
-            "it as the data",
-            file.string());
-    require_utf8(tree_.read(file, max_table_bytes), file.string());
-    fail(
-        "{} does not label the pictures beside it. It needs a column with their file names, and "
-        "one "
-        "with two or more classes, as in: cat1.jpg,cat",
-        file.string());
+    const auto table = std::ranges::find(tables_, file, &PictureTable::path);
+    if (table == tables_.end() && file != chosen_ && file.extension() == ".txt") continue;
+    if (lenient_ && file != chosen_ && file.extension() == ".txt") continue;
+    if (table != tables_.end() && !table->label_columns.empty()) {
+      fail("{} labels test pictures, and nothing labels training pictures. To use it alone, {}",
+           file.string(), how_to_choose(file));
+    }
+    refuse_table(file);
   }
 }
 

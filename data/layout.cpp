@@ -170,19 +170,21 @@ const Folder* find_classes(const Folder& folder, const Layout::Pictures& classes
   return folder.folders.size() == 1 ? find_classes(folder.folders[0], classes) : nullptr;
 }
 
-Layout layout_of_splits(const FileTree& tree, const Folder& parent, const Folder& train,
-                        const LabelTables& tables) {
-  Layout layout = layout_of_classes(tree, unwrap(train));
+void add_test_folder(Layout& layout, const Folder& parent) {
   const Folder* test = choose_split(parent, [&](const Folder& folder, SplitName name) {
     return name.is_held_out() && find_classes(folder, layout.train);
   });
-  if (test) {
-    const Folder& level = *find_classes(*test, layout.train);
-    layout.test = pictures_by_folder(level);
-    layout.test_source = level.path;
-    return layout;
-  }
-  tables.add_test_split(layout);
+  if (!test) return;
+  const Folder& level = *find_classes(*test, layout.train);
+  layout.test = pictures_by_folder(level);
+  layout.test_source = level.path;
+}
+
+Layout layout_of_splits(const FileTree& tree, const Folder& parent, const Folder& train,
+                        const LabelTables& tables) {
+  Layout layout = layout_of_classes(tree, unwrap(train));
+  add_test_folder(layout, parent);
+  if (layout.test.empty()) tables.add_test_split(layout);
   if (!layout.test.empty()) return layout;
 
   for (const Folder& other : parent.folders) {
@@ -200,11 +202,6 @@ Layout layout_of_splits(const FileTree& tree, const Folder& parent, const Folder
 }
 
 Layout layout_of_tree(const FileTree& tree, const Folder& top, const LabelTables& tables) {
-  if (auto layout = tables.layout()) {
-    layout->classes = classes_of(layout->train);
-    order_numbers(layout->classes);
-    return *layout;
-  }
   if (const Folder* train = find_training_folder(top)) {
     return layout_of_splits(tree, top, *train, tables);
   }
@@ -221,9 +218,84 @@ Layout layout_of_tree(const FileTree& tree, const Folder& top, const LabelTables
   return layout_of_classes(tree, top);
 }
 
+void sort_classes(Layout& layout) {
+  layout.classes = classes_of(layout.train);
+  order_numbers(layout.classes);
+}
+
+void rename_classes(Layout& layout, const std::map<std::string, std::string>& names) {
+  for (Layout::Pictures* split : {&layout.train, &layout.test}) {
+    Layout::Pictures renamed;
+    for (auto& [name, files] : *split) {
+      const std::string& new_name = names.contains(name) ? names.at(name) : name;
+      require(renamed.emplace(new_name, std::move(files)).second,
+              "{} has two classes that are both '{}'", layout.train_source.string(), new_name);
+    }
+    *split = std::move(renamed);
+  }
+}
+
+// The file either picks classes by their names, or names those that are numbered from 0 or 1.
+void apply_class_file(const FileTree& tree, const fs::path& file, Layout& layout) {
+  std::vector<std::string> names =
+      parse_class_names(tree.read(file, max_class_file_bytes), file.string());
+  const auto unknown = std::ranges::find_if(
+      names, [&](const std::string& name) { return !layout.train.contains(name); });
+  if (unknown != names.end()) {
+    const int64_t first = parse_integer(layout.classes.front()) == 1 ? 1 : 0;
+    std::map<std::string, std::string> by_number;
+    for (const std::string& name : layout.classes) {
+      const int64_t number = parse_integer(name).value_or(-1);
+      require(number >= first && number - first < std::ssize(names),
+              "{} names the class '{}', which {} lacks. Give both the same names, or move the "
+              "first away",
+              file.string(), *unknown, layout.train_source.string());
+      by_number[name] = names[number - first];
+    }
+    require(by_number.size() == names.size(),
+            "{} has {} lines, and {} has {} classes. Write each class's name on a line, without a "
+            "heading, or move the first away",
+            file.string(), names.size(), layout.train_source.string(), by_number.size());
+    rename_classes(layout, by_number);
+  }
+  for (const std::string& name : layout.classes) {
+    if (std::ranges::count(names, name) > 0 || unknown != names.end()) continue;
+    layout.train.erase(name);
+    layout.test.erase(name);
+  }
+  layout.classes = std::move(names);
+  layout.other_sources.push_back(file);
+}
+
+Layout layout_of_root(const FileTree& tree, const Folder& root, const fs::path& table,
+                      bool lenient) {
+  const Folder& top = unwrap(root);
+  const std::optional<Layout> listed =
+      table.empty() ? layout_of_listed_folders(tree, top) : std::nullopt;
+  if (listed && lenient) return *listed;
+
+  LabelTables tables(tree, root, table, lenient);
+  const std::optional<Layout> labelled = tables.layout(listed.has_value());
+  Layout layout = labelled.value_or(listed.value_or(Layout()));
+  if (!labelled && !listed) layout = layout_of_tree(tree, top, tables);
+  if (labelled) sort_classes(layout);
+  if (lenient) return layout;
+
+  if (labelled && layout.test.empty()) add_test_folder(layout, top);
+  if (!labelled && layout.test.empty()) tables.add_test_split(layout);
+  tables.apply_splits(layout);
+  rename_classes(layout, tables.new_names());
+  if (labelled) sort_classes(layout);
+  std::erase_if(layout.classes, [&](const auto& name) { return !layout.train.contains(name); });
+  require(!layout.train.empty(), "{} has no picture with a label", layout.train_source.string());
+  if (!tables.class_file().empty()) apply_class_file(tree, tables.class_file(), layout);
+  return layout;
+}
+
 }  // namespace
 
-Layout find_layout(const FileTree& tree, const Folder& root, const fs::path& table) {
+Layout find_layout(const FileTree& tree, const Folder& root, const fs::path& table,
+                   bool lenient) try {
   if (root.pictures.empty() && root.folders.empty()) {
     for (const fs::path& file : tree.files_below(root.path)) {
       refuse_parquet(file);
@@ -231,17 +303,16 @@ Layout find_layout(const FileTree& tree, const Folder& root, const fs::path& tab
               root.path.string(), file.string());
     }
   }
-  const Folder& top = unwrap(root);
-  if (table.empty()) {
-    if (auto listed = layout_of_listed_folders(tree, top)) return *listed;
-  }
-  Layout layout = layout_of_tree(tree, top, LabelTables(tree, root, table));
+  Layout layout = layout_of_root(tree, root, table, lenient);
   for (const auto& [name, files] : layout.test) {
     require(layout.train.contains(name),
             "the class '{}' is in {} but not among the training classes of {}", name,
             layout.test_source.string(), layout.train_source.string());
   }
   return layout;
+} catch (const Error& error) {
+  if (tree.on_disk()) throw;
+  fail("{}.\nFirst unpack {}", error.what(), root.path.string());
 }
 
 }  // namespace wick::data

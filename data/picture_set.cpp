@@ -149,6 +149,7 @@ std::vector<std::string> describe_layout(const Folder& root, const Layout& layou
 
   std::unordered_set<std::string> used{layout.train_source.string(), layout.test_source.string(),
                                        (layout.train_source / "classes.txt").string()};
+  used.insert(layout.other_sources.begin(), layout.other_sources.end());
   for (const Layout::Pictures* split : {&layout.train, &layout.test}) {
     for (const auto& [name, files] : *split) used.insert(files.begin(), files.end());
   }

@@ -1,17 +1,11 @@
 #include <algorithm>
-#include <cmath>
-#include <cstdlib>
 #include <functional>
-#include <memory>
 #include <set>
-
-#include <utf8proc.h>
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/memory_limit.hpp>
 #include <wick/core/support/numbers.hpp>
 #include <wick/core/support/text.hpp>
-#include <wick/data/limits.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/picture_table.hpp>
 #include <wick/data/readers.hpp>
@@ -56,6 +50,63 @@ size_t count_different(const Paths& column) {
   return different.size();
 }
 
+std::string joined(CsvRow::const_iterator first, CsvRow::const_iterator last) {
+  return fmt::format("{}", fmt::join(first, last, " "));
+}
+
+// A line such as "my pets/1.jpg golden retriever test" has spaces inside its cells too. The path
+// ends with its extension, and the label before a split's name. Numbers stay apart.
+CsvRow group_words(const CsvRow& words) {
+  auto path = std::ranges::find_if(words, [](const std::string& w) { return is_picture_name(w); });
+  if (path == words.end()) {
+    path = std::ranges::find_if(
+        words, [](const std::string& w) { return w.find('/') != std::string::npos; });
+  }
+  const auto label = (path == words.end() ? words.begin() : path) + 1;
+  CsvRow cells{joined(words.begin(), label)};
+  auto apart = words.end();
+  const SplitName last = split_named(words.back());
+  if (apart != label && last.plain && last.split != Split::none) --apart;
+  if (std::all_of(label, apart, [](const std::string& w) { return parse_double(w).has_value(); })) {
+    apart = label;
+  } else {
+    cells.push_back(joined(label, apart));
+  }
+  cells.insert(cells.end(), apart, words.end());
+  return cells;
+}
+
+std::vector<CsvRow> cut_into_cells(std::string_view text, char separator, bool strict,
+                                   const fs::path& table) {
+  std::vector<CsvRow> rows = parse_csv(text, separator, strict && separator != ' ', table.string());
+  if (separator != ' ' || rows.empty()) return rows;
+  for (CsvRow& row : rows) std::erase(row, "");
+  // Under several headings, each word is a cell.
+  const bool headed =
+      rows[0].size() > 2 && std::ranges::any_of(rows[0], is_label_heading) &&
+      std::ranges::none_of(rows[0], [](const auto& w) { return is_picture_name(w); });
+  if (!headed) std::ranges::transform(rows, rows.begin(), group_words);
+  return rows;
+}
+
+constexpr size_t sampled_bytes = 1 << 15;
+
+// Whether most lines have a picture's name, in any encoding and with any separator.
+bool mentions_pictures(std::string_view text) {
+  std::string start(text.substr(0, sampled_bytes));
+  std::erase(start, '\0');
+  std::ranges::replace_if(
+      start, [](char c) { return std::string_view(",;\t|\"'").find(c) != std::string_view::npos; },
+      ' ');
+  const std::vector<CsvRow> lines = parse_csv(start, ' ', false, "");
+  const auto is_file = [](const std::string& word) {
+    return word.find("://") == std::string::npos &&
+           is_picture_name(word.substr(0, word.find(':', 2)));
+  };
+  const auto has_file = [&](const CsvRow& words) { return std::ranges::any_of(words, is_file); };
+  return 2 * std::ranges::count_if(lines, has_file) > std::ssize(lines);
+}
+
 // The first rows of a file, cut into cells by the separator that finds the most pictures.
 struct Sample {
   char separator = ',';
@@ -64,15 +115,16 @@ struct Sample {
   size_t best_column = 0, pictures = 0;
 };
 
-Sample sample_of(std::string_view text, const fs::path& table, const PictureIndex& index) {
-  constexpr size_t most_bytes = 1 << 15;
+Sample sample_of(std::string_view text, const fs::path& table, const PictureIndex& index,
+                 bool lenient) {
   constexpr size_t most_rows = 200;
   Sample best;
-  for (const char separator : {',', ';', '\t', '|'}) {
-    auto rows = parse_csv(text.substr(0, most_bytes), separator, false, table.string());
+  for (const char separator : std::string_view(lenient ? ",;\t|" : ",;\t| ")) {
+    if (separator == ' ' && best.pictures > 0) break;
+    auto rows = cut_into_cells(text.substr(0, sampled_bytes), separator, false, table);
     rows.resize(std::min(rows.size(), most_rows));
     const std::vector<Paths> columns = find_in_columns(rows, table, index);
-    for (size_t c = 0; c < columns.size() && columns.size() > 1; ++c) {
+    for (size_t c = 0; c < columns.size() && (columns.size() > 1 || separator == ' '); ++c) {
       const size_t pictures = count_different(columns[c]);
       if (pictures > best.pictures) best = {separator, rows, columns, c, pictures};
     }
@@ -127,7 +179,12 @@ Paths PictureIndex::find(const std::string& cell, const fs::path& table) const {
   // A name that every class has stays unclear, and is not worth comparing with them all.
   constexpr size_t most_compared = 32;
   const std::vector<size_t>& fitting = entry->second;
-  if (fitting.size() > most_compared) return {pictures_[fitting[0]], pictures_[fitting[1]]};
+  if (fitting.size() > most_compared) {
+    for (const fs::path& path : {table.parent_path() / name, root_ / name}) {
+      if (std::ranges::binary_search(pictures_, path)) return {path};
+    }
+    return {pictures_[fitting[0]], pictures_[fitting[1]]};
+  }
   Paths found;
   for (const size_t i : fitting) found.push_back(pictures_[i]);
   const auto prefer = [&](const auto& fits) {
@@ -152,25 +209,30 @@ Split PictureIndex::split_of(const fs::path& file) const {
   return split;
 }
 
-std::optional<PictureTable> read_picture_table(const FileTree& tree, const fs::path& path,
-                                               const PictureIndex& index) {
+std::optional<PictureTable> read_picture_table(std::string_view text, const fs::path& path,
+                                               const PictureIndex& index, bool lenient) {
   const std::string file = path.string();
-  const std::string text = tree.read(path, max_table_bytes);
-  const Sample sample = sample_of(text, path, index);
-  if (sample.pictures == 0) return std::nullopt;
-
-  const size_t column = sample.best_column;
+  if (!lenient && lower_case(path.extension().string()) != ".txt") require_utf8(text, file);
+  const Sample sample = sample_of(text, path, index, lenient);
+  const auto spelled_out = [&](size_t row) {
+    return is_picture_name(cell_of(sample.rows[row], sample.best_column));
+  };
   size_t first_row = 0;
-  while (sample.columns[column][first_row].empty() &&
-         !is_picture_name(cell_of(sample.rows[first_row], column))) {
+  while (sample.pictures > 0 && sample.columns[sample.best_column][first_row].empty() &&
+         !spelled_out(first_row)) {
     ++first_row;
   }
-  // A few cells of any table may fit a picture by chance.
-  const bool spelled_out = is_picture_name(cell_of(sample.rows[first_row], column));
-  if (!spelled_out && 2 * sample.pictures <= sample.rows.size() - first_row) return std::nullopt;
+  // A few cells of any table may fit a picture by chance, and prose may name some.
+  const bool most_fit = 2 * sample.pictures > sample.rows.size() - first_row;
+  if (!most_fit && (sample.pictures == 0 || sample.separator == ' ' || !spelled_out(first_row))) {
+    if (lenient || !(is_named_for_labels(path) || mentions_pictures(text))) return std::nullopt;
+    require_utf8(text, file);
+    refuse_table(path);
+  }
 
   PictureTable table;
   table.path = path;
+  table.separator = sample.separator;
   for (size_t r = 0; r < first_row; ++r) {
     if (sample.rows[r].size() >= std::max<size_t>(table.heading.size(), 2)) {
       table.heading = sample.rows[r];
@@ -181,40 +243,25 @@ std::optional<PictureTable> read_picture_table(const FileTree& tree, const fs::p
   constexpr double bytes_per_character = 24;  // a string for each short cell
   require_memory(bytes_per_character * static_cast<double>(text.size()), "reading " + file);
   require_utf8(text, file);
-  table.rows = parse_csv(text, sample.separator, true, file);
+  table.rows = cut_into_cells(text, sample.separator, true, path);
   table.rows.erase(table.rows.begin(), table.rows.begin() + std::min(first_row, table.rows.size()));
   std::erase(table.rows, table.heading);  // tables that were joined repeat it
+  const Split split = index.split_of(path);
+  find_columns(table, split == Split::test || split == Split::validation, lenient);
   return table;
 }
 
-const std::string& cell_of(const CsvRow& row, size_t column) {
-  static const std::string nothing;
-  return column < row.size() ? row[column] : nothing;
+bool is_named_for_labels(const fs::path& file) {
+  const SplitName name = split_named(file.stem().string());
+  return (name.plain && name.split != Split::none) ||
+         (is_label_heading(file.stem().string()) && file.extension() != ".txt");
 }
 
-std::string plain_spelling(const std::string& cell) {
-  if (const std::optional<double> number = parse_double(cell)) {
-    const bool whole = std::abs(*number) < 1e15 && *number == std::floor(*number);
-    return whole && cell.find('.') != std::string::npos ? fmt::format("{:.0f}", *number) : cell;
-  }
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> composed(
-      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(cell.c_str())), std::free);
-  std::string text = composed ? reinterpret_cast<const char*>(composed.get()) : cell;
-  constexpr std::string_view no_break_space = "\u00a0";
-  for (size_t at = 0; (at = text.find(no_break_space, at)) != std::string::npos;) {
-    text.replace(at, no_break_space.size(), " ");
-  }
-  return text;
-}
-
-bool is_label_heading(const std::string& heading) {
-  std::string word = lower_case(heading);
-  std::erase_if(word, [](char c) { return c == ' ' || c == '_' || c == '-'; });
-  for (const std::string_view ending : {"id", "name"}) {
-    if (word.ends_with(ending)) word.resize(word.size() - ending.size());
-  }
-  return word == "label" || word == "labels" || word == "class" || word == "category" ||
-         word == "target";
+void refuse_table(const fs::path& file) {
+  fail(
+      "{} does not label the pictures in its folder or below it. It needs a column with their file "
+      "names, and one with two or more classes, as in: cat1.jpg,cat",
+      file.string());
 }
 
 }  // namespace wick::data

@@ -3,11 +3,11 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
-#include <wick/data/csv.hpp>
-#include <wick/data/folder.hpp>
+#include <wick/data/table_columns.hpp>
 
 namespace wick::data {
 
@@ -20,6 +20,7 @@ class PictureIndex {
   Paths find(const std::string& cell, const std::filesystem::path& table) const;
   // What the names on the way from the root to `file`, the last first, say that it is for.
   Split split_of(const std::filesystem::path& file) const;
+  const Paths& pictures() const { return pictures_; }
 
  private:
   std::filesystem::path root_;
@@ -27,28 +28,16 @@ class PictureIndex {
   std::unordered_map<std::string, std::vector<size_t>> by_key_;
 };
 
-// A CSV file with a row for each picture.
-struct PictureTable {
-  std::filesystem::path path;
-  CsvRow heading;  // may be empty
-  std::vector<CsvRow> rows;
-  size_t picture_column = 0;
-  std::vector<size_t> other_columns;  // without row numbers and further names of the picture
-};
-
-// Empty if no column names pictures. Finds the separator, and passes over titles above the heading.
-std::optional<PictureTable> read_picture_table(const FileTree& tree,
+// Finds the separator, and passes over titles above the heading. Empty if no column names pictures,
+// but an Error if it seems that one should. `lenient` is as in find_layout.
+std::optional<PictureTable> read_picture_table(std::string_view text,
                                                const std::filesystem::path& path,
-                                               const PictureIndex& index);
+                                               const PictureIndex& index, bool lenient);
 
-// Empty beyond the row's end.
-const std::string& cell_of(const CsvRow& row, size_t column);
+// Such as train.txt or labels.csv. A labels.txt more often lists the classes.
+bool is_named_for_labels(const std::filesystem::path& file);
 
-// Undoes what programs do to a cell: 3.0 is 3, a no-break space is a space, and an accent is joined
-// to its letter.
-std::string plain_spelling(const std::string& cell);
-
-// Such as "label" or "Class ID".
-bool is_label_heading(const std::string& heading);
+// An Error that says what a table of labels must have.
+[[noreturn]] void refuse_table(const std::filesystem::path& file);
 
 }  // namespace wick::data
