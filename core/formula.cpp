@@ -15,8 +15,11 @@ struct Formula::Parsed {
   std::shared_ptr<const formula::Function> function;
 };
 
-Formula::Formula(std::string_view text) {
-  const formula::Definition typed = formula::parse_definition(text);
+Formula::Formula(std::string_view text) : Formula(formula::parse_typed(text)) {}
+
+Formula Formula::stored(std::string_view text) { return Formula(formula::parse_definition(text)); }
+
+Formula::Formula(const formula::Definition& typed) {
   auto parsed = std::make_shared<Parsed>();
 
   parsed->definition = print(typed);

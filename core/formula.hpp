@@ -8,8 +8,9 @@
 namespace wick {
 
 namespace formula {
+struct Definition;
 struct Function;
-}
+}  // namespace formula
 
 // An activation function: a built-in's name, such as "silu", or a formula in x, such as
 // "mine = x*sigmoid(beta*x) where beta=1". Copies are cheap, and safe to share between threads.
@@ -23,6 +24,9 @@ class Formula {
 
   // A mistake throws an Error that points at its column.
   explicit Formula(std::string_view text);
+  // The same for a text() that a file has kept. Its name may be any text, even one that would be
+  // refused or read as a comment if it were typed, as in "x*2  # y = x".
+  static Formula stored(std::string_view text);
 
   // What tables call it: the built-in's or the given name, or else the same as text().
   const std::string& name() const;
@@ -37,6 +41,8 @@ class Formula {
   const std::shared_ptr<const formula::Function>& function() const;
 
  private:
+  explicit Formula(const formula::Definition& typed);
+
   struct Parsed;
   std::shared_ptr<const Parsed> parsed_;
 };

@@ -39,7 +39,7 @@ std::optional<std::string> ModelFile::initialize(
   NamedTensors state = tensors;
   const auto activation = network.metadata.find("activation");
   if (activation != network.metadata.end() &&
-      Formula(activation->second).definition() != options.activation.definition()) {
+      Formula::stored(activation->second).definition() != options.activation.definition()) {
     keep_activations_of(network, state);
   }
   if (classes.empty() ? options.classes == std::ssize(new_classes) : classes == new_classes) {

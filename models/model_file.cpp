@@ -161,9 +161,9 @@ void read_description(const Metadata& metadata, const std::string& model_flag,
                         "resnet20", [](const std::string& text) { return model_name(text); }));
   const Family& family = family_of(options.name);
   if (family.adopt) family.adopt(file.tensors);
-  options.activation =
-      Formula(choose(metadata, "activation", activation_flag, "relu",
-                     [](const std::string& text) { return Formula(text).definition(); }));
+  options.activation = Formula::stored(
+      choose(metadata, "activation", activation_flag, "relu",
+             [](const std::string& text) { return Formula::stored(text).definition(); }));
 
   const int64_t height = read_pixels(metadata, "image_size", default_image_size(options.name));
   options.image_shape = {height, read_pixels(metadata, "image_width", height), 3};

@@ -11,8 +11,8 @@
 
 #include <wick/apps/cli/command.hpp>
 #include <wick/apps/experiment/machine.hpp>
+#include <wick/core/formula.hpp>
 #include <wick/core/formula/builtins.hpp>
-#include <wick/core/formula/syntax.hpp>
 #include <wick/core/gpu.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/numbers.hpp>
@@ -35,7 +35,7 @@ struct Reader {
   void read(const std::string& word, std::string& value) const {
     require(choices.empty() || std::ranges::count(choices, word) > 0, "{} is one of {}, not \"{}\"",
             name, fmt::to_string(fmt::join(choices, ", ")), word);
-    value = takes_formulas ? formula::without_comment(word) : word;
+    value = takes_formulas ? Formula(word).text() : word;
   }
 
   template <class Number>

@@ -41,11 +41,12 @@ bool is_activation(const std::string& text) {
 }
 
 // "relu,silu" is two words. The commas of if(a, b, c) and of "where a=1, b=2" belong to a formula,
-// and that of "mine, tuned = …" to its name.
+// as do those of a comment, of Python and of LaTeX, and that of "mine, tuned = …" to its name.
 void split_at_commas(std::vector<std::string>& words) {
   std::vector<std::string> parts;
   for (const std::string& word : words) {
-    const size_t where = std::min(word.find(" where "), word.find(")where "));
+    const size_t where = std::min({word.find(" where "), word.find(")where "), word.find(" # "),
+                                   word.find('\n'), word.find("begin{"), word.find("lambda ")});
     int depth = 0;
     parts.emplace_back();
     for (size_t i = 0; i < word.size(); ++i) {
@@ -94,6 +95,7 @@ StudyOptions study_options(const Command& command, const StudyFlags& flags) {
   require(options.models.empty() || flags.depths.empty(), "give --models or --depths, not both");
   for (auto* list : {&options.activations, &options.models, &options.baselines})
     split_at_commas(*list);
+  for (std::string& activation : options.activations) activation = Formula(activation).text();
   for (const std::string& model : options.models) require_unambiguous(model);
   for (const int64_t depth : flags.depths)
     options.models.push_back(fmt::format("resnet{}-cifar", depth));
@@ -202,10 +204,8 @@ void declare_study(Command& command) {
       .one_of({"quick", "screen", "paper", "converged"});
   command.flag("--data", &options.data,
                "cifar10, cifar100, fashion-mnist, folders or archives (default: cifar10)");
-  command
-      .flag("--activations,--activation", &options.activations,
-            "Names or formulas (default: relu silu)")
-      .takes_formulas();
+  command.flag("--activations,--activation", &options.activations,
+               "Names or formulas (default: relu silu)");
   command.flag("--models,--model", &options.models, "Such as resnet20 plain56 (default: resnet20)");
   command.flag("--depths", &flags.depths, "ResNets of these depths, in place of --models");
   command.flag("--seeds", &options.seeds, "How many seeds, counting up from --seed (default: 1)")
@@ -215,9 +215,8 @@ void declare_study(Command& command) {
       .flag("--lr", &options.rates,
             "Rates; of several, each activation gets its best on held-out images")
       .at_least(0);
-  command
-      .flag("--baseline", &options.baselines, "What the others are compared with (default: relu)")
-      .takes_formulas();
+  command.flag("--baseline", &options.baselines,
+               "What the others are compared with (default: relu)");
   command.flag("--shard", &flags.shard, "I/N: train only part I of N, counting from 0");
   command.flag("--dry-run", &flags.dry_run, "List the runs, and estimate time and disk");
   command

@@ -275,8 +275,8 @@ void require_training_memory(const RunSettings& settings, Device device) {
 }
 
 void warn_of_hazards(const std::string& activation, Listener& listener) {
-  if (const auto hazard = formula::hazard_warning(Formula(activation))) {
-    listener.note("warning: " + *hazard);
+  for (const std::string& line : formula::remarks_on(Formula::stored(activation))) {
+    listener.note(line);
   }
 }
 

@@ -1,4 +1,3 @@
-#include <array>
 #include <cctype>
 
 #include <wick/core/formula/builtins.hpp>
@@ -14,8 +13,7 @@ using Kind = Expression::Kind;
 
 // What may stand before a name, as in torch.nn.functional.relu. JAX and TensorFlow are left out,
 // because some of their functions have PyTorch's names and other defaults.
-constexpr std::array<std::string_view, 10> libraries = {
-    "torch", "nn", "functional", "F", "special", "np", "numpy", "scipy", "math", "self"};
+constexpr std::string_view libraries = "torch nn functional F special np numpy scipy math self";
 
 void substitute(Expression& e, const Callable& function, std::vector<Expression>& arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -44,7 +42,7 @@ struct Parser::Call {
 
 std::string Parser::take_library() {
   std::string library;
-  while (peek(1).text == "." && std::ranges::count(libraries, peek().text) > 0) {
+  while (peek(1).text == "." && peek().is_among(libraries)) {
     library = take().text;
     take();
   }
@@ -62,16 +60,15 @@ Expression Parser::named() {
     fail_at(name, fmt::format("self.{} could be any function", word), "Write its formula there.");
   }
 
-  const bool from_library = !library.empty() && library != "self";
-  if (word == "pi" || (is_variable(word) && !from_library)) {
+  const bool has_meaning = library.empty() && meanings_.contains(word);
+  if (has_meaning || word == "pi" || (is_variable(word) && library == "self")) {
     if (peek().text == "(" && find_callable(word)) {
       fail_at(name, fmt::format("'{}' is both a function and a declared name", word),
               "Declare another name.");
     }
-    return variable(word);
+    return has_meaning ? read(name) : variable(word);
   }
-  if (word == "input" && is_variable("x")) return variable("x");
-  if (word == "e") return euler(name, from_library);
+  if (word == "e") return euler(name, !library.empty() && library != "self");
   if (peek().text == "^" || peek().text == "⁽") return power_of_function(name);
 
   // PyTorch prints a layer without its library: LeakyReLU(negative_slope=0.2).
@@ -126,15 +123,15 @@ Expression Parser::method(Expression receiver) {
 // sin²(x)
 Expression Parser::power_of_function(const Token& name) {
   if (!find_callable(name.text)) fail_unknown(name);
-  const bool raised = take().text == "⁽";
+  const bool raised = take().text == "⁽" || accept("{");
   const Token& power = take();
-  if (power.kind != Token::Kind::number || (raised && !accept(")")) || peek().text != "(") {
+  if (power.kind != Token::Kind::number || (raised && !take().closes()) || peek().text != "(") {
     fail_at(power, "there are two readings",
             fmt::format("Write {0}(x)^-1 for a power of {0}(x), or name the inverse function.",
                         name.text));
   }
   Call called{name, ""};
-  return binary("^", call(called), number(power.number));
+  return binary("^", call(called), literal(power));
 }
 
 // `call` holds any arguments that came before the name.
@@ -160,7 +157,7 @@ Expression Parser::call(Call& call) {
   call.position = call.arguments.size();
   call.arguments.resize(function->parameters.size());
 
-  if (peek().text != "(" && peek().text != "[" && peek().text != "{") {
+  if (!peek().is_among("( [ {")) {
     if (call.library == ".") {
       fail_at(peek(), "a method needs parentheses",
               "Write: " + source_.with(last().end, last().end, "()"));
@@ -230,7 +227,7 @@ bool Parser::take_setting(Call& call, const std::string& keyword) {
 }
 
 // Refuses the calls that mean something else in Python than they seem to.
-void Parser::check_meaning(const Call& call) const {
+void Parser::check_meaning(const Call& call) {
   const Callable& function = call.function;
   const bool from_numpy = call.library == "np" || call.library == "numpy";
   if ((function.name == "max" || function.name == "min") && !call.library.empty() &&
@@ -252,23 +249,22 @@ void Parser::check_meaning(const Call& call) const {
             call.cure());
   }
 
-  // LeakyReLU(0.2) is a layer in PyTorch. As a call it would be a constant. A built-in of a
-  // number, such as elu(1), is one, and files may hold it.
-  const bool is_whole = &call.name == &tokens_[body_] && at_end_of_body();
-  if (is_whole && function.parameters.back().fallback && call.arguments[0] &&
-      variables_in(*call.arguments[0]).empty() &&
-      (call.arguments[1] || !find_builtin(call.name.text))) {
-    fail_at(call.name, "there is no x",
-            "For PyTorch's layer, write: " + source_.with(call.name.begin, call.name.begin, "nn."));
+  // LeakyReLU(0.2) is a layer in PyTorch. As a call it would be a constant.
+  const bool is_whole =
+      (&call.name == &tokens_[body_] || !call.library.empty()) && at_end_of_body();
+  if (is_whole && !is_stored_ && function.parameters.back().fallback && !has_input() &&
+      call.arguments[0] && variables_in(*call.arguments[0]).empty()) {
+    const size_t inside = std::next(&call.name)->end;
+    fail_at(call.name, "there is no x", "Write: " + source_.with(inside, inside, "x, "));
   }
 }
 
-void Parser::check_overwriting(const Token& name, const Expression& input) const {
-  const auto uses = std::ranges::count(tokens_, input.name, &Token::text) +
-                    std::ranges::count(tokens_, "input", &Token::text);
-  if (input.kind != Kind::variable || uses == 1) return;
-  fail_at(name, "in PyTorch this call overwrites its input, which is used elsewhere too",
-          "If that is not meant, leave out inplace=True or the final _.");
+void Parser::check_overwriting(const Token& name, const Expression& input) {
+  constexpr std::string_view cure =
+      "In PyTorch, a call overwrites its input, which is used elsewhere too. If that is not meant, "
+      "leave out inplace=True or the final _.";
+  if (std::ranges::count(reads_, print(input)) > 1) fail_at(name, "a value is used twice", cure);
+  overwrite(input, cure);
 }
 
 Expression Parser::bind(Call& call) const {
@@ -305,11 +301,10 @@ void Parser::fail_without_parentheses(const Token& name, const Callable& functio
   const Token& after = peek();
   std::vector<std::string> factors;
   while (at_unwritten_product()) factors.push_back(print(factor()));
-  const std::string call = factors.empty()
-                               ? function.usage()
-                               : fmt::format("{}({})", function.name, fmt::join(factors, "*"));
+  const std::string arguments = factors.empty() ? function.usage().substr(function.name.size())
+                                                : fmt::format("({})", fmt::join(factors, "*"));
   fail_at(after, fmt::format("{} needs parentheses", function.name),
-          "Write: " + source_.with(name.begin, last().end, call));
+          "Write: " + source_.with(name.end, last().end, arguments));
 }
 
 }  // namespace wick::formula

@@ -1,12 +1,13 @@
 #include <cctype>
 #include <functional>
 #include <set>
+#include <span>
 
 #include <wick/core/formula/builtins.hpp>
 #include <wick/core/formula/expression.hpp>
 #include <wick/core/formula/parser.hpp>
-#include <wick/core/formula/pasted.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/text.hpp>
 
 // The parts of a definition around its body: the name before it, and the declarations after it.
 
@@ -15,16 +16,6 @@ namespace {
 
 constexpr std::string_view declaration_example =
     "Declare names like this: where a=1, b=0.5 per channel, c=2 fixed, t=exp(x)";
-
-// Whether the text is a named formula as files store it. Any # is then part of its name.
-bool is_as_stored(std::string_view text) {
-  try {
-    const Definition found = Parser(text, {"x"}).definition();
-    return text == found.name + " = " + (found.builtin.empty() ? print(found) : found.builtin);
-  } catch (const Error&) {
-    return false;
-  }
-}
 
 }  // namespace
 
@@ -38,29 +29,28 @@ std::vector<std::string> variables_in(const Expression& expression) {
   return names;
 }
 
-Definition parse_definition(std::string_view text) {
-  Parser as_typed(text, {"x"});  // which refuses a text that is too long
-  if (text.find('#') != std::string_view::npos && is_as_stored(text)) return as_typed.definition();
-  return Parser(without_latex(without_statements(text)), {"x"}).definition();
-}
+Definition parse_typed(std::string_view text) { return Parser(text, {"x"}).definition(); }
 
-std::string without_comment(std::string_view typed) {
-  if (!is_as_stored(typed)) return std::string(typed);
+// Files hold "name = formula", where the formula is as wick prints it, and so has no " = ".
+Definition parse_definition(std::string_view text) {
+  const size_t sign = text.rfind(" = ");
+  const std::string_view formula = sign == std::string_view::npos ? text : text.substr(sign + 3);
   try {
-    std::string code = without_statements(typed);
-    parse_definition(code);
-    return code;
-  } catch (const Error&) {
-    return std::string(typed);  // as in "ReLU (new) #2 = relu", where no formula precedes the #
+    Definition found = Parser(formula, {"x"}, true).definition();
+    if ((formula == found.builtin || formula == print(found)) && printable(text) == text) {
+      if (sign != std::string_view::npos) found.name = text.substr(0, sign);
+      return found;
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): so wick did not print it
   }
+  return parse_typed(text);
 }
 
 Expression parse_expression(std::string_view text, const std::vector<std::string>& variables) {
-  return Parser(text, variables).whole_expression();
+  return Parser(text, variables, true).whole_expression();
 }
 
 Expression Parser::whole_expression() {
-  tokens_ = source_.tokens();
   Expression result = value();
   expect_end();
   return result;
@@ -71,23 +61,27 @@ Definition Parser::definition() {
   result.name = take_label();
   require(peek().kind != Token::Kind::end,
           "the activation is empty. Give a name, such as relu, or a formula, such as x*tanh(x).");
-  drop_outer_parentheses();
-  if (result.name.empty() && peek().kind == Token::Kind::name && peek(1).text == "=") {
-    result.name = take().text;
-    take();
+  const auto foreign = std::ranges::find(tokens_, Token::Kind::foreign, &Token::kind);
+  if (foreign != tokens_.end()) {
+    fail_at(*foreign, fmt::format("unexpected '{}'", foreign->text),
+            "A formula has x, numbers, + - * / ^, parentheses, and calls such as abs(x).");
   }
-  body_ = next_;
+  drop_outer_parentheses();
   if (auto written_out = lone_name()) {
     written_out->name = result.name;
     return *written_out;
   }
 
   // The declarations are read first, so that the body knows their names.
-  next_ = body_;
+  next_ = 0;
   while (!at_end_of_body()) take();
   const size_t where = next_;
   const std::vector<Token> names = declared_names(where);
-  for (const Token& name : names) variables_.push_back(name.text);
+  meanings_["input"] = {variable("x")};
+  for (const Token& name : names) {
+    variables_.push_back(name.text);
+    meanings_[name.text] = {variable(name.text)};
+  }
   if (accept("where")) {
     do {
       declaration(result);
@@ -95,52 +89,107 @@ Definition Parser::definition() {
     expect_end();
   }
 
-  next_ = body_;
-  if (!is_variable("return")) accept("return");
-  if (peek().text == "lambda" && peek(1).text == "x" && peek(2).text == ":") next_ += 3;
-  body_ = next_;
-  result.body = value();
+  next_ = 0;
+  result.body = body();
+  if (next_ + 1 == where) accept(",");
   if (next_ != where) expect_end();
+  if (!unread_.empty()) {
+    const Token& name = **unread_.begin();
+    fail_at(name, fmt::format("'{}' is assigned and never used", name.text),
+            "Use it or remove it.");
+  }
   put_in_order(result, names);
+  // As in "leaky_relu, slope=0.1"
+  require(
+      result.name.empty() || has_input() || std::ranges::count(variables_in(result.body), "x") > 0,
+      "'{}' would name a formula without x. {}", result.name, declaration_example);
   return result;
 }
 
-// Any text can name an activation, as in "Leaky ReLU-6 = …", so it is set aside before the rest
-// becomes tokens. "f(x) = …" is named f. In "a*x, a=1" no activation follows, so that is a slip.
-std::string Parser::take_label() {
-  if (auto [label, rest] = source_.label(); !label.empty()) {
-    tokens_ = source_.tokens(rest);
-    const bool reads_x = std::ranges::count(tokens_, "x", &Token::text) > 0;
-    const bool names_function = label.ends_with("(x)");
-    const bool is_of_other = label.size() > 3 && label.ends_with(')') && label.end()[-3] == '(';
-    if (!names_function &&
-        (reads_x || is_of_other || find_builtin(peek().text) || peek(1).text == ".")) {
-      return label;
-    }
-    if (label.find('=') != std::string::npos && label.find("(x)") != std::string::npos) {
-      source_.fail_at(rest - 1, "a second equation",
-                      "Keep one, and declare its parts like this: x*t where t=tanh(a*x), a=1");
-    }
-    if (names_function) {
-      label.erase(label.find("(x)"));
-      return label.erase(label.find_last_not_of(' ') + 1);
-    }
+// The "=" that ends the name, or 0. It is the last one that is not part of a statement.
+size_t Parser::label_end() const {
+  std::vector<size_t> signs = {0};
+  int open = 0;
+  for (size_t i = 0; i < tokens_.size() && !at_header(i); ++i) {
+    const Token& token = tokens_[i];
+    open += int{token.is_among("( ⁽")} - int{token.text == ")"};
+    if (open > 0) continue;
+    if (token.text == "where" && peek(i + 1).text != "(") break;
+    if (token.text == "=") signs.push_back(i);
+    if (token.is_among("+= -= *= /= ^=") && i > 0) break;
+    if (token.is_among("\n ;") && signs.size() > 1) return signs.end()[-2];
+    if (token.text == "\n") break;
   }
-  tokens_ = source_.tokens();
-  return "";
+  return signs.back();
 }
 
-// A command line needs them around "(-a*x where a=1)".
-void Parser::drop_outer_parentheses() {
-  if (peek().text != "(") return;
+// Whether the tokens before `end` could be mathematics, as "x*2, t", "t*t, t" and "2y" could.
+bool Parser::is_part_of_equation(size_t end) const {
+  const auto label = std::span(tokens_).first(end);
+  if (end < 2) return peek(end + 2).text == "=" && holds(label[0].text, end + 1);  // x = y = 2*x
+  const bool assigns_own = label.back().kind == Token::Kind::name &&
+                           std::ranges::count(label, label.back().text, &Token::text) > 1;
+  const bool starts_as_text =
+      label[0].kind == Token::Kind::sign && !label[0].is_among("( [ { - + | √ \\frac");
+  if (assigns_own || starts_as_text) return assigns_own;
+  bool has_letter = false;
+  bool has_word = false;
+  bool has_sign = label[0].kind == Token::Kind::number;
+  for (const Token& token : label) {
+    if (token.kind == Token::Kind::foreign) return false;
+    if (token.text == "x") return true;
+    const bool is_letter = token.text.size() == 1 && std::islower(token.text[0]) != 0;
+    has_letter |= is_letter;
+    has_sign |= token.kind == Token::Kind::sign;
+    has_word |= token.text == "=" || (token.kind == Token::Kind::name && !is_letter);
+  }
+  return has_letter && has_sign && !has_word;
+}
+
+// Takes off a name, such as "Leaky ReLU-6 =". That of "f(x) =" is f, and "f(x, a) =" is kept whole.
+std::string Parser::take_label() {
+  const size_t start = drop_outer_parentheses();
+  const size_t sign = label_end();
+  if (sign == 0) return "";
+  size_t bracket = sign - 1;
+  const auto is_parameter = [](const Token& token) {
+    return token.kind == Token::Kind::name || token.is_among(", ;");
+  };
+  while (bracket > 0 && (bracket + 1 == sign || is_parameter(tokens_[bracket]))) --bracket;
+  const bool is_function =
+      bracket > 0 && tokens_[bracket].text == "(" && tokens_[sign - 1].text == ")";
+  if (is_part_of_equation(is_function ? bracket : sign)) {
+    fail_at(tokens_[sign], "a second equation",
+            "What stands before this sign could be mathematics, so it is no name. Write one "
+            "equation, like this: mine = x*t where t=tanh(a*x), a=1");
+  }
+  const bool is_of_x = is_function && bracket + 3 == sign && tokens_[bracket + 1].text == "x";
+  const size_t end = is_of_x ? bracket : sign;
+
+  std::string name = source_.slice(start, tokens_[end].begin);
+  if (source_.slice(is_of_x ? 0 : tokens_[sign].end).find_first_of("\\$") != std::string::npos) {
+    name.clear();  // of LaTeX, only the words
+    for (size_t i = 0; i < end; ++i)
+      name += (i > 0 && source_.slice(tokens_[i].begin - 1, tokens_[i].begin) == " " ? " " : "") +
+              tokens_[i].text;
+  }
+  tokens_.erase(tokens_.begin(), tokens_.begin() + static_cast<ptrdiff_t>(sign) + 1);
+  name.erase(name.find_last_not_of(" \n") + 1);
+  return name.substr(name.find_first_not_of(' ', name.rfind('\n') + 1));
+}
+
+// A command line needs them around "(-a*x where a=1)". Returns where the text inside them starts.
+size_t Parser::drop_outer_parentheses() {
+  if (peek().text != "(") return 0;
   int open = 0;
   for (size_t i = 0; i + 1 < tokens_.size(); ++i) {
-    if (tokens_[i].text == "(" || tokens_[i].text == "⁽") ++open;
-    if (tokens_[i].text == ")") --open;
-    if ((open == 0) != (i + 2 == tokens_.size())) return;
+    open += int{tokens_[i].opens()} - int{tokens_[i].closes()};
+    if ((open == 0) != (i + 2 == tokens_.size())) return 0;
   }
+  const size_t inside = peek().end;
   tokens_.erase(tokens_.end() - 2);
   tokens_.erase(tokens_.begin());
+  return inside;
 }
 
 // A whole formula that only names a function of x: "silu", "Leaky ReLU", "ACON-C" or "nn.ReLU6()".
@@ -164,7 +213,7 @@ std::optional<Definition> Parser::lone_name() {
   if (!builtin && function->parameters.size() > 1 && !function->parameters[1].fallback) {
     return std::nullopt;
   }
-  Definition result = parse_definition(builtin ? builtin->formula : function->name + "(x)");
+  Definition result = parse_typed(builtin ? builtin->formula : function->name + "(x)");
   if (!function->is_spelling) result.builtin = function->name;
   return result;
 }
@@ -175,14 +224,13 @@ std::vector<Token> Parser::declared_names(size_t where) const {
   int open = 0;
   for (size_t i = where + 1; i + 1 < tokens_.size(); ++i) {
     const Token& name = tokens_[i];
-    if (name.text == "(" || name.text == "⁽") ++open;
-    if (name.text == ")") --open;
+    open += int{name.opens()} - int{name.closes()};
     if (open != 0 || name.kind != Token::Kind::name || tokens_[i + 1].text != "=") continue;
 
     // A function's name is allowed, so that a new function cannot change a stored formula.
     const std::string& word = name.text;
-    if (is_variable(word) || word == "if" || word == "where" || word == "per" ||
-        word.find('.') != std::string::npos || std::ranges::count(names, word, &Token::text) > 0) {
+    if (is_variable(word) || name.is_among("if where per") || word.find('.') != std::string::npos ||
+        std::ranges::count(names, word, &Token::text) > 0) {
       fail_at(name, fmt::format("'{}' cannot name a new parameter", word), "Choose another name.");
     }
     names.push_back(name);
@@ -200,7 +248,7 @@ void Parser::declaration(Definition& result) {
   Expression given = value();
 
   if (const auto used = variables_in(given); !used.empty()) {
-    if (peek().text == "per" || peek().text == "fixed") {
+    if (peek().is_among("per fixed")) {
       fail_at(peek(), fmt::format("unexpected '{}'", peek().text),
               fmt::format("{} is computed from {}, so it has no value of its own.", name.text,
                           used[0]));

@@ -134,6 +134,19 @@ std::optional<std::string> hazard_warning(const Formula& formula) {
   return std::nullopt;
 }
 
+std::vector<std::string> remarks_on(const Formula& formula) {
+  std::vector<std::string> lines;
+  if (const auto warning = hazard_warning(formula)) lines.push_back("warning: " + *warning);
+  for (const auto& [name, initial, per_channel] : formula.parameters()) {
+    const bool is_typed = formula.text().ends_with(formula.definition());
+    const std::string cure = fmt::format(" For a constant, write: {}={} fixed", name, initial);
+    lines.push_back(fmt::format("{} learns {} in each {}, starting from {}.{}", formula.name(),
+                                name, per_channel ? "channel" : "layer", initial,
+                                is_typed ? cure : ""));
+  }
+  return lines;
+}
+
 std::optional<std::string> stuck_parameter(const Formula& formula) {
   // In a*tanh(b*x) with a=0, b has a gradient only once a has moved, up or down.
   std::vector<float> up = initial_values(formula);

@@ -8,20 +8,19 @@
 namespace wick::formula {
 namespace {
 
-// Names with spaces around each, and what to say about them.
+// Names, and what to say about them.
 constexpr std::pair<std::string_view, std::string_view> explanations[] = {
-    {" glu swiglu geglu reglu ",
+    {"glu swiglu geglu reglu",
      "A gated unit multiplies two halves of a tensor, and a formula works on one element."},
-    {" softmax softmin log_softmax logsoftmax maxout sum mean norm std var ",
+    {"softmax softmin log_softmax logsoftmax maxout sum mean norm std var",
      "It combines several elements, and a formula works on one."},
-    {" rrelu ", "Its slope is random in training. In evaluation it is lrelu(x, 11/48)."},
-    {" phi ", "Write normal_cdf(x) for Φ(x), or exp(-x^2/2)/sqrt(2*pi) for the density φ(x)."},
-    {" hard_sigmoid ",
+    {"rrelu", "Its slope is random in training. In evaluation it is lrelu(x, 11/48)."},
+    {"phi", "Write normal_cdf(x) for Φ(x), or exp(-x^2/2)/sqrt(2*pi) for the density φ(x)."},
+    {"hard_sigmoid",
      "Write hardsigmoid(x) for PyTorch's, or clamp(0.2*x + 0.5, 0, 1) for "
      "that of Keras 2."},
-    {" relu2 ",
-     "Write squared_relu for relu(x)^2, or hardtanh(x, 0, 2) for a ReLU that ends at 2."},
-    {" jax jnp tf keras k ",
+    {"relu2", "Write squared_relu for relu(x)^2, or hardtanh(x, 0, 2) for a ReLU that ends at 2."},
+    {"jax jnp tf keras k",
      "Only PyTorch's, NumPy's and math's functions are known. Write it "
      "without the library, and check its defaults."},
 };
@@ -88,7 +87,7 @@ void Parser::fail_unknown(const Token& name) const {
     fail_at(name, "expected a number", fmt::format("If it is meant so, write inplace={}.", word));
   }
   for (const auto& [names, explanation] : explanations) {
-    const bool listed = names.find(" " + lower_case(word) + " ") != std::string_view::npos;
+    const bool listed = Token{name.kind, lower_case(word)}.is_among(names);
     if (listed && may_be_function && (word.size() > 1 || peek().text == ".")) {
       fail_at(name, cause, explanation);
     }
@@ -110,8 +109,7 @@ void Parser::fail_unknown(const Token& name) const {
   }
 
   const bool is_one_letter = name.end - name.begin == 1;
-  if ((is_one_letter || !called) && std::ranges::count(tokens_, "x", &Token::text) == 0 &&
-      std::ranges::count(tokens_, "input", &Token::text) == 0) {
+  if ((is_one_letter || !called) && !has_input()) {
     fail_at(name, cause, "The input is called x, and the formula has none.");
   }
   const std::string declare =

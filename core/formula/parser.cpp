@@ -1,6 +1,9 @@
+#include <limits>
+
 #include <fmt/format.h>
 
 #include <wick/core/formula/parser.hpp>
+#include <wick/core/support/numbers.hpp>
 
 namespace wick::formula {
 namespace {
@@ -9,17 +12,7 @@ using Kind = Expression::Kind;
 
 constexpr std::string_view choice_example = "A choice is written like this: if(x > 0, x, 0.1*x)";
 
-bool is_comparison(const Token& token) {
-  return token.text.starts_with('<') || token.text.starts_with('>');
-}
-
-bool opens(const Token& token) {
-  return token.text == "(" || token.text == "[" || token.text == "{";
-}
-
-bool closes(const Token& token) {
-  return token.text == ")" || token.text == "]" || token.text == "}";
-}
+bool is_comparison(const Token& token) { return token.is_among("< <= > >="); }
 
 bool is_number(const Expression& e, double value) {
   return e.kind == Kind::number && e.number == value;
@@ -66,6 +59,11 @@ Expression call_of(const std::string& function, Expression operand) {
   Expression result{Kind::call, function, {}};
   result.operands.push_back(std::move(operand));
   return result;
+}
+
+Parser::Parser(std::string_view text, const std::vector<std::string>& variables, bool is_stored)
+    : source_(text), tokens_(source_.tokens()), variables_(variables), is_stored_(is_stored) {
+  for (const std::string& name : variables) meanings_[name] = {variable(name)};
 }
 
 Expression Parser::value() {
@@ -141,7 +139,7 @@ Expression Parser::factor() {
     result = factor();
   } else {
     result = atom();
-    while (peek().text == "." || peek().text == "⁽") {
+    while (peek().is_among(". ⁽") && !peek(1).is_among(R"(\\ \end)")) {
       const Token& sign = take();
       result = sign.text == "." ? method(std::move(result))
                                 : binary("^", std::move(result), bracketed(sign));
@@ -155,7 +153,8 @@ Expression Parser::factor() {
 Expression Parser::exponent() {
   const size_t first = next_;
   Expression result = factor();
-  if (at_unwritten_product() && !(opens(tokens_[first]) && closes(last()))) {
+  if (at_unwritten_product() &&
+      !(last().closes() && (tokens_[first].opens() || tokens_[first].text == "\\frac"))) {
     fail_two_readings(first);
   }
   return result;
@@ -165,9 +164,61 @@ Expression Parser::atom() {
   if (!at_operand()) fail_at(peek(), "a value is missing", "Put x, a number or a call there.");
   if (peek().kind == Token::Kind::name) return named();
   const Token& token = take();
-  if (token.kind == Token::Kind::number) return number(token.number);
+  if (token.kind == Token::Kind::number) return literal(token);
+  if (token.text == "\\begin") return cases();
+  if (token.text == "\\frac") {
+    constexpr std::string_view cure = R"(Write both parts in braces: \frac{a}{b})";
+    Expression above = braced(cure);
+    return binary("/", std::move(above), braced(cure));
+  }
   if (token.text == "|") return absolute(token);
   return token.text == "√" ? root(token) : bracketed(token);
+}
+
+Expression Parser::literal(const Token& token) const {
+  if (peek().text.starts_with('.') && peek().begin == token.end) {
+    fail_at(peek(), "a stray '.'", "A number is written like 2, 0.5 or 1e-3.");
+  }
+  const std::string& text = token.text;
+  const double value = parse_double(text).value_or(0);
+  const bool vanishes = value == 0 && text.find_first_of("123456789") < text.find('e');
+  if (vanishes || value > std::numeric_limits<float>::max()) {
+    fail_at(token, fmt::format("the number {} is out of range", text),
+            "Formulas run in float32, which ends at 3.4e38.");
+  }
+  return number(value);
+}
+
+Expression Parser::braced(std::string_view cure) {
+  expect("{", cure);
+  return bracketed(last());
+}
+
+// LaTeX's rows of "value & condition". The last one holds wherever no other does.
+Expression Parser::cases() {
+  const std::string cure = fmt::format(
+      R"(Of LaTeX's environments only cases is read, with two rows or more like x & x > 0 \\. {})",
+      choice_example);
+  for (const char* word : {"{", "cases", "}"}) expect(word, cure);
+  std::vector<std::pair<Expression, Expression>> rows;
+  for (bool has_more = true; has_more;) {
+    Expression result = value();
+    accept(",");
+    expect("&", cure);
+    if (peek().is_among("if for")) take();
+    const bool is_rest = accept("otherwise") || accept("else");
+    rows.emplace_back(is_rest ? number(1) : required_condition(), std::move(result));
+    if (peek().is_among(", . ;")) take();
+    has_more = accept(R"(\\)") && !is_rest && peek().text != "\\end";
+  }
+  if (rows.size() < 2) fail_at(peek(), "a row is missing", cure);
+  for (const char* word : {"\\end", "{", "cases", "}"}) expect(word, cure);
+
+  Expression result = std::move(rows.back().second);
+  for (rows.pop_back(); !rows.empty(); rows.pop_back()) {
+    result = choose(std::move(rows.back().first), std::move(rows.back().second), std::move(result));
+  }
+  return result;
 }
 
 Expression Parser::bracketed(const Token& opening) {
@@ -189,9 +240,7 @@ Expression Parser::absolute(const Token& opening) {
             "Write if(a < b, yes, if(c < d, yes, no)) for (a < b) | (c < d).");
   }
   expect("|", fmt::format("The '|' at column {} is still open.", opening.begin + 1));
-  const auto is_bar = [](const Token& token) { return token.text == "|"; };
-  const auto rest = tokens_.begin() + static_cast<ptrdiff_t>(next_);
-  if (at_unwritten_product() && std::any_of(rest, tokens_.end(), is_bar)) {
+  if (at_unwritten_product() && holds("|", next_)) {
     fail_at(last(), "this '|' could open or close", "Write abs(…) in place of each pair.");
   }
   return call_of("abs", std::move(inner));
@@ -201,20 +250,21 @@ Expression Parser::absolute(const Token& opening) {
 Expression Parser::root(const Token& sign) {
   const Token& first = peek();
   if (first.text == "√") fail_at(first, "a root of a root needs parentheses", "Write √(√x).");
+  if (first.text == "[" && sign.end > sign.begin + 1) {  // \sqrt[3]{x}
+    fail_at(first, "only the square root is known", "Write x^(1/3) for a cube root.");
+  }
   Expression operand = atom();
-  const std::string& after = peek().text;
-  const bool goes_on = after == "+" || after == "-" || after == "/" || after == "^" ||
-                       after == "⁽" || at_unwritten_product();
-  if (opens(first) || !goes_on) return call_of("sqrt", std::move(operand));
+  const bool goes_on = peek().is_among("+ - / ^ ⁽") || at_unwritten_product();
+  if (first.opens() || !goes_on) return call_of("sqrt", std::move(operand));
 
   const auto up_to_here = [&] {
     return source_.with(sign.end, last().end, "(" + source_.slice(sign.end, last().end) + ")");
   };
   const std::string short_reading = up_to_here();
   for (int open = 0; !at_end_of_body(); take()) {
-    if (open == 0 && (closes(peek()) || peek().text == ",")) break;
-    if (opens(peek()) || peek().text == "⁽") ++open;
-    if (closes(peek())) --open;
+    if (open == 0 && (peek().closes() || peek().is_among(", ; \n"))) break;
+    if (peek().opens()) ++open;
+    if (peek().closes()) --open;
   }
   fail_at(sign, "it is unclear where the root ends",
           fmt::format("Put parentheses around all that it covers, as in {} or {}", short_reading,
@@ -237,15 +287,13 @@ Expression Parser::choice() {
 bool Parser::at_operand() const {
   const Token& token = peek();
   if (token.kind == Token::Kind::name) return !at_where() && token.text != "per";
-  return token.kind == Token::Kind::number || opens(token) || token.text == "|" ||
-         token.text == "√";
+  return token.kind == Token::Kind::number || token.is_among("( [ { | √ \\frac \\begin");
 }
 
 // Whether the operand just read has another right after it, as in 2x or x(1 + x).
 bool Parser::at_unwritten_product() const {
-  const std::string& word = peek().text;
-  if (word == "if" || word == "else" || word == "and" || word == "fixed") return false;
-  return at_operand() && !(word == "|" && inside_bars_);
+  if (peek().is_among("if else and fixed")) return false;
+  return at_operand() && !(peek().text == "|" && inside_bars_);
 }
 
 // Refuses what may as well be something other than a product.
@@ -263,6 +311,10 @@ void Parser::check_unwritten_product() const {
   if (peek().text == "[" && peek(index).kind == Token::Kind::number &&
       peek(index + 1).text == "]") {
     refuse("A formula works on one element, so it has no indices.");
+  }
+  if (peek().text == "(" && peek(1).kind == Token::Kind::number && peek(2).text == ")" &&
+      (peek(3).kind == Token::Kind::end || peek(3).is_among("where , \n"))) {
+    refuse("If this is the equation's number, leave it out.");
   }
   if (peek().text == "(" && std::ranges::count(subexpressions_, last().text) > 0) {
     refuse(fmt::format("{} is a value, and takes no argument.", last().text));
@@ -295,9 +347,13 @@ void Parser::expect(std::string_view text, std::string_view cure) {
 void Parser::expect_end() const {
   if (peek().kind == Token::Kind::end) return;
   std::string_view cure = "A whole formula looks like this: mine = x*tanh(a*x) where a=1";
-  if (closes(peek())) cure = "It closes nothing.";
+  if (peek().closes()) cure = "It closes nothing.";
   if (is_comparison(peek())) cure = "A comparison goes in parentheses, like this: x*(x > 0)";
-  fail_at(peek(), fmt::format("unexpected '{}'", peek().text), cure);
+  const bool is_break = peek().text == "\n";
+  fail_at(
+      peek(),
+      is_break ? "another line follows the result" : fmt::format("unexpected '{}'", peek().text),
+      cure);
 }
 
 }  // namespace wick::formula

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,9 +14,12 @@
 #include <wick/core/formula/syntax.hpp>
 
 // Recursive descent, with one function for each line of the grammar. The other notations, such as
-// Python's, become the same few kinds of Expression, so a formula is printed in wick's own.
+// Python's and LaTeX's, become the same few kinds of Expression, so a formula is printed in wick's.
 //
-//   definition  = [text "="] (builtin | value ["where" declaration {"," declaration}])
+//   definition  = [text "="] (builtin | body ["where" declaration {"," declaration}])
+//   body        = [header] {assignment (";" | line break)} (assignment | ["return"] value)
+//   header      = ("def" name "(" parameters ")" | "lambda" parameters) ":"
+//   assignment  = name ("=" | "+=" | "-=" | "*=" | "/=" | "**=") condition
 //   declaration = name "=" value ["per" "channel" | "fixed"]
 //
 //   value       = sum ["if" condition "else" value]
@@ -23,6 +28,7 @@
 //   product     = factor {["*" | "/"] factor}
 //   factor      = ("+" | "-") factor | atom {superscript | "." call} ["^" factor]
 //   atom        = number | "(" condition ")" | "|" sum "|" | "√" atom | named
+//               | "\frac" "{" condition "}" "{" condition "}" | "\begin{cases}" rows "\end{cases}"
 //
 //   named       = {library "."} (variable | "e" "^" factor | choice | call)
 //   choice      = ("if" | "where") "(" condition "," value "," value ")"
@@ -35,8 +41,7 @@ namespace wick::formula {
 
 class Parser {
  public:
-  Parser(std::string_view text, std::vector<std::string> variables)
-      : source_(text), variables_(std::move(variables)) {}
+  Parser(std::string_view text, const std::vector<std::string>& variables, bool is_stored = false);
 
   Definition definition();
   Expression whole_expression();
@@ -44,11 +49,21 @@ class Parser {
  private:
   // definition.cpp: what surrounds the body
   std::string take_label();
-  void drop_outer_parentheses();
+  size_t label_end() const;
+  bool is_part_of_equation(size_t end) const;
+  size_t drop_outer_parentheses();
   std::optional<Definition> lone_name();
   std::vector<Token> declared_names(size_t where) const;
   void declaration(Definition& result);
   void put_in_order(Definition& result, const std::vector<Token>& names) const;
+
+  // statements.cpp: a body as Python has it
+  bool at_header(size_t ahead = 0) const;
+  void header();
+  Expression body();
+  Expression assignment();
+  Expression read(const Token& name);
+  void overwrite(const Expression& value, std::string_view fault);
 
   // parser.cpp: operators
   Expression value();
@@ -60,6 +75,9 @@ class Parser {
   Expression exponent();
   Expression atom();
   Expression bracketed(const Token& opening);
+  Expression literal(const Token& token) const;
+  Expression braced(std::string_view cure);
+  Expression cases();
   Expression absolute(const Token& opening);
   Expression root(const Token& sign);
   Expression choice();
@@ -80,8 +98,8 @@ class Parser {
   void argument(Call& call);
   bool take_setting(Call& call, const std::string& keyword);
   Expression bind(Call& call) const;
-  void check_meaning(const Call& call) const;
-  void check_overwriting(const Token& name, const Expression& input) const;
+  void check_meaning(const Call& call);
+  void check_overwriting(const Token& name, const Expression& input);
   [[noreturn]] void fail_without_parentheses(const Token& name, const Callable& function);
 
   // hints.cpp
@@ -110,11 +128,28 @@ class Parser {
   // A "(" makes it NumPy's function instead.
   bool at_where() const { return peek().text == "where" && peek(1).text != "("; }
   bool at_end_of_body() const { return peek().kind == Token::Kind::end || at_where(); }
+  bool holds(std::string_view text, size_t from = 0) const {
+    return std::ranges::count(&tokens_[std::min(from, tokens_.size() - 1)], &tokens_.back(), text,
+                              &Token::text) > 0;
+  }
+  bool has_input() const { return holds("x") || holds("input") || holds(":"); }
+
+  // What a name stands for: a variable for itself, and an assigned name for its value.
+  struct Meaning {
+    Expression value;
+    std::string text = print(value);  // by which two names for one tensor are known
+    const Token* assignment = nullptr;
+    std::string fault = {};  // why it cannot be used, if so
+  };
 
   Source source_;
   std::vector<Token> tokens_;
   std::vector<std::string> variables_;
-  std::vector<std::string> subexpressions_;  // those of the variables that name one
+  std::map<std::string, Meaning> meanings_;
+  std::vector<std::string> subexpressions_;  // the names that `where` or a statement gives to one
+  std::vector<std::string> reads_;           // the text of each name that this statement has used
+  std::set<const Token*> unread_;            // the assignments that nothing has used yet
+  bool is_stored_;                           // and so written by wick, which means what it says
   size_t next_ = 0;
   size_t body_ = 0;  // the body's first token
   int depth_ = 0;

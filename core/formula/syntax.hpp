@@ -48,12 +48,10 @@ struct Definition {
   std::vector<Subexpression> subexpressions;  // each comes after those that it uses
 };
 
-// A mistake throws an Error that points at its column.
+// A mistake throws an Error that points at its column. Files may hold names that cannot be typed,
+// as Formula::stored says, and parse_definition takes those too.
+Definition parse_typed(std::string_view text);
 Definition parse_definition(std::string_view text);
-
-// A stored name may hold any text, so parse_definition reads "x*2  # y = x" as x under a long name.
-// For text that a person typed, this first takes off such a comment.
-std::string without_comment(std::string_view typed);
 Expression parse_expression(std::string_view text, const std::vector<std::string>& variables);
 
 // With only the parentheses that it needs to parse back to the same tree.

@@ -9,6 +9,7 @@
 #include <wick/core/formula/program.hpp>
 #include <wick/core/formula/torch.hpp>
 #include <wick/core/support/files.hpp>
+#include <wick/tests/support/errors.hpp>
 
 // Formulas against what PyTorch and release 0.1.0 made of them.
 
@@ -78,12 +79,19 @@ TEST_CASE("the generated modules give wick's values and gradients in PyTorch") {
 TEST_CASE("what release 0.1.0 accepted keeps its text, its name and its meaning") {
   const nlohmann::json fixture = read_fixture("release-1/formulas.json");
   CHECK(fixture.at("formulas").size() >= 50);
+  int refused = 0;
   for (const nlohmann::json& row : fixture.at("formulas")) {
-    for (const char* spelling : {"typed", "text"}) {
-      const Formula formula(row.at(spelling).get<std::string>());
-      CHECK(formula.text() == row.at("text").get<std::string>());
-      CHECK(formula.name() == row.at("name").get<std::string>());
-      check_results(formula, fixture.at("x"), row);
-    }
+    const auto text = row.at("text").get<std::string>();
+    const Formula formula = Formula::stored(text);
+    CHECK(formula.text() == text);
+    CHECK(formula.name() == row.at("name").get<std::string>());
+    check_results(formula, fixture.at("x"), row);
+
+    // Typed again, it is the same or is refused.
+    std::string again = formula.definition();
+    const auto type = [&] { again = Formula(row.at("typed").get<std::string>()).definition(); };
+    refused += test::error_of(type) == "no error" ? 0 : 1;
+    CHECK(again == formula.definition());
   }
+  CHECK(refused == 5);
 }

@@ -35,48 +35,6 @@ std::string repeat(const std::string& text, int count) {
 
 }  // namespace
 
-TEST_CASE("Python's statements and comments, and LaTeX, become one expression") {
-  for (
-      const auto& [typed, spelling] : Pairs{
-          {"x * 2  # y = 3 * x", "x*2"},
-          {"x*a + b # scaled\nwhere a=2,\n b=1", "x*a + b where a=2, b=1"},
-          {"mine =\n  x*a\n  + 1 where a=2", "mine = x*a + 1 where a=2"},
-          {"ReLU #2 = x * 2", "ReLU #2 = x*2"},
-          {"ReLU (new) #2 = relu", "ReLU (new) #2 = relu"},
-          {"x = x + 1\nx = x * x", "(x + 1)*(x + 1)"},
-          {"t = x - 1\r\nt *= 2 + x\r\nreturn -t**2", "(-((x - 1)*(2 + x))^2)"},
-          {"min = 2\n\n# then\nreturn x.clamp(\n  min=min) * self.min where min=1",
-           "clamp_min(x, 2)*min where min=1"},
-          {"def forward(self, z: Tensor) -> Tensor:\n  g = (z + 1).div_(2)\n  return z * \\\n g",
-           "x*((x + 1)/2)"},
-          {R"(\text{Soft}(x) = \frac{x}{1 + \left|x\right|})", "Soft = x/(1 + abs(x))"},
-          {R"($x\cdot\sigma(\beta_{1} x)$ where \beta_1=1)", "x*sigmoid(beta_1*x) where beta_1=1"},
-          {R"(e^\frac{x}{\sqrt{2\pi}})", "exp(x/sqrt(2*pi))"},
-          {R"(\begin{cases} 1, & \text{if~} x > 2, \\ x & 0 \le x \le 2 \\ 0 & \text{otherwise} \\ \end{cases})",
-           "if(x > 2, 1, if(if(0 <= x, if(x <= 2, 1, 0), 0) > 0, x, 0))"},
-          {R"(2\\begin{cases} x & x > 0 \\\\ \\sin(x) & x \\le 0 \\end{cases})",
-           "2*if(x > 0, x, sin(x))"},
-          {R"(\\max\\{0, x\\})", "max(0, x)"},
-          {R"(a\b $ = x * 2)", R"(a\b $ = x*2)"}}) {
-    CHECK(Formula(typed).text() == spelling);
-    CHECK(Formula(spelling).text() == spelling);
-  }
-  for (const auto& row : Pairs{{"y = x + 1\nprint(y)\nreturn y", "cannot read the line 'print(y)'"},
-                               {"y = x + 1\nz = y.mul_(2)\nreturn y + z", "overwrites"},
-                               {"y = x + 1\ny[x < 0] = 2*x", "cannot read the line"},
-                               {"def f(z):\n y = z.add_(1)\n return y*z", "overwrites"},
-                               {"Cone(z) = 1 - abs(z)", "The input is called x"},
-                               {"y = x.add_(1)\nreturn x", "overwrites"},
-                               {"y = x\nx += 1\nreturn y", "may change another name"},
-                               {repeat("x = x*x\n", 40), "over 2000 characters"},
-                               {R"(\sqrt[3]{x})", "in braces"},
-                               {R"(\frac{x}{2)", "still open"},
-                               {"$" + repeat("{", 100), "too deeply nested"},
-                               {R"(\begin{cases} x & x > 0 \end{cases})", "if(x > 0, x, 0.1*x)"}}) {
-    CHECK_ERROR(row.second, Formula(row.first));
-  }
-}
-
 TEST_CASE("every way to type a formula gets one spelling") {
   for (const auto& [typed, spelling] : Pairs{
            {"ReLU", "relu"},
@@ -261,8 +219,8 @@ TEST_CASE("what could mean another function is refused") {
            {"x.sigmoid_()*x", "overwrites its input"},
            {"x + nn.ReLU(True)(x)", "overwrites its input"},
            {"nn.LeakyReLU(True)", "inplace=True"},
-           {"LeakyReLU(0.2)", "write: nn.LeakyReLU(0.2)"},
-           {"Hardtanh(-2, 2)", "write: nn.Hardtanh(-2, 2)"},
+           {"LeakyReLU(0.2)", "Write: LeakyReLU(x, 0.2)"},
+           {"Hardtanh(-2, 2)", "Write: Hardtanh(x, -2, 2)"},
            {"x.elu(x)", "cannot depend on x"},
            {"nn.Threshold(x, 1)(x)", "cannot depend on x"},
            {"nn.gelu(x)", "other defaults"},
@@ -319,12 +277,13 @@ TEST_CASE("length, nesting, parameters and compiled size have limits") {
 TEST_CASE("a random formula prints, parses back and compiles to the same programs") {
   Random random(1);
   for (int trial = 0; trial < 300; ++trial) {
-    const std::string typed = test::random_formula(random, 4);
+    const std::string typed = "+" + test::random_formula(random, 4);
     CAPTURE(typed);
     const Formula first(typed);
     CHECK_FALSE(first.text().starts_with('-'));
-    CHECK(Formula(first.text()).text() == first.text());
-    CHECK(same(formula::compile(typed, {"x"})->value, Formula(first.text()).function()->value));
+    const Formula again = Formula::stored(first.text());
+    CHECK(again.text() == first.text());
+    CHECK(same(formula::compile(typed, {"x"})->value, again.function()->value));
   }
 }
 
