@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <condition_variable>
 #include <exception>
@@ -11,6 +12,7 @@
 #include <wick/core/support/checksum.hpp>
 #include <wick/core/support/memory_limit.hpp>
 #include <wick/core/support/text.hpp>
+#include <wick/core/support/threads.hpp>
 #include <wick/data/codecs.hpp>
 #include <wick/data/limits.hpp>
 #include <wick/data/picture.hpp>
@@ -230,22 +232,15 @@ std::vector<Decoded> decode_pictures(const FileTree& tree,
   const int64_t image_bytes = size * size * channels;
   std::vector<Decoded> results(files.size());
   std::mutex mutex;
-  std::exception_ptr other_failure;
-#ifdef _OPENMP
-#pragma omp parallel for schedule(dynamic) num_threads(get_num_threads())
-#endif
-  for (int64_t i = 0; i < std::ssize(files); ++i) {
-    try {
+  std::atomic<size_t> next = 0;
+  run_in_parallel(get_num_threads(), [&](int) {
+    for (size_t i = next++; i < files.size(); i = next++) {
       results[i] = decode_file(tree, files[i], size, channels,
                                pixels.subspan(i * image_bytes, image_bytes), rules, framing);
       const std::scoped_lock lock(mutex);
       on_picture();
-    } catch (...) {
-      const std::scoped_lock lock(mutex);
-      other_failure = std::current_exception();
     }
-  }
-  if (other_failure) std::rethrow_exception(other_failure);
+  });
   return results;
 }
 

@@ -1,25 +1,25 @@
 #include <algorithm>
 #include <atomic>
-
-#ifdef _OPENMP
-#include <omp.h>
-#endif
+#include <cstdlib>
 
 #include <wick/core/device.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/control_groups.hpp>
+#include <wick/core/support/threads.hpp>
 
 namespace wick {
 
 namespace {
 
+constexpr int max_threads = 1024;
+
+// OMP_NUM_THREADS is what clusters set for every numerical program. It may be a list.
 int default_threads() {
-#ifdef _OPENMP
-  // OpenMP's count honours the affinity and OMP_NUM_THREADS, but not a container's quota.
-  return static_cast<int>(std::min<double>(omp_get_max_threads(), ControlGroups().cores()));
-#else
-  return 1;
-#endif
+  const char* chosen = std::getenv("OMP_NUM_THREADS");
+  long count = chosen != nullptr ? std::strtol(chosen, nullptr, 10) : 0;
+  if (count < 1) count = std::ssize(allowed_cpus());
+  return static_cast<int>(
+      std::min<double>({static_cast<double>(count), ControlGroups().cores(), max_threads}));
 }
 
 std::atomic<int>& thread_count() {
@@ -30,9 +30,8 @@ std::atomic<int>& thread_count() {
 }  // namespace
 
 void set_num_threads(int count) {
-  constexpr int limit = 1024;
-  require(count >= 1 && count <= limit, "the number of threads must be from 1 to {}, not {}", limit,
-          count);
+  require(count >= 1 && count <= max_threads, "the number of threads must be from 1 to {}, not {}",
+          max_threads, count);
   thread_count() = count;
 }
 

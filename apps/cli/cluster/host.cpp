@@ -1,52 +1,43 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <map>
 
 #include <fmt/format.h>
 #include <sched.h>
 
 #include <wick/apps/cli/cluster/host.hpp>
 #include <wick/apps/experiment/machine.hpp>
+#include <wick/core/support/threads.hpp>
 
 namespace wick::apps {
 
 namespace {
 
-#ifdef __linux__
-
 // With the hardware threads of each core side by side, so that a rank gets whole cores.
-std::vector<int> allowed_cpus() {
-  cpu_set_t set;
-  if (sched_getaffinity(0, sizeof set, &set) != 0) return {};
-  std::vector<std::pair<int, int>> by_core;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &set)) continue;
+std::vector<int> cpus_by_core() {
+  std::multimap<int, int> by_core;
+  for (const int cpu : allowed_cpus()) {
     int first_sibling = cpu;
     std::ifstream(
         fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >>
         first_sibling;
-    by_core.emplace_back(first_sibling, cpu);
+    by_core.emplace(first_sibling, cpu);
   }
-  std::ranges::sort(by_core);
-  std::vector<int> cpus(by_core.size());
-  std::ranges::transform(by_core, cpus.begin(), &std::pair<int, int>::second);
+  std::vector<int> cpus;
+  for (const auto& [core, cpu] : by_core) cpus.push_back(cpu);
   return cpus;
 }
 
 // Threads that start later inherit it. If it fails, the system's scheduler places them.
-void keep_to(const std::vector<int>& cpus) {
+void set_affinity([[maybe_unused]] const std::vector<int>& cpus) {
+#ifdef __linux__
   cpu_set_t set;
   CPU_ZERO(&set);
   for (const int cpu : cpus) CPU_SET(cpu, &set);
   sched_setaffinity(0, sizeof set, &set);
-}
-
-#else
-
-std::vector<int> allowed_cpus() { return {}; }
-void keep_to(const std::vector<int>&) {}
-
 #endif
+}
 
 }  // namespace
 
@@ -57,10 +48,10 @@ std::vector<int> part_of(const std::vector<int>& cpus, Place place) {
 }
 
 void divide_cores(const Messages& messages, bool keep_threads) {
-  const std::vector<int> cpus = allowed_cpus();
+  const std::vector<int> cpus = cpus_by_core();
   const Place place = messages.place_on_host(fmt::to_string(fmt::join(cpus, " ")));
   if (!keep_threads) set_num_threads(std::max(1, get_num_threads() / place.count));
-  keep_to(part_of(cpus, place));
+  set_affinity(part_of(cpus, place));
 }
 
 std::string gpus_seen(Device asked, int rank) {

@@ -3,7 +3,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(wick_cpu OBJECT ${sources})
 target_include_directories(wick_cpu PRIVATE ${PROJECT_BINARY_DIR}/include)
-target_link_libraries(wick_cpu PRIVATE wick_eigen wick_fmt wick_openmp)
+target_link_libraries(wick_cpu PRIVATE wick_eigen wick_fmt)
 target_compile_definitions(wick_cpu PRIVATE EIGEN_DONT_PARALLELIZE)
 target_compile_options(wick_cpu PRIVATE -O2 -march=${WICK_ARCH} -ffp-contract=fast -fno-math-errno
                        -fopenmp-simd)

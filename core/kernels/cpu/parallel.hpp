@@ -36,7 +36,6 @@ class Split {
 
  private:
   int64_t count_;
-  int threads_;
   int parts_;
 };
 
