@@ -125,16 +125,22 @@ TEST_CASE("a container's limits on cores and memory are read from every group ab
   std::ofstream(root / "cpu,cpuacct/job/cpu.cfs_quota_us") << "50000\n";
   std::ofstream(root / "cpu,cpuacct/job/cpu.cfs_period_us") << "100000\n";
   CHECK(ControlGroups("5:memory:/other\n4:cpu,cpuacct:/job\n", root).cores() == 1);
+  CHECK(ControlGroups("4:cpuacct,cpu:/job\n", root).cores() == 1);
+  CHECK(ControlGroups("4:cpuacct,cpu:/\n3:cpuset:/job\n", root).cores() == INFINITY);
 
   CHECK(ControlGroups("0::/job/step\n", root).free_memory() == INFINITY);
   std::ofstream(root / "job/step/memory.max") << "max\n";
   std::ofstream(root / "job/memory.max") << "1000\n";
   std::ofstream(root / "job/memory.stat") << "anon 300\nfile 600\n";
   CHECK(ControlGroups("0::/job/step\n", root).free_memory() == 700);
+  std::ofstream(root / "job/memory.stat") << "anon 300\nfile 600\nshmem 250\nshmem_thp 1\n";
+  CHECK(ControlGroups("0::/job/step\n", root).free_memory() == 450);
+  std::ofstream(root / "job/memory.high") << "800\n";
+  CHECK(ControlGroups("0::/job/step\n", root).free_memory() == 250);
   fs::create_directories(root / "memory");
   std::ofstream(root / "memory/memory.limit_in_bytes") << "500\n";
-  std::ofstream(root / "memory/memory.stat") << "rss 1\ntotal_rss 100\n";
-  CHECK(ControlGroups("5:memory:/other\n4:cpu,cpuacct:/job\n", root).free_memory() == 400);
+  std::ofstream(root / "memory/memory.stat") << "rss 1\ntotal_rss 100\ntotal_shmem 50\n";
+  CHECK(ControlGroups("5:memory:/other\n4:cpu,cpuacct:/job\n", root).free_memory() == 350);
   fs::remove_all(root);
 }
 
