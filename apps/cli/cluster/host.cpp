@@ -2,9 +2,11 @@
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <sstream>
 
 #include <fmt/format.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <wick/apps/cli/cluster/host.hpp>
 #include <wick/apps/experiment/machine.hpp>
@@ -39,7 +41,32 @@ void set_affinity([[maybe_unused]] const std::vector<int>& cpus) {
 #endif
 }
 
+std::string first_line(const std::filesystem::path& file) {
+  std::string line;
+  std::ifstream stream(file);
+  std::getline(stream, line);
+  return line;
+}
+
 }  // namespace
+
+// The tasks of a further srun inherit SLURM_PTY_PORT too, so the variables do not tell. But only
+// the shell has a terminal, and only a batch script has the parent "slurmstepd: [JOB.batch]".
+bool slurm_started_only_one(const std::filesystem::path& processes) {
+  if (std::getenv("SLURM_PTY_PORT") == nullptr) return false;
+  const char* task = std::getenv("SLURM_TASK_PID");
+  if (task == nullptr) return true;
+  // A container may hide the task. Its line reads "pid (name) state parent group session terminal".
+  const std::string status =
+      first_line(processes / (std::filesystem::exists(processes / task) ? task : "self") / "stat");
+  std::istringstream fields(status.substr(status.rfind(')') + 1));
+  std::string parent;
+  std::string skipped;
+  int64_t terminal = 0;
+  fields >> skipped >> parent >> skipped >> skipped >> terminal;
+  return (terminal != 0 && task != std::to_string(getpid())) ||
+         first_line(processes / parent / "cmdline").find(".batch]") != std::string::npos;
+}
 
 std::vector<int> part_of(const std::vector<int>& cpus, Place place) {
   const auto each = std::ssize(cpus) / place.count;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,10 @@
 // How the ranks on one host divide it.
 
 namespace wick::apps {
+
+// Whether this process was typed into the shell of `srun -n 4 --pty bash`, or is in a batch script
+// that was submitted there. Both inherit srun's count of tasks, but start once.
+bool slurm_started_only_one(const std::filesystem::path& processes = "/proc");
 
 // The part of `cpus` for one of several ranks. Parts are equal, so that a run gives the same bits
 // on any rank. With more ranks than CPUs, each gets them all.

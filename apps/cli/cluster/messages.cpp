@@ -6,6 +6,7 @@
 #include <mpi.h>
 #endif
 
+#include <wick/apps/cli/cluster/host.hpp>
 #include <wick/apps/cli/cluster/messages.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/checksum.hpp>
@@ -22,10 +23,8 @@ struct Launch {
 // What Open MPI's mpirun, MPICH's and srun tell their ranks. srun comes last, as the others use it
 // to reach their hosts. SLURM_NTASKS would not do: a batch script has it too.
 Launch find_launch() {
-  // `srun -n 4 --pty bash` sets the count too, but what is typed into that shell starts once.
-  const bool in_shell = std::getenv("SLURM_PTY_PORT") != nullptr;
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (in_shell && std::string_view(variable).starts_with("SLURM")) break;
+    if (std::string_view(variable).starts_with("SLURM") && slurm_started_only_one()) break;
     if (const char* value = std::getenv(variable)) {
       return {variable, std::strtol(value, nullptr, 10)};
     }

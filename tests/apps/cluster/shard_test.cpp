@@ -114,6 +114,31 @@ TEST_CASE("a batch script's count of tasks starts no ranks, and nor does a shard
   CHECK(place.start(command + " --shard 0/4", "SLURM_STEP_NUM_TASKS=4").finish().status == 0);
 }
 
+TEST_CASE("srun starts ranks from an interactive shell too, and the shell itself does not") {
+  const Scratch processes;
+  const std::string self = std::to_string(getpid());
+  processes.write_all("proc", {{"shell/stat", "20 (a) b) S 10 20 20 34817 20"},
+                               {"batch/stat", "21 (slurm_script) S 11 21 11 0 -1"},
+                               {"task/stat", "22 (wrapper.sh) S 10 22 10 0 -1"},
+                               {"self/stat", "1 (wick) R 0 1 1 0 -1"},
+                               {self + "/stat", "23 (wick) R 10 23 23 34817 23"},
+                               {"10/cmdline", "slurmstepd: [7.1]"},
+                               {"11/cmdline", "slurmstepd: [8.batch]"}});
+  const auto starts_once = [&](const std::string& task) {
+    setenv("SLURM_TASK_PID", task.c_str(), 1);
+    return apps::slurm_started_only_one(processes / "proc");
+  };
+  setenv("SLURM_PTY_PORT", "1", 1);
+  CHECK(starts_once("shell"));
+  CHECK(starts_once("batch"));
+  CHECK(!starts_once("task"));
+  CHECK(!starts_once("hidden"));
+  CHECK(!starts_once(self));  // srun --pty wick
+  unsetenv("SLURM_PTY_PORT");
+  CHECK(!starts_once("shell"));
+  unsetenv("SLURM_TASK_PID");
+}
+
 #ifndef WICK_MPIEXEC
 TEST_CASE("without MPI, several ranks are refused before they write anything") {
   const Workplace place;
