@@ -38,14 +38,19 @@ std::vector<std::string> numbering_repeats(std::vector<std::string> names) {
   return names;
 }
 
-// timm writes a list, and transformers an object whose keys are the numbers.
+// In the order in which timm looks, and then where transformers has them. They are a list, or an
+// object whose keys are the numbers.
 std::vector<std::string> class_names_in(const json& config) {
-  const json labels = config.value("label_names", config.value("id2label", json::array()));
+  json labels;
+  for (const char* place : {"/label_names", "/pretrained_cfg/label_names", "/labels",
+                            "/pretrained_cfg/labels", "/id2label"}) {
+    if (labels.empty()) labels = config.value(json::json_pointer(place), json());
+  }
   std::vector<std::string> names;
-  names.reserve(labels.size());
   for (size_t i = 0; i < labels.size(); ++i) {
-    names.push_back(
-        (labels.is_array() ? labels.at(i) : labels.at(std::to_string(i))).get<std::string>());
+    require(labels.is_array() || labels.contains(std::to_string(i)), "class {} has no name", i);
+    const json& name = labels.is_array() ? labels.at(i) : labels.at(std::to_string(i));
+    names.push_back(name.is_number_integer() ? name.dump() : name.get<std::string>());
   }
   return numbering_repeats(names);
 }
@@ -115,7 +120,7 @@ std::vector<std::string> read_class_names(const std::string& source) {
   const auto names = with_config(
       is_on_hub(source) ? hub_folder(source) / "config.json" : std::filesystem::path(source),
       class_names_in);
-  require(!names.empty(), "{} names no classes, in label_names or in id2label", source);
+  require(!names.empty(), "{} names no classes, in label_names, labels or id2label", source);
   return names;
 }
 
