@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <chrono>
 #include <cmath>
+#include <cstdlib>
 #include <fstream>
 #include <map>
 #include <memory>
@@ -12,12 +13,12 @@
 #include <thread>
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <wick/apps/cli/download.hpp>
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/file_lock.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/core/support/numbers.hpp>
 #include <wick/core/support/text.hpp>
@@ -34,7 +35,7 @@ namespace fs = std::filesystem;
 
 #ifdef WICK_HEADER_ONLY_DEPENDENCIES
 
-RemoteFile ask_about(const std::string& url) { return {url}; }
+RemoteFile ask_about(RemoteFile remote, const Retries& /*retries*/) { return remote; }
 
 void download_file(const RemoteFile& remote, const fs::path& path, const Retries& /*retries*/) {
   fail("this build cannot download (WICK_HEADER_ONLY_DEPENDENCIES is on). Save {} as {}",
@@ -75,10 +76,6 @@ class PartialFile {
  public:
   explicit PartialFile(const fs::path& whole) : path_(whole.string() + ".part") {
     check(descriptor_ >= 0);
-    if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      close(descriptor_);
-      throw std::runtime_error("another wick is already downloading " + whole.string());
-    }
   }
   ~PartialFile() {
     if (size() == 0) unlink(path_.c_str());
@@ -143,8 +140,14 @@ struct Transfer {
 struct Response {
   CURLcode status = CURLE_OK;
   long http_status = 0;
-  curl_off_t stated_length = -1, retry_after = 0;
+  std::map<std::string, std::string> headers;  // of the last answer, in small letters
+  bool was_sent_elsewhere = false;             // by a redirect to another host
+  double seconds_to_wait = 0;
   std::string reason;
+
+  std::string header(const std::string& name) const {
+    return headers.contains(name) ? headers.at(name) : "";
+  }
 
   bool refuses_range() const {
     return status == CURLE_RANGE_ERROR || status == CURLE_BAD_DOWNLOAD_RESUME || http_status == 416;
@@ -160,44 +163,119 @@ struct Response {
                CURLE_OPERATION_TIMEDOUT)) {
       return has_answered;
     }
-    return is_any(CURLE_PARTIAL_FILE, CURLE_RECV_ERROR, CURLE_SEND_ERROR, CURLE_GOT_NOTHING,
-                  CURLE_HTTP2, CURLE_HTTP2_STREAM);
+    return is_any(CURLE_OK, CURLE_PARTIAL_FILE, CURLE_RECV_ERROR, CURLE_SEND_ERROR,
+                  CURLE_GOT_NOTHING, CURLE_HTTP2, CURLE_HTTP2_STREAM);
   }
 };
 
-// libcurl reads the proxy settings from the environment.
-auto connection_to(const std::string& url) {
-  std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
-  if (!curl) throw std::runtime_error("libcurl cannot start");
-  curl_easy_setopt(curl.get(), CURLOPT_URL, url.c_str());
-  curl_easy_setopt(curl.get(), CURLOPT_USERAGENT, "wick");
-  curl_easy_setopt(curl.get(), CURLOPT_FAILONERROR, 1L);
-  curl_easy_setopt(curl.get(), CURLOPT_CONNECTTIMEOUT, 30L);
-  curl_easy_setopt(curl.get(), CURLOPT_LOW_SPEED_LIMIT, 1L);
-  curl_easy_setopt(curl.get(), CURLOPT_LOW_SPEED_TIME, 60L);
-  return curl;
+// The hub describes a large file as it redirects to its storage, so a question ends there.
+template <bool is_question>
+size_t keep_header(char* text, size_t /*always_one*/, size_t count, void* response) {
+  auto& headers = static_cast<Response*>(response)->headers;
+  std::string line = lower_case({text, count});
+  std::erase_if(line, [](char c) { return c == ' ' || c == '"' || c == '\r' || c == '\n'; });
+  if (line.starts_with("http/")) headers.clear();
+  const size_t colon = line.find(':');
+  headers[line.substr(0, colon)] = line.substr(colon + 1);
+  return is_question && line.empty() && headers.contains("x-linked-etag") ? 0 : count;
 }
 
-Response request(const std::string& url, Transfer& transfer) {
-  std::array<char, CURL_ERROR_SIZE> reason{};
-  const auto curl = connection_to(url);
-  curl_easy_setopt(curl.get(), CURLOPT_FOLLOWLOCATION, 1L);
-  curl_easy_setopt(curl.get(), CURLOPT_MAXREDIRS, 10L);
-  curl_easy_setopt(curl.get(), CURLOPT_ERRORBUFFER, reason.data());
-  curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, Transfer::receive);
-  curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &transfer);
-  curl_easy_setopt(curl.get(), CURLOPT_RESUME_FROM_LARGE, curl_off_t{transfer.position});
+// "https://host:port", without the path, in which an address in storage has its signature.
+std::string origin_of(const std::string& url) {
+  return lower_case(url.substr(0, url.find_first_of("/?", url.find("://") + 3)));
+}
 
+// GET, or without a transfer HEAD. libcurl reads the proxy settings from the environment, and does
+// not take the token along a redirect to another host.
+Response request(const RemoteFile& remote, Transfer* transfer) {
   Response response;
+  std::array<char, CURL_ERROR_SIZE> reason{};
+  const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
+  if (!curl) throw std::runtime_error("libcurl cannot start");
+  const auto set = [&](CURLoption name, auto value) { curl_easy_setopt(curl.get(), name, value); };
+  set(CURLOPT_URL, remote.url.c_str());
+  set(CURLOPT_USERAGENT, "wick");
+  set(CURLOPT_FAILONERROR, 1L);
+  set(CURLOPT_CONNECTTIMEOUT, 30L);
+  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+  set(CURLOPT_LOW_SPEED_TIME, 60L);
+  set(CURLOPT_FOLLOWLOCATION, 1L);
+  set(CURLOPT_MAXREDIRS, 10L);
+  set(CURLOPT_ERRORBUFFER, reason.data());
+  set(CURLOPT_HEADERFUNCTION, transfer ? keep_header<false> : keep_header<true>);
+  set(CURLOPT_HEADERDATA, &response);
+  if (!remote.token.empty()) {
+    set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    set(CURLOPT_XOAUTH2_BEARER, remote.token.c_str());
+  }
+  if (transfer) {
+    set(CURLOPT_WRITEFUNCTION, Transfer::receive);
+    set(CURLOPT_WRITEDATA, transfer);
+    set(CURLOPT_RESUME_FROM_LARGE, curl_off_t{transfer->position});
+  } else {
+    set(CURLOPT_NOBODY, 1L);
+  }
+
   response.status = curl_easy_perform(curl.get());
-  if (transfer.failure) std::rethrow_exception(transfer.failure);
+  if (transfer && transfer->failure) std::rethrow_exception(transfer->failure);
   require(response.status != CURLE_URL_MALFORMAT && response.status != CURLE_UNSUPPORTED_PROTOCOL,
-          "{} is not an address that wick can download from: {}", url, reason.data());
+          "{} is not an address that wick can download from: {}", remote.url, reason.data());
+  const char* last_url = nullptr;
+  long redirects = 0;
+  curl_off_t retry_after = 0;
   curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &response.http_status);
-  curl_easy_getinfo(curl.get(), CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &response.stated_length);
-  curl_easy_getinfo(curl.get(), CURLINFO_RETRY_AFTER, &response.retry_after);
+  curl_easy_getinfo(curl.get(), CURLINFO_EFFECTIVE_URL, &last_url);
+  curl_easy_getinfo(curl.get(), CURLINFO_REDIRECT_COUNT, &redirects);
+  curl_easy_getinfo(curl.get(), CURLINFO_RETRY_AFTER, &retry_after);
+  response.was_sent_elsewhere = redirects > 0 && origin_of(last_url) != origin_of(remote.url);
   response.reason = reason[0] != 0 ? reason.data() : curl_easy_strerror(response.status);
+  if (response.was_sent_elsewhere) response.reason += ", at " + origin_of(last_url);
+
+  // `RateLimit: "resolvers";r=0;t=55` says that no request is left for 55 seconds, rounded down.
+  constexpr std::string_view none_left = ";r=0;t=";
+  const std::string limit = response.header("ratelimit");
+  const size_t at = limit.find(none_left);
+  response.seconds_to_wait = at == std::string::npos
+                                 ? static_cast<double>(retry_after)
+                                 : std::strtod(&limit[at + none_left.size()], nullptr) + 1;
   return response;
+}
+
+// After the request that has failed `failures` times in a row, waits for the next attempt, or
+// returns why there is none.
+std::optional<std::string> wait_to_retry(const RemoteFile& remote, const Response& response,
+                                         int failures, bool has_answered, const Retries& retries) {
+  // The hub answers 401 for a model that does not exist, as it does for a private one.
+  const bool is_gated = response.header("x-error-code") == "gatedrepo";
+  const bool is_missing = response.http_status == 401 || response.http_status == 404;
+  if (is_gated || (is_missing && remote.bytes == 0 && !response.was_sent_elsewhere)) {
+    throw NotPublished(fmt::format("cannot download {}: {}", remote.url, response.reason),
+                       is_gated);
+  }
+  if (response.http_status == 403) {
+    return response.reason + "\nA firewall or a proxy may be in the way.";
+  }
+  if (failures >= retries.attempts || !response.may_pass(has_answered)) return response.reason;
+
+  constexpr double minute = 60;
+  const double wait = std::max(std::min(std::ldexp(retries.first_wait, failures - 1), minute),
+                               response.seconds_to_wait);
+  if (wait > 15 * minute) {
+    return fmt::format("{}. The server asks for a pause of {}.", response.reason,
+                       format_duration(std::min(wait, 1e9)));
+  }
+  note(fmt::format("{}. Trying again in {}.", response.reason, format_duration(wait)));
+  std::this_thread::sleep_for(std::chrono::duration<double>(wait));
+  return std::nullopt;
+}
+
+// The ranks of a cluster job all start at once. One downloads, and the others wait for it.
+FileLock lock_for_download(const fs::path& path) {
+  fs::create_directories(fs::absolute(path).parent_path());
+  return FileLock(
+      path.string() + ".wick-lock",
+      [&] { note("Waiting for another wick, which is downloading " + path.string()); },
+      [] { terminal().stop_if_asked(); });
 }
 
 [[noreturn]] void give_up(const RemoteFile& remote, const PartialFile& part,
@@ -225,7 +303,7 @@ void complete_part(const RemoteFile& remote, PartialFile& part, const Retries& r
     Transfer transfer{part, takes_ranges ? before : 0,
                       remote.bytes > 0 ? remote.bytes : max_download_bytes,
                       progress ? &*progress : nullptr};
-    Response response = request(remote.url, transfer);
+    Response response = request(remote, &transfer);
     has_answered = has_answered || response.http_status != 0;
     if (takes_ranges && before > 0 && response.refuses_range()) {
       takes_ranges = false;
@@ -234,7 +312,8 @@ void complete_part(const RemoteFile& remote, PartialFile& part, const Retries& r
 
     const bool ended = response.status == CURLE_OK;
     if (ended && (remote.bytes == 0 || part.size() == remote.bytes)) return;
-    if (transfer.position > transfer.limit || (ended && response.stated_length >= 0)) {
+    if (transfer.position > transfer.limit ||
+        (ended && response.headers.contains("content-length"))) {
       part.cut_to(before);  // that was some other file
       give_up(
           remote, part,
@@ -244,19 +323,10 @@ void complete_part(const RemoteFile& remote, PartialFile& part, const Retries& r
     }
     if (ended) response.reason = fmt::format("it stopped after {} bytes", transfer.position);
 
-    if (const long code = response.http_status; code == 401 || code == 403 || code == 404) {
-      throw NotPublished(fmt::format("cannot download {}: {}", remote.url, response.reason));
-    }
     failures = part.size() > before ? 1 : failures + 1;
-    if (failures >= retries.attempts || !(ended || response.may_pass(has_answered))) {
-      give_up(remote, part, response.reason);
+    if (const auto why = wait_to_retry(remote, response, failures, has_answered, retries)) {
+      give_up(remote, part, *why);
     }
-    constexpr double longest_wait = 60;
-    const double wait =
-        std::min(longest_wait, std::max(std::ldexp(retries.first_wait, failures - 1),
-                                        static_cast<double>(response.retry_after)));
-    note(fmt::format("{}. Trying again in {}.", response.reason, format_duration(wait)));
-    std::this_thread::sleep_for(std::chrono::duration<double>(wait));
   }
 }
 
@@ -285,40 +355,37 @@ void fill(const fs::path& folder, const data::PublishedData& published, const fs
   for (const auto& [path, contents] : files) write_file(path, contents);
 }
 
-using Headers = std::map<std::string, std::string>;
-
-size_t keep_header(char* text, size_t /*always_one*/, size_t count, void* headers) {
-  std::string line = lower_case({text, count});
-  std::erase_if(line, [](char c) { return c == ' ' || c == '"' || c == '\r' || c == '\n'; });
-  const size_t colon = line.find(':');
-  (*static_cast<Headers*>(headers))[line.substr(0, colon)] = line.substr(colon + 1);
-  return count;
-}
-
 }  // namespace
 
-// The hub sends the request on to its storage, and says in the same answer what lies there. The
-// storage's own ETag is another kind of sum, so the redirect is not followed.
-RemoteFile ask_about(const std::string& url) {
-  Headers headers;
-  const auto curl = connection_to(url);
-  curl_easy_setopt(curl.get(), CURLOPT_NOBODY, 1L);
-  curl_easy_setopt(curl.get(), CURLOPT_HEADERFUNCTION, keep_header);
-  curl_easy_setopt(curl.get(), CURLOPT_HEADERDATA, &headers);
-  if (curl_easy_perform(curl.get()) != CURLE_OK) return {url};
-  const bool is_linked = headers.contains("location");
-  const std::string sum = headers[is_linked ? "x-linked-etag" : "etag"];
-  const int64_t bytes =
-      parse_integer(headers[is_linked ? "x-linked-size" : "content-length"]).value_or(0);
-  const bool is_sha256 =
-      sum.size() == 64 && sum.find_first_not_of("0123456789abcdef") == std::string::npos;
-  return {url, std::clamp<int64_t>(bytes, 0, max_download_bytes), is_sha256 ? sum : ""};
+RemoteFile ask_about(RemoteFile remote, const Retries& retries) {
+  bool has_answered = false;
+  for (int failures = 1;; ++failures) {
+    const Response response = request(remote, nullptr);
+    has_answered = has_answered || response.http_status != 0;
+    const bool is_linked = response.headers.contains("x-linked-etag");
+    if (is_linked || response.status == CURLE_OK) {
+      // The storage's own ETag looks the same, but is another kind of sum.
+      if (!is_linked && response.was_sent_elsewhere) return remote;
+      std::string sum = response.header(is_linked ? "x-linked-etag" : "etag");
+      if (sum.starts_with("w/")) sum.erase(0, 2);
+      if (sum.size() == 64 && sum.find_first_not_of("0123456789abcdef") == std::string::npos) {
+        remote.sha256 = sum;
+      }
+      const std::string size = response.header(is_linked ? "x-linked-size" : "content-length");
+      remote.bytes = std::clamp<int64_t>(parse_integer(size).value_or(0), 0, max_download_bytes);
+      return remote;
+    }
+    if (const auto why = wait_to_retry(remote, response, failures, has_answered, retries)) {
+      throw std::runtime_error(fmt::format("cannot get the checksum of {}: {}", remote.url, *why));
+    }
+  }
 }
 
 void download_file(const RemoteFile& remote, const fs::path& path, const Retries& retries) {
   const bool checked = !remote.sha256.empty();
-  if (checked && fs::exists(path) && sha256_of(path) == remote.sha256) return;
-  fs::create_directories(fs::absolute(path).parent_path());
+  const bool was_there = fs::exists(path);
+  const FileLock lock = lock_for_download(path);
+  if (fs::exists(path) && (checked ? sha256_of(path) == remote.sha256 : !was_there)) return;
   PartialFile part(path);
   // Without a checksum, nothing would show that an old part belongs to another version of the file.
   if (!checked) part.cut_to(0);
@@ -337,6 +404,9 @@ void download_file(const RemoteFile& remote, const fs::path& path, const Retries
 
 void download(const data::PublishedData& published, const fs::path& folder,
               const Retries& retries) {
+  const bool was_there = fs::exists(folder);
+  const FileLock lock = lock_for_download(folder);
+  if (!was_there && fs::exists(folder)) return;
   const fs::path downloads = folder.string() + std::string(download_mark);
   const fs::path staging = downloads / fmt::format("unpacked-{}", getpid());
   try {

@@ -13,14 +13,13 @@ struct RemoteFile {
   std::string url;
   int64_t bytes = 0;        // 0 if unknown
   std::string sha256 = {};  // in small letters; empty if unknown
+  std::string token = {};   // for the host of `url`, and no other
 };
 
-// The file's size and checksum, where the server tells them as Hugging Face does.
-RemoteFile ask_about(const std::string& url);
-
-// The server has no such file, or will not show it.
+// The server has no such file, or shows it only to those who have accepted its terms.
 struct NotPublished : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  NotPublished(const std::string& message, bool gated) : runtime_error(message), is_gated(gated) {}
+  bool is_gated;
 };
 
 // For a connection that is cut or a server that is busy. An attempt that gets further than the ones
@@ -30,9 +29,14 @@ struct Retries {
   double first_wait = 1;  // in seconds; it doubles each time, up to a minute
 };
 
+// Adds the file's size and checksum, where the server tells them as Hugging Face does. If it gives
+// no answer, this throws a std::runtime_error.
+RemoteFile ask_about(RemoteFile remote, const Retries& retries = {});
+
 // Makes the file at `path` whole and checked, or throws a std::runtime_error. What has arrived
 // waits in `path` + ".part", and if the checksum is known, a later call goes on from there. With a
-// known checksum, a file that is already right is not fetched again.
+// known checksum, a file that is already right is not fetched again. If another process is
+// fetching it, this waits for that one.
 void download_file(const RemoteFile& remote, const std::filesystem::path& path,
                    const Retries& retries = {});
 

@@ -1,61 +1,76 @@
 #include <cstdlib>
+#include <filesystem>
+#include <sstream>
 
 #include <wick/apps/cli/download.hpp>
 #include <wick/apps/cli/hub.hpp>
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/models/pretrained.hpp>
 
 namespace wick::apps {
 namespace {
 
-std::string hub_address(const std::string& source, const std::string& file) {
-  const char* chosen = std::getenv("HF_ENDPOINT");
-  std::string host = chosen != nullptr && *chosen != 0 ? chosen : "https://huggingface.co";
+namespace fs = std::filesystem;
+
+// As many attempts as the hub's own client makes.
+constexpr Retries hub_retries{.attempts = 6};
+
+// The variables are those of the hub's own client, which also ignores spaces around a token.
+std::string hub_setting(const char* variable) {
+  std::string value;
+  if (const char* text = std::getenv(variable)) std::istringstream(text) >> value;
+  return value;
+}
+
+RemoteFile hub_file(const std::string& source, const std::string& file) {
+  const std::string offline = lower_case(hub_setting("HF_HUB_OFFLINE"));
+  require(offline != "1" && offline != "on" && offline != "yes" && offline != "true",
+          "{} has no {} in {}, and HF_HUB_OFFLINE forbids downloading it.", source, file,
+          hub_folder(source).string());
+  std::string host = hub_setting("HF_ENDPOINT");
+  if (host.empty()) host = "https://huggingface.co";
   while (host.ends_with('/')) host.pop_back();
-  return fmt::format("{}/{}/resolve/main/{}", host, source.substr(3), file);
+  return {.url = fmt::format("{}/{}/resolve/main/{}", host, source.substr(3), file),
+          .token = hub_setting("HF_TOKEN")};
 }
 
-void fetch_hub_file(const std::string& source, const RemoteFile& remote, const std::string& file) {
+// A file without a checksum must pass `read`, as a proxy may answer with a page of its own.
+void fetch_hub_file(const std::string& source, const std::string& file, const auto& read) {
+  const fs::path path = hub_folder(source) / file;
+  if (fs::exists(path)) return;
+  RemoteFile remote = hub_file(source, file);
   try {
-    download_file(remote, hub_folder(source) / file);
+    if (file != "config.json") {
+      note(fmt::format("Downloading {} to {}", source, path.parent_path().string()));
+      remote = ask_about(remote, hub_retries);
+    }
+    download_file(remote, path);
   } catch (const NotPublished& error) {
-    fail("{} is not a public model with a {}. Check its name.\n{}", source, file, error.what());
+    require(!error.is_gated,
+            "{} is gated. Accept its terms on its page, and set HF_TOKEN to your token.\n{}",
+            source, error.what());
+    fail("{} is not a public model with a {}. Check its name, and {}.\n{}", source, file,
+         remote.token.empty() ? "for a private one set HF_TOKEN" : "that HF_TOKEN is valid",
+         error.what());
   }
-}
-
-// A proxy may answer with a page of its own, which must not stay in the cache.
-void check_or_remove(const std::string& source, const std::filesystem::path& file,
-                     const auto& read) {
   try {
-    read(file.string());
+    if (remote.sha256.empty()) read(path.string());
   } catch (const Error& error) {
-    std::filesystem::remove(file);
+    fs::remove(path);
     fail("cannot use {}.\n{}", source, error.what());
   }
-}
-
-void fetch_config(const std::string& source, const auto& read) {
-  const std::filesystem::path config = hub_folder(source) / "config.json";
-  if (std::filesystem::exists(config)) return;
-  fetch_hub_file(source, {hub_address(source, "config.json")}, "config.json");
-  check_or_remove(source, config, read);
 }
 
 }  // namespace
 
 void fetch_from_hub(const std::string& weights, const std::string& classes) {
-  if (is_on_hub(classes)) fetch_config(classes, read_class_names);
+  if (is_on_hub(classes)) fetch_hub_file(classes, "config.json", read_class_names);
   if (!is_on_hub(weights)) return;
-  fetch_config(weights, read_model_config);
-  const std::filesystem::path folder = hub_folder(weights);
-  if (std::filesystem::exists(folder / "model.safetensors")) return;
-  read_model_config(folder / "config.json");  // which may be here for its class names alone
-  note(fmt::format("Downloading {} to {}", weights, folder.string()));
-  const RemoteFile remote = ask_about(hub_address(weights, "model.safetensors"));
-  fetch_hub_file(weights, remote, "model.safetensors");
-  if (remote.sha256.empty())
-    check_or_remove(weights, folder / "model.safetensors", load_safetensors);
+  fetch_hub_file(weights, "config.json", read_model_config);
+  read_model_config(hub_folder(weights) / "config.json");  // it may be here for its class names
+  fetch_hub_file(weights, "model.safetensors", load_safetensors);
 }
 
 }  // namespace wick::apps

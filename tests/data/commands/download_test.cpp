@@ -4,12 +4,17 @@
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES
 
 #include <array>
+#include <optional>
 #include <thread>
 
 #include <arpa/inet.h>
 #include <openssl/sha.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include <wick/core/support/file_lock.hpp>
+#include <wick/core/support/stopwatch.hpp>
+#include <wick/tests/apps/program.hpp>
 
 namespace wick::test {
 namespace {
@@ -18,8 +23,9 @@ namespace {
 class Server {
  public:
   explicit Server(std::vector<std::string> responses) {
-    // A proxy that the machine has set must not see these requests.
-    for (const char* name : {"http_proxy", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"}) {
+    // A proxy that the machine has set must not see these requests, nor they its token.
+    for (const char* name : {"http_proxy", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY",
+                             "HF_TOKEN", "HF_HUB_OFFLINE"}) {
       unsetenv(name);
     }
     sockaddr_in address{};
@@ -44,7 +50,7 @@ class Server {
 
   const std::string& url() const { return url_; }
 
-  // Stops, and gives the first line of each request, with the range that it asks for.
+  // Stops, and gives the first line of each request, with its range and its token.
   const std::vector<std::string>& finish() {
     shutdown(socket_, SHUT_RDWR);
     if (thread_.joinable()) thread_.join();
@@ -60,6 +66,9 @@ class Server {
     requests_.push_back(request.substr(0, request.find(" HTTP")));
     if (const size_t at = request.find("Range: bytes="); at != std::string::npos) {
       requests_.back() += " from " + std::to_string(std::stoi(request.substr(at + 13)));
+    }
+    if (const size_t at = request.find("Bearer "); at != std::string::npos) {
+      requests_.back() += " with " + request.substr(at + 7, request.find('\r', at) - at - 7);
     }
     send(client, response.data(), response.size(), MSG_NOSIGNAL);
     close(client);
@@ -219,11 +228,102 @@ TEST_CASE("wick data get asks a mirror for the publisher's file, and checks it")
   CHECK(mirror.finish() == Requests(2, "GET /sets/cifar-10-binary.tar.gz"));
 }
 
+const std::string resnet18_config = ok(R"({"architecture": "resnet18"})");
+
+std::string answer(int status, const std::string& headers = "") {
+  return fmt::format("HTTP/1.0 {} Status\r\n{}\r\n", status, headers);
+}
+std::string moved(const std::string& to) { return answer(307, "Location: " + to + "\r\n"); }
+
+// How the hub sends a request for "abc" on to its storage.
+std::string linked(const std::string& to) {
+  return answer(302, fmt::format("Location: {}\r\nX-Linked-ETag: \"{}\"\r\nX-Linked-Size: 3\r\n",
+                                 to, sum_of_abc));
+}
+
+TEST_CASE("the hub's checksum is found behind redirects and failures, or nothing is fetched") {
+  const std::string own_etag = answer(200, "ETag: W/\"" + sum_of_abc + "\"\r\n");
+  const Server other({linked("/store"), own_etag});
+  const std::vector<std::pair<Requests, std::string>> cases{
+      {{moved("/renamed"), moved("again"), linked("/store")}, sum_of_abc},
+      {{busy, linked("/store")}, sum_of_abc},
+      {{"", moved("/renamed"), own_etag}, sum_of_abc},
+      {{moved(other.url() + "/hub")}, sum_of_abc},
+      {{moved(other.url() + "/storage")}, ""}};
+  for (const auto& [responses, sum] : cases) {
+    Server hub(responses);
+    CHECK(apps::ask_about({hub.url() + "/f"}, twice).sha256 == sum);
+    CHECK(hub.finish().size() == responses.size());
+  }
+  const Server hub({busy, busy});
+  CHECK_THROWS_WITH(apps::ask_about({hub.url() + "/f"}, twice),
+                    doctest::Contains("cannot get the checksum"));
+}
+
+TEST_CASE("a download waits as long as the server asks, or says that it is too long") {
+  const Server server({answer(429, "RateLimit: \"resolvers\";r=0;t=0\r\n"), ok("abc"),
+                       answer(429, "RateLimit: \"resolvers\"; r=0; t=7199\r\n"),
+                       answer(503, "Retry-After: 7200\r\n")});
+  const Scratch scratch;
+  const Stopwatch waited;
+  apps::download_file({server.url() + "/f"}, scratch / "f", twice);
+  CHECK(waited.seconds() >= 1);
+  for (int time = 0; time < 2; ++time) {
+    CHECK_THROWS_WITH(apps::download_file({server.url() + "/g"}, scratch / "g", twice),
+                      doctest::Contains("a pause of 2h"));
+  }
+}
+
+TEST_CASE("the token goes to the hub alone, and a refusal from storage is not a wrong name") {
+  Server storage({answer(403)});
+  const std::string stored = linked(storage.url() + "/blob?signature");
+  Server hub({moved("/new"), resnet18_config, stored, stored});
+  const Scratch scratch;
+  setenv("HF_ENDPOINT", hub.url().c_str(), 1);
+  setenv("HF_TOKEN", " secret\r\n", 1);
+  const Outcome outcome = run_wick(scratch, "predict --weights hf:me/net x");
+  unsetenv("HF_TOKEN");
+  CHECK(outcome.status == 1);
+  CHECK_MESSAGE(contains(outcome.err, "403, at " + storage.url()), outcome.err);
+  for (const char* word : {"name", "secret", "signature"}) CHECK(!contains(outcome.err, word));
+  CHECK(hub.finish().size() == 4);
+  for (const std::string& request : hub.finish()) CHECK(request.ends_with(" with secret"));
+  CHECK(storage.finish() == Requests{"GET /blob?signature"});
+}
+
+TEST_CASE("offline, the hub is not asked") {
+  Server hub({resnet18_config});
+  const Scratch scratch;
+  setenv("HF_ENDPOINT", hub.url().c_str(), 1);
+  const auto error = [&](const char* offline) {
+    setenv("HF_HUB_OFFLINE", offline, 1);
+    return run_wick(scratch, "predict --weights hf:me/net x").err;
+  };
+  CHECK(contains(error("1"), "HF_HUB_OFFLINE forbids"));
+  scratch.write("cache/models/me/net/config.json", R"({"architecture": "resnet18"})");
+  CHECK(contains(error("True"), "has no model.safetensors"));
+  scratch.write("cache/models/me/net/model.safetensors", "abc");
+  CHECK(!contains(error("1"), "HF_HUB_OFFLINE"));
+  unsetenv("HF_HUB_OFFLINE");
+  CHECK(hub.finish().empty());
+}
+
+TEST_CASE("a second process waits for a download, and does not repeat it") {
+  Server hub({resnet18_config});
+  const Workplace place;
+  place.write("cache/models/me/net/other", "");
+  std::optional<FileLock> first(place / "cache/models/me/net/config.json.wick-lock");
+  Process second =
+      place.start("predict --weights hf:me/net x", "WICK_DATA=cache HF_ENDPOINT=" + hub.url());
+  REQUIRE(second.wait_for("Waiting for another wick"));
+  place.write("cache/models/me/net/config.json", R"({"architecture": "the first's"})");
+  first.reset();
+  CHECK(contains(second.finish().err, "its architecture is the first's"));
+  CHECK(hub.finish().empty());
+}
+
 TEST_CASE("a model from the hub is downloaded once, and goes on from a part") {
-  const std::string linked =
-      "HTTP/1.0 302 Found\r\nLocation: /store\r\nX-Linked-Size: 3\r\nX-Linked-ETag: \"" +
-      sum_of_abc + "\"\r\n\r\n";
-  Server hub({ok(R"({"architecture": "resnet18"})"), linked, rest(2, "bc")});
+  Server hub({resnet18_config, linked("/store"), rest(2, "bc")});
   const Scratch scratch;
   scratch.write("cache/models/me/net/model.safetensors.part", "a");
   setenv("HF_ENDPOINT", (hub.url() + "/").c_str(), 1);
@@ -238,7 +338,7 @@ TEST_CASE("a model from the hub is downloaded once, and goes on from a part") {
 }
 
 TEST_CASE("a page that came in place of the weights is not kept") {
-  const Server hub({ok(R"({"architecture": "resnet18"})"), ok("<html>"), ok("<html>")});
+  const Server hub({resnet18_config, ok("<html>"), ok("<html>")});
   const Scratch scratch;
   setenv("HF_ENDPOINT", hub.url().c_str(), 1);
   CHECK(contains(run_wick(scratch, "predict --weights hf:me/net x").err, "cannot use hf:me/net"));
@@ -250,6 +350,8 @@ TEST_CASE("a model that the hub lacks, or that wick lacks, is refused before its
   const Files cases{
       {"HTTP/1.0 401 Unauthorized\r\n\r\n", "hf:me/net is not a public model"},
       {"HTTP/1.0 404 Not Found\r\n\r\n", "hf:me/net is not a public model"},
+      {answer(401, "X-Error-Code: GatedRepo\r\n"), "hf:me/net is gated"},
+      {answer(403, "X-Error-Code: GatedRepo\r\n"), "hf:me/net is gated"},
       {ok(R"({"architecture": "resnet18d"})"), "its architecture is resnet18d"},
       {ok(R"({"architectures": ["ViTModel"]})"), "its architecture is ViTModel"},
       {ok(R"({"architecture": "resnet18", "model_args": {"act_layer": "gelu"}})"), "alters"},
