@@ -23,7 +23,7 @@ void accumulate(Tensor& total, Tensor part) {
   static const auto add = formula::compile("a + b", {"a", "b"});
   if (!is_sole_owner(total)) std::swap(total, part);
   Tensor sum = is_sole_owner(total) ? total : empty_like(total);
-  backend(sum).map(add->value, {view(total), view(part)}, {view(sum)});
+  launch<&Backend::map>(sum.device(), add->value, {view(total), view(part)}, {view(sum)});
   total = std::move(sum);
 }
 

@@ -113,7 +113,7 @@ void Tensor::count_change() {
 
 Tensor& Tensor::fill_(double value) {
   count_change();
-  backend(*this).fill(value, view(*this));
+  launch<&Backend::fill>(device(), value, view(*this));
   return *this;
 }
 
@@ -126,7 +126,7 @@ Tensor& Tensor::copy_(const Tensor& source) {
           shape());
   count_change();
   if (source.device() == device()) {
-    backend(*this).copy({numel()}, {view(source), {1}}, {view(*this), {1}});
+    launch<&Backend::copy>(device(), {numel()}, {view(source), {1}}, {view(*this), {1}});
   } else if (source.dtype() != dtype()) {
     copy_(empty(shape(), dtype(), source.device()).copy_(source));
   } else if (source.device().is_cpu()) {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include <wick/core/kernels/backend.hpp>
+#include <wick/core/kernels/launch.hpp>
 #include <wick/core/storage.hpp>
 #include <wick/core/tensor.hpp>
 
@@ -52,6 +52,8 @@ kernels::View view(const Tensor& x);
 // For a kernel to change a tensor that a graph may have saved.
 kernels::View mutable_view(const Tensor& x);
 
-inline kernels::Backend& backend(const Tensor& x) { return kernels::backend_for(x.device()); }
+using kernels::Backend;
+using kernels::launch;
+inline Backend& backend(const Tensor& x) { return kernels::backend_for(x.device()); }
 
 }  // namespace wick

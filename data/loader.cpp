@@ -82,7 +82,7 @@ Batch DataLoader::next() {
       .sampling = {options_.seed, options_.shuffle, options_.crop ? crop_padding : 0,
                    options_.mirror, options_.resized_crop, options_.cutout},
       .aspects = view(dataset_.aspects)};
-  backend(position_).draw_batch(source, view(batch.images), view(batch.labels));
+  launch<&Backend::draw_batch>(position_.device(), source, view(batch.images), view(batch.labels));
   return batch;
 }
 

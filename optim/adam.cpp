@@ -27,9 +27,8 @@ void Adam::step() {
                        .steps = mutable_view(slot->state[2].tensor),
                        .weight_decay = slot->weight_decay});
   }
-  backend(lr_tensor())
-      .adam(updates, view(lr_tensor()),
-            {options_.beta1, options_.beta2, options_.eps, decoupled_decay});
+  launch<&Backend::adam>(lr_tensor().device(), updates, view(lr_tensor()),
+                         {options_.beta1, options_.beta2, options_.eps, decoupled_decay});
 }
 
 }  // namespace wick

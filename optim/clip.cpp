@@ -28,7 +28,8 @@ Tensor clip_grad_norm(const std::vector<Tensor>& parameters, double max_norm) {
   static const auto multiply = formula::compile("a * b", {"a", "b"});
   const Tensor scale = minimum(max_norm / (norm + 1e-6), 1);
   for (const Tensor& gradient : gradients) {
-    backend(scale).map(multiply->value, {view(gradient), view(scale)}, {mutable_view(gradient)});
+    launch<&Backend::map>(scale.device(), multiply->value, {view(gradient), view(scale)},
+                          {mutable_view(gradient)});
   }
   return norm;
 }

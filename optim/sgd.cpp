@@ -21,7 +21,8 @@ void SGD::step() {
                        .steps = {},
                        .weight_decay = slot->weight_decay});
   }
-  backend(lr_tensor()).sgd(updates, view(lr_tensor()), {options_.momentum, options_.nesterov});
+  launch<&Backend::sgd>(lr_tensor().device(), updates, view(lr_tensor()),
+                        {options_.momentum, options_.nesterov});
 }
 
 }  // namespace wick

@@ -1,3 +1,4 @@
+#include <array>
 #include <climits>
 
 #include <protozero/pbf_writer.hpp>
@@ -60,10 +61,7 @@ void add_attribute(pbf_writer& node, const Attribute& attribute) {
 
 }  // namespace
 
-int64_t onnx_type(DType dtype) {
-  if (is_floating(dtype)) return dtype == DType::float32 ? 1 : 11;
-  return dtype == DType::int64 ? 7 : 2;
-}
+int64_t onnx_type(DType dtype) { return std::array{1, 11, 7, 2}.at(static_cast<size_t>(dtype)); }
 
 std::string OnnxGraph::input(const Shape& shape, DType dtype) {
   pbf_writer(fields_).add_message(11, value_info("input", shape, dtype));  // input

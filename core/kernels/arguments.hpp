@@ -66,6 +66,22 @@ struct Pooling {
   Sliding sliding;
 };
 
+// Each has the axes (N, heads, tokens, channels), and its channels lie next to each other.
+struct AttentionInputs {
+  Strided query;  // (N, heads, L, E)
+  Strided key;    // (N, heads, S, E)
+  Strided value;  // (N, heads, S, V)
+};
+
+// y = softmax(scale · query keyᵀ) value        y: (N, heads, L, V)
+struct Attention {
+  int64_t batch, heads;
+  int64_t queries, keys;           // L and S
+  int64_t key_width, value_width;  // E and V
+  double scale;
+  bool is_causal;  // query i sees the keys up to i
+};
+
 // Where a batch's statistics go. All are (C), apart from the count.
 struct Moments {
   View mean;

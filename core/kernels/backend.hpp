@@ -10,7 +10,7 @@
 namespace wick::kernels {
 
 // Everything that wick asks of a device. kernels/reference defines each result with naive loops,
-// and the other backends are tested against it.
+// and the other backends are tested against it. Operations call these through launch.hpp.
 //
 // Results come last, and are overwritten. The caller has checked the shapes, and the floating views
 // of one call share a dtype. Whatever changes from one training step to the next arrives in a view,
@@ -97,6 +97,13 @@ class Backend {
   virtual void layer_norm_backward(const View& x, double eps, const View& weight, const View& dy,
                                    const View& dx, const View& dweight, const View& dbias);
 
+  // Attention that never stores its L × S weights, where a backend has it. Without it,
+  // core/ops/attention.cpp composes the operation, which defines the result.
+  virtual bool has_attention(DType /*dtype*/) const { return false; }
+  virtual void attend(const Attention& sizes, const AttentionInputs& x, const Strided& y);
+  virtual void attend_backward(const Attention& sizes, const AttentionInputs& x, const Strided& dy,
+                               const AttentionInputs& dx);
+
   // `rate` is one float64.
   virtual void sgd(const std::vector<Update>& updates, const View& rate,
                    const SgdSettings& settings) = 0;
@@ -136,7 +143,7 @@ class Temporary {
 // For the CPU, the backend that set_kernels chose.
 Backend& backend_for(Device device);
 
-// Sends this thread's CPU kernels to `backend`, such as a profiler, until this is called with null.
+// Makes `backend` this thread's for the CPU, until this is called with null.
 void substitute_cpu_backend(Backend* backend);
 
 }  // namespace wick::kernels

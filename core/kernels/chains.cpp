@@ -1,4 +1,5 @@
 #include <wick/core/kernels/backend.hpp>
+#include <wick/core/require.hpp>
 
 // The kernels that every backend has without writing them, because they only call others.
 
@@ -52,6 +53,15 @@ void Backend::layer_norm_backward(const View& x, double eps, const View& weight,
   sum_rows(dy, dbias);
   map(multiply->value, {dy, weight}, {product.view()});
   standardize_backward(standardized.view(), scale.view(), product.view(), dx);
+}
+
+void Backend::attend(const Attention&, const AttentionInputs&, const Strided&) {
+  fail("this backend has no kernel for attention");
+}
+
+void Backend::attend_backward(const Attention&, const AttentionInputs&, const Strided&,
+                              const AttentionInputs&) {
+  fail("this backend has no kernel for attention");
 }
 
 }  // namespace wick::kernels

@@ -1,7 +1,5 @@
 #include <cmath>
 
-#include <wick/core/kernels/attention.hpp>
-#include <wick/core/observer.hpp>
 #include <wick/core/ops/attention.hpp>
 #include <wick/core/ops/support.hpp>
 
@@ -24,10 +22,9 @@ Tensor attention_bias(const Tensor& scores, const AttentionOptions& options) {
   return bias + triu(empty_like(scores, {scores.size(-2), scores.size(-1)}).fill_(-INFINITY), 1);
 }
 
-// The fused kernels for x, if its device has them. A trace wants to see each part.
-kernels::AttentionKernels* fused_kernels(const Tensor& x) {
-  if (x.dtype() != DType::float32 || x.numel() == 0 || Observer::is_watching()) return nullptr;
-  return dynamic_cast<kernels::AttentionKernels*>(&backend(x));
+// An observer wants to see each part.
+bool has_fused_kernels(const Tensor& x) {
+  return backend(x).has_attention(x.dtype()) && x.numel() > 0 && !Observer::is_watching();
 }
 
 // Where the kernels find the heads: in the operation's inputs, and in its result.
@@ -38,20 +35,20 @@ struct HeadLayout {
 
 Tensor fused_attention(const kernels::Attention& sizes, const std::vector<Tensor>& inputs,
                        const HeadLayout& layout) {
-  kernels::AttentionKernels* kernels = fused_kernels(inputs[0]);
   const Tensor y = empty_like(inputs[0], layout.result_shape);
-  kernels->attend(sizes, layout.inputs(inputs, sizes), {view(y), layout.result_strides});
+  launch<&Backend::attend>(y.device(), sizes, layout.inputs(inputs, sizes),
+                           {view(y), layout.result_strides});
 
   const std::vector<Saved> saved(inputs.begin(), inputs.end());
-  return record(attention, y, inputs, [kernels, sizes, layout, saved](const Tensor& dy) {
+  return record(attention, y, inputs, [sizes, layout, saved](const Tensor& dy) {
     std::vector<Tensor> x;
     Gradients dx;
     for (const Saved& each : saved) {
       x.push_back(*each);
       dx.push_back(empty_like(*each));
     }
-    kernels->attend_backward(sizes, layout.inputs(x, sizes), {view(dy), layout.result_strides},
-                             layout.inputs(dx, sizes));
+    launch<&Backend::attend_backward>(dy.device(), sizes, layout.inputs(x, sizes),
+                                      {view(dy), layout.result_strides}, layout.inputs(dx, sizes));
     return dx;
   });
 }
@@ -102,7 +99,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
 
   const double scale = options.scale.value_or(1 / std::sqrt(query.size(-1)));
   const auto is_fusable = [&](const Tensor& x) {  // and so is not broadcast
-    return fused_kernels(x) != nullptr && x.numel() == numel(stacked) * x.size(-2) * x.size(-1);
+    return has_fused_kernels(x) && x.numel() == numel(stacked) * x.size(-2) * x.size(-1);
   };
   if (!options.attn_mask.defined() && options.dropout_p == 0 && is_fusable(query) &&
       is_fusable(key) && is_fusable(value)) {
@@ -136,7 +133,7 @@ Tensor self_attention(const Tensor& qkv, int64_t heads) {
   const int64_t tokens = qkv.size(1);
   const int64_t width = qkv.size(2) / 3;
   const int64_t channels = width / heads;
-  if (fused_kernels(qkv) != nullptr) {
+  if (has_fused_kernels(qkv)) {
     return fused_attention(
         {batch, heads, tokens, tokens, channels, channels, 1 / std::sqrt(channels), false}, {qkv},
         {in_one_tensor, {batch, tokens, width}, {tokens * width, channels, width, 1}});

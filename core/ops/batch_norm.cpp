@@ -23,14 +23,15 @@ Tensor batch_norm(const Tensor& x, const BatchNormState& state, bool training) {
 Tensor batch_norm(const char* name, const Tensor& x, const BatchNormState& state, bool training,
                   const NormTail& tail) {
   const NormInputs norm(x, state, training, tail);
-  if (training) backend(x).moments(view(x), norm.moments_for_kernel(state));
+  if (training) launch<&Backend::moments>(x.device(), view(x), norm.moments_for_kernel(state));
   const Tensor y = empty_like(x);
-  backend(x).normalize(view(x), norm.for_kernel(), view(y));
+  launch<&Backend::normalize>(x.device(), view(x), norm.for_kernel(), view(y));
 
   const auto backward = [norm, x = save(x)](const Tensor& dy) {
     const NormSums sums = norm.gradient_sums(*x, dy);
     const Tensor dx = empty_like(dy);
-    backend(dy).normalize_gradient(view(*x), norm.for_kernel(), sums.for_kernel(), view(dx));
+    launch<&Backend::normalize_gradient>(dy.device(), view(*x), norm.for_kernel(),
+                                         sums.for_kernel(), view(dx));
     Gradients gradients = {dx, sums.dweight, sums.dbias};
     gradients.insert(gradients.end(), sums.dparameters.begin(), sums.dparameters.end());
     return gradients;
@@ -110,7 +111,8 @@ NormSums NormInputs::gradient_sums(const Tensor& x, const Tensor& dy) const {
   sums.dweight = empty_like(*weight_);
   sums.dbias = empty_like(*bias_);
   for (const Saved& parameter : parameters_) sums.dparameters.push_back(empty_like(*parameter));
-  backend(x).normalize_gradient_sums(view(x), for_kernel(), view(dy), sums.for_kernel());
+  launch<&Backend::normalize_gradient_sums>(x.device(), view(x), for_kernel(), view(dy),
+                                            sums.for_kernel());
   return sums;
 }
 

@@ -16,12 +16,13 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t
             bias.shape(), weight.shape());
   }
   Tensor y = conv.new_output();
-  backend(x).convolve(conv.for_kernel(), view(y));
+  launch<&Backend::convolve>(x.device(), conv.for_kernel(), view(y));
 
   y = record("conv2d", y, {x, weight}, [conv](const Tensor& dy) {
     const Tensor dx = conv.new_input_gradient();
     const Tensor dweight = conv.new_weight_gradient();
-    backend(dy).convolve_backward(conv.for_kernel(), view(dy), {view(dx), view(dweight)});
+    launch<&Backend::convolve_backward>(dy.device(), conv.for_kernel(), view(dy),
+                                        {view(dx), view(dweight)});
     return Gradients{dx, dweight};
   });
   return bias.defined() ? y + bias : y;

@@ -24,7 +24,8 @@ Tensor mean_cross_entropy(const Tensor& logits, const Tensor& labels) {
   // The gradient comes almost free with the loss, so the forward pass computes both.
   const Tensor loss = empty_like(logits, {});
   const Tensor dlogits = empty_like(logits);
-  backend(logits).cross_entropy(view(logits), view(labels), view(loss), view(dlogits));
+  launch<&Backend::cross_entropy>(logits.device(), view(logits), view(labels), view(loss),
+                                  view(dlogits));
   return record("cross_entropy", loss, {logits}, [dlogits = save(dlogits)](const Tensor& dloss) {
     return Gradients{*dlogits * dloss};
   });

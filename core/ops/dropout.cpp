@@ -9,7 +9,7 @@ Tensor dropout_by(const Tensor& x, double p, uint64_t seed, const Tensor& draw) 
   require_same_device("dropout", {x, draw});
   const auto drop = [p, seed, draw = save(draw)](const Tensor& values) {
     Tensor kept = empty_like(values);
-    backend(values).dropout(view(values), p, seed, view(*draw), view(kept));
+    launch<&Backend::dropout>(values.device(), view(values), p, seed, view(*draw), view(kept));
     return kept;
   };
   return record("dropout", drop(x), {x}, [drop](const Tensor& dy) { return Gradients{drop(dy)}; });

@@ -11,7 +11,7 @@ Tensor run(const formula::Program& program, const std::vector<Tensor>& inputs, c
   kernels::Views views;
   for (const Tensor& x : inputs) views.push_back(view(x.defined() ? x : inputs.back()));
   Tensor y = empty_like(inputs.back(), shape);
-  backend(y).map(program, views, {view(y)});
+  launch<&Backend::map>(y.device(), program, views, {view(y)});
   return y;
 }
 

@@ -13,7 +13,7 @@ Tensor embedding(const Tensor& indices, const Tensor& table) {
 
   const Tensor rows = alias(indices, {indices.numel()});
   const Tensor found = empty_like(table, {rows.numel(), table.size(1)});
-  backend(table).gather_rows(view(table), view(rows), view(found));
+  launch<&Backend::gather_rows>(table.device(), view(table), view(rows), view(found));
 
   Shape shape = indices.shape();
   shape.push_back(table.size(1));
@@ -21,7 +21,8 @@ Tensor embedding(const Tensor& indices, const Tensor& table) {
                 [rows = save(rows), table_shape = table.shape()](const Tensor& dy) {
                   const Tensor drows = alias(dy, {rows->numel(), table_shape[1]});
                   const Tensor dtable = empty_like(dy, table_shape);
-                  backend(dy).scatter_rows(view(drows), view(*rows), view(dtable));
+                  launch<&Backend::scatter_rows>(dy.device(), view(drows), view(*rows),
+                                                 view(dtable));
                   return Gradients{dtable};
                 });
 }

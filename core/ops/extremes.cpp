@@ -30,7 +30,8 @@ Tensor find_extreme(const char* name, const Tensor& x, int64_t axis, int sign) {
   if (inner > 1)
     values = transpose(alias(values, {numel(shape) / inner, x.size(axis), inner}), 1, 2);
   const Tensor indices = Tensor::empty({numel(shape)}, DType::int64, x.device());
-  backend(x).argmax(view(alias(values, {numel(shape), x.size(axis)})), view(indices));
+  launch<&Backend::argmax>(x.device(), view(alias(values, {numel(shape), x.size(axis)})),
+                           view(indices));
   return alias(indices, shape);
 }
 

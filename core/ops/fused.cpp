@@ -11,22 +11,22 @@ Tensor fused_conv_norm_activate(const Tensor& x, const Tensor& weight, kernels::
   const ConvolutionInputs conv(x, weight, sliding);
   Tensor y = conv.new_output();
   const NormInputs norm(y, state, training, tail);
-  kernels::Backend& kernels = backend(x);
 
   // With fixed statistics and no backward pass to come, the convolution's result need not be kept.
   if (!training && !is_grad_enabled()) {
-    kernels.convolve_and_normalize(conv.for_kernel(), norm.for_kernel(), view(y));
+    launch<&Backend::convolve_and_normalize>(x.device(), conv.for_kernel(), norm.for_kernel(),
+                                             view(y));
     return y;
   }
 
   const Tensor convolved = conv.new_output();
   if (training) {
-    kernels.convolve_and_moments(conv.for_kernel(), view(convolved),
-                                 norm.moments_for_kernel(state));
+    launch<&Backend::convolve_and_moments>(x.device(), conv.for_kernel(), view(convolved),
+                                           norm.moments_for_kernel(state));
   } else {
-    kernels.convolve(conv.for_kernel(), view(convolved));
+    launch<&Backend::convolve>(x.device(), conv.for_kernel(), view(convolved));
   }
-  kernels.normalize(view(convolved), norm.for_kernel(), view(y));
+  launch<&Backend::normalize>(x.device(), view(convolved), norm.for_kernel(), view(y));
 
   const std::weak_ptr<Node> producer = Edge(x).producer;
   const auto backward = [conv, norm, producer, convolved = save(convolved)](const Tensor& dy) {
@@ -36,9 +36,9 @@ Tensor fused_conv_norm_activate(const Tensor& x, const Tensor& weight, kernels::
     const bool adds = of_x && of_x->gradient.defined() && is_sole_owner(of_x->gradient);
     const Tensor dx = adds ? std::exchange(of_x->gradient, {}) : conv.new_input_gradient();
     const Tensor dweight = conv.new_weight_gradient();
-    backend(dy).normalize_and_convolve_backward(conv.for_kernel(), view(*convolved),
-                                                norm.for_kernel(), sums.for_kernel(),
-                                                {view(dx), view(dweight), adds});
+    launch<&Backend::normalize_and_convolve_backward>(
+        dy.device(), conv.for_kernel(), view(*convolved), norm.for_kernel(), sums.for_kernel(),
+        {view(dx), view(dweight), adds});
     Gradients gradients = {dx, dweight, sums.dweight, sums.dbias, sums.dz};
     gradients.insert(gradients.end(), sums.dparameters.begin(), sums.dparameters.end());
     return gradients;

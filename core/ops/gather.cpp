@@ -32,15 +32,16 @@ Tensor gather_for(std::string_view operation, const Tensor& x, int64_t axis,
   };
   const Tensor y = empty_like(x, indices.shape());
   try {
-    backend(x).gather(in_three_axes(source), in_three_axes(indices), in_three_axes(y));
+    launch<&Backend::gather>(x.device(), in_three_axes(source), in_three_axes(indices),
+                             in_three_axes(y));
   } catch (const Error& error) {
     fail("{}: {}", operation, error.what());
   }
   return record("gather", y, {source},
                 [in_three_axes, indices = save(indices), shape = source.shape()](const Tensor& dy) {
                   const Tensor dx = empty_like(dy, shape);
-                  backend(dy).scatter(in_three_axes(dy), in_three_axes(*indices),
-                                      in_three_axes(dx));
+                  launch<&Backend::scatter>(dy.device(), in_three_axes(dy), in_three_axes(*indices),
+                                            in_three_axes(dx));
                   return Gradients{dx};
                 });
 }

@@ -28,14 +28,16 @@ Tensor layer_norm(const Tensor& x, const Shape& shape, const Tensor& weight, con
   const Tensor shift = bias.defined() ? bias : empty_like(x, shape).fill_(0);
   const auto flat = [](const Tensor& each) { return view(alias(each, {each.numel()})); };
   const Tensor y = empty_like(x);
-  backend(x).layer_norm(view(alias(x, rows)), eps, flat(scale), flat(shift), view(alias(y, rows)));
+  launch<&Backend::layer_norm>(x.device(), view(alias(x, rows)), eps, flat(scale), flat(shift),
+                               view(alias(y, rows)));
 
   const auto backward = [x = save(x), scale = save(scale), rows, eps, flat](const Tensor& dy) {
     const Tensor dx = empty_like(dy);
     const Tensor dweight = empty_like(*scale);
     const Tensor dbias = empty_like(*scale);
-    backend(dy).layer_norm_backward(view(alias(*x, rows)), eps, flat(*scale), view(alias(dy, rows)),
-                                    view(alias(dx, rows)), flat(dweight), flat(dbias));
+    launch<&Backend::layer_norm_backward>(dy.device(), view(alias(*x, rows)), eps, flat(*scale),
+                                          view(alias(dy, rows)), view(alias(dx, rows)),
+                                          flat(dweight), flat(dbias));
     return Gradients{dx, dweight, dbias};
   };
   return record("layer_norm", y, {x, weight, bias}, backward);

@@ -17,15 +17,17 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   Shape shape = x.shape();
   shape.back() = weight.size(0);
   const Tensor y = empty_like(x, shape);
-  backend(x).linear(rows_of(x), view(weight), view(bias), rows_of(y));
+  launch<&Backend::linear>(x.device(), rows_of(x), view(weight), view(bias), rows_of(y));
 
   const auto backward = [x = save(x), needs_dx = x.requires_grad(), weight = save(weight),
                          needs_dweight = weight.requires_grad(),
                          needs_dbias = bias.defined() && bias.requires_grad()](const Tensor& dy) {
     const Tensor dx = needs_dx ? empty_like(*x) : Tensor();
     const Tensor dweight = needs_dweight ? empty_like(*weight) : Tensor();
-    if (needs_dx) backend(dy).matmul(rows_of(dy), false, view(*weight), false, rows_of(dx));
-    if (needs_dweight) backend(dy).matmul(rows_of(dy), true, rows_of(*x), false, view(dweight));
+    if (needs_dx)
+      launch<&Backend::matmul>(dy.device(), rows_of(dy), false, view(*weight), false, rows_of(dx));
+    if (needs_dweight)
+      launch<&Backend::matmul>(dy.device(), rows_of(dy), true, rows_of(*x), false, view(dweight));
     return Gradients{dx, dweight, needs_dbias ? sum_to(dy, {dy.size(-1)}) : Tensor()};
   };
   return record("linear", y, {x, weight, bias}, backward);

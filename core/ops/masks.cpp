@@ -62,7 +62,7 @@ Tensor tril(const Tensor& x, int64_t diagonal) {
 Tensor arange(int64_t stop, Device device) {
   require(stop >= 0, "arange: steps of 1 do not lead from 0 to {}", stop);
   Tensor y = Tensor::empty({stop}, DType::int64, device);
-  backend(y).count_up(view(y));
+  launch<&Backend::count_up>(y.device(), view(y));
   return y;
 }
 

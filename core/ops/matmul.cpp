@@ -26,8 +26,8 @@ Shape followed_by(Shape shape, const Shape& last) {
 
 Tensor product(const Factor& a, const Factor& b) {
   Tensor y = empty_like(a.matrices, followed_by(a.stacked(), {a.rows(), b.columns()}));
-  backend(y).matmul(a.for_kernel(), a.is_transposed, b.for_kernel(), b.is_transposed,
-                    Factor{y}.for_kernel());
+  launch<&Backend::matmul>(y.device(), a.for_kernel(), a.is_transposed, b.for_kernel(),
+                           b.is_transposed, Factor{y}.for_kernel());
   return y;
 }
 

@@ -14,11 +14,11 @@ Tensor pool2d(const char* name, Kind kind, const Tensor& x, int64_t size, int64_
           padding, size);
   const kernels::Pooling pooling = {kind, size, {stride == 0 ? size : stride, padding}};
   const Tensor y = empty_like(x, slid_shape(name, x, size, size, pooling.sliding, x.size(-1)));
-  backend(x).pool(pooling, view(x), view(y));
+  launch<&Backend::pool>(x.device(), pooling, view(x), view(y));
 
   return record(name, y, {x}, [pooling, x = save(x)](const Tensor& dy) {
     const Tensor dx = empty_like(*x);
-    backend(dy).pool_backward(pooling, view(*x), view(dy), view(dx));
+    launch<&Backend::pool_backward>(dy.device(), pooling, view(*x), view(dy), view(dx));
     return Gradients{dx};
   });
 }

@@ -41,7 +41,7 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
     while (axis + 1 < x.dim() && target[axis + 1] == 1) terms *= x.size(++axis);
     const int64_t inner = numel({x.shape().begin() + axis + 1, x.shape().end()});
     const Tensor sums = empty_like(x, {outer, inner});
-    backend(x).sum(view(alias(result, {outer, terms, inner})), view(sums));
+    launch<&Backend::sum>(x.device(), view(alias(result, {outer, terms, inner})), view(sums));
     result = sums;
   }
   return alias(result, shape);

@@ -19,7 +19,7 @@ Tensor log_softmax(const Tensor& x, int64_t axis) {
     return transpose(log_softmax(transpose(x, axis, -1)), axis, -1);
   }
   const Tensor y = empty_like(x);
-  if (x.numel() > 0) backend(x).log_softmax(rows_of(x), rows_of(y));
+  if (x.numel() > 0) launch<&Backend::log_softmax>(x.device(), rows_of(x), rows_of(y));
   return record("log_softmax", y, {x}, [y = save(y)](const Tensor& dy) {
     return Gradients{elementwise<"a - exp(b)*c">("log_softmax", {dy, *y, sum(dy, -1, true)})};
   });
@@ -32,7 +32,7 @@ Tensor softmax(const Tensor& x, int64_t axis) {
     return transpose(softmax(transpose(x, axis, -1)), axis, -1);
   }
   const Tensor y = empty_like(x);
-  if (x.numel() > 0) backend(x).softmax(rows_of(x), rows_of(y));
+  if (x.numel() > 0) launch<&Backend::softmax>(x.device(), rows_of(x), rows_of(y));
   return record("softmax", y, {x}, [y = save(y)](const Tensor& dy) {
     return Gradients{elementwise<"a*(b - c)">("softmax", {*y, dy, sum(dy * *y, -1, true)})};
   });

@@ -32,8 +32,8 @@ Tensor reduce_losses(const Tensor& losses, Reduction reduction) {
 }
 
 void copy_window(const Tensor& source, const Window& from, const Tensor& target, const Window& to) {
-  backend(source).copy(from.shape, {view(source), from.strides, from.offset},
-                       {view(target), to.strides, to.offset});
+  launch<&Backend::copy>(source.device(), from.shape, {view(source), from.strides, from.offset},
+                         {view(target), to.strides, to.offset});
 }
 
 Tensor read_window(const Tensor& x, const Window& window) {

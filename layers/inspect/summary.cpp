@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <functional>
 #include <unordered_set>
+#include <utility>
 
 #include <wick/core/random.hpp>
 #include <wick/core/tensor_state.hpp>
@@ -10,16 +12,7 @@
 namespace wick::inspect {
 namespace {
 
-// A multiplication and an addition for each term of each output, as PyTorch's counter has it.
-int64_t flops_of(const Operation& operation) {
-  const auto& [name, layer, output, inputs, backward] = operation;
-  if (inputs.size() < 2 || output.numel() == 0) return 0;
-  if (name == "linear" || name == "matmul") return 2 * output.numel() * inputs[0].size(-1);
-  if (name == "conv2d") return 2 * output.numel() * (inputs[1].numel() / inputs[1].size(0));
-  return 0;
-}
-
-class Summarizer : public Observer {
+class Summarizer : public Observer, kernels::KernelWatcher {
  public:
   Summarizer(const Module& model, std::vector<Summary::Row>& rows) : rows_(rows) {
     for (const Tensor& parameter : model.parameters()) unused_.insert(&parameter.state());
@@ -32,14 +25,20 @@ class Summarizer : public Observer {
     } else {
       rows_.push_back({operation.layer, operation.name, shape});
     }
-    rows_.back().flops += flops_of(operation);
+    rows_.back().flops += std::exchange(flops_, 0);
     for (const Tensor& x : operation.inputs) {
       if (x.defined() && unused_.erase(&x.state()) > 0) rows_.back().parameters += x.numel();
     }
   }
 
  private:
+  void see(const kernels::KernelCall& call, const std::function<void()>& run) override {
+    flops_ += 2 * static_cast<int64_t>(call.multiply_adds());
+    run();
+  }
+
   std::vector<Summary::Row>& rows_;
+  int64_t flops_ = 0;  // since the last operation
   std::unordered_set<const TensorState*> unused_;
 };
 

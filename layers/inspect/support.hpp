@@ -14,10 +14,7 @@ template <class Read>
 auto with_elements(const Tensor& x, const Read& read) {
   const Unobserved unobserved;
   const Tensor host = x.detach().to(Device::cpu());
-  if (x.dtype() == DType::float32) return read(host.data<float>());
-  if (x.dtype() == DType::float64) return read(host.data<double>());
-  if (x.dtype() == DType::int64) return read(host.data<int64_t>());
-  return read(host.data<uint8_t>());
+  return with_type(x.dtype(), [&]<class T>() { return read(host.data<T>()); });
 }
 
 }  // namespace wick::inspect

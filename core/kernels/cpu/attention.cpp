@@ -94,22 +94,22 @@ void differentiate_softmax(float scale, const Matrix p, float* dp) {
 
 }  // namespace
 
-void CpuBackend::attend(const Attention& attention, const AttentionInputs& x, const Strided& y) {
+void CpuBackend::attend(const Attention& sizes, const AttentionInputs& x, const Strided& y) {
   const auto result = [&](int64_t job) {
-    return head_of(attention, y, job, attention.queries, attention.value_width);
+    return head_of(sizes, y, job, sizes.queries, sizes.value_width);
   };
-  by_heads(attention).run([&](int, Range jobs) {
-    const Scratch weights = Scratch::zeros(attention.keys * band_queries);
+  by_heads(sizes).run([&](int, Range jobs) {
+    const Scratch weights = Scratch::zeros(sizes.keys * band_queries);
     Multiplier multiplier;
     for (int64_t job = jobs.begin; job < jobs.end; ++job) {
       multiplier.ahead.clear();
       if (job + 1 < jobs.end) {
-        Head(attention, x, job + 1).prefetch(multiplier.ahead);
+        Head(sizes, x, job + 1).prefetch(multiplier.ahead);
         result(job + 1).prefetch(multiplier.ahead);
       }
-      const Head head(attention, x, job);
-      for_each_piece({0, attention.queries}, band_queries, [&](Range queries) {
-        const Matrix p = transposed_weights(attention, head, queries, multiplier, weights);
+      const Head head(sizes, x, job);
+      for_each_piece({0, sizes.queries}, band_queries, [&](Range queries) {
+        const Matrix p = transposed_weights(sizes, head, queries, multiplier, weights);
         multiplier.multiply(p.transposed(), head.value.some_rows({0, p.rows}),
                             result(job).some_rows(queries));
       });
@@ -117,30 +117,30 @@ void CpuBackend::attend(const Attention& attention, const AttentionInputs& x, co
   });
 }
 
-void CpuBackend::attend_backward(const Attention& attention, const AttentionInputs& x,
+void CpuBackend::attend_backward(const Attention& sizes, const AttentionInputs& x,
                                  const Strided& dy, const AttentionInputs& dx) {
   const auto dresult = [&](int64_t job) {
-    return head_of(attention, dy, job, attention.queries, attention.value_width);
+    return head_of(sizes, dy, job, sizes.queries, sizes.value_width);
   };
-  by_heads(attention).run([&](int, Range jobs) {
-    const Scratch weights = Scratch::zeros(attention.keys * band_queries);
-    const Scratch dweights = Scratch::zeros(attention.keys * band_queries);
+  by_heads(sizes).run([&](int, Range jobs) {
+    const Scratch weights = Scratch::zeros(sizes.keys * band_queries);
+    const Scratch dweights = Scratch::zeros(sizes.keys * band_queries);
     Multiplier multiplier;
     for (int64_t job = jobs.begin; job < jobs.end; ++job) {
       multiplier.ahead.clear();
       if (job + 1 < jobs.end) {
-        Head(attention, x, job + 1).prefetch(multiplier.ahead);
+        Head(sizes, x, job + 1).prefetch(multiplier.ahead);
         dresult(job + 1).prefetch(multiplier.ahead);
-        Head(attention, dx, job + 1).prefetch(multiplier.ahead);
+        Head(sizes, dx, job + 1).prefetch(multiplier.ahead);
       }
-      const Head head(attention, x, job);
-      const Head dhead(attention, dx, job);
-      for (int64_t key = 0; key < attention.keys; ++key) {
-        std::fill_n(dhead.key.at(key, 0), attention.key_width, 0.0F);
-        std::fill_n(dhead.value.at(key, 0), attention.value_width, 0.0F);
+      const Head head(sizes, x, job);
+      const Head dhead(sizes, dx, job);
+      for (int64_t key = 0; key < sizes.keys; ++key) {
+        std::fill_n(dhead.key.at(key, 0), sizes.key_width, 0.0F);
+        std::fill_n(dhead.value.at(key, 0), sizes.value_width, 0.0F);
       }
-      for_each_piece({0, attention.queries}, band_queries, [&](Range queries) {
-        const Matrix p = transposed_weights(attention, head, queries, multiplier, weights);
+      for_each_piece({0, sizes.queries}, band_queries, [&](Range queries) {
+        const Matrix p = transposed_weights(sizes, head, queries, multiplier, weights);
         const Matrix ds = {dweights.data(), p.rows, p.columns, p.down};
         const Range keys = {0, p.rows};
         const Matrix dband = dresult(job).some_rows(queries);
@@ -148,7 +148,7 @@ void CpuBackend::attend_backward(const Attention& attention, const AttentionInpu
         const Matrix dvalue = dhead.value.some_rows(keys);
         multiplier.multiply(p, dband, dvalue, dvalue);
         multiplier.multiply(head.value.some_rows(keys), dband.transposed(), ds);
-        differentiate_softmax(static_cast<float>(attention.scale), p, ds.data);
+        differentiate_softmax(static_cast<float>(sizes.scale), p, ds.data);
         multiplier.multiply(ds, head.query.some_rows(queries), dkey, dkey);
         multiplier.multiply(ds.transposed(), head.key.some_rows(keys),
                             dhead.query.some_rows(queries));

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <wick/core/kernels/attention.hpp>
 #include <wick/core/kernels/reference/reference_backend.hpp>
 
 namespace wick::kernels {
 
 // The kernels where float32 training spends its time, vectorised and threaded. Everything else,
 // and all arithmetic in float64, is the reference's. docs/performance.md explains the design.
-class CpuBackend : public ReferenceBackend, public AttentionKernels {
+class CpuBackend : public ReferenceBackend {
  public:
   // arrays.cpp
   void fill(double value, const View& y) override;
@@ -27,8 +26,9 @@ class CpuBackend : public ReferenceBackend, public AttentionKernels {
                            const View& dx, const View& dweight, const View& dbias) override;
 
   // attention.cpp
-  void attend(const Attention& attention, const AttentionInputs& x, const Strided& y) override;
-  void attend_backward(const Attention& attention, const AttentionInputs& x, const Strided& dy,
+  bool has_attention(DType dtype) const override { return dtype == DType::float32; }
+  void attend(const Attention& sizes, const AttentionInputs& x, const Strided& y) override;
+  void attend_backward(const Attention& sizes, const AttentionInputs& x, const Strided& dy,
                        const AttentionInputs& dx) override;
 
   // pooling.cpp

@@ -41,9 +41,14 @@ void Cublas::matmul(const View& a, bool transpose_a, const View& b, bool transpo
     return gemm(handle_.get(), of_b, of_a, n, m, k, &one, b.as<T>(), b.shape.back(), a.as<T>(),
                 a.shape.back(), &zero, y.as<T>(), n);
   };
-  check(y.dtype == DType::float32 ? multiply(cublasSgemm_64, cublasSgemmStridedBatched_64, 1.0F)
-                                  : multiply(cublasDgemm_64, cublasDgemmStridedBatched_64, 1.0),
-        "multiply matrices");
+  const auto in_type = [&]<class T>() {
+    if constexpr (std::is_same_v<T, float>) {
+      return multiply(cublasSgemm_64, cublasSgemmStridedBatched_64, T{1});
+    } else {
+      return multiply(cublasDgemm_64, cublasDgemmStridedBatched_64, T{1});
+    }
+  };
+  check(with_floating_type(y.dtype, in_type), "multiply matrices");
 }
 
 }  // namespace wick::kernels::cuda

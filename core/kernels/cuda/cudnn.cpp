@@ -73,7 +73,7 @@ Cudnn::Cudnn(Stream& stream) : stream_(stream) {
 Cudnn::Plan Cudnn::describe(const Operands& operands) {
   constexpr std::string_view task = "describe a convolution";
   const DType dtype = operands.input.dtype;
-  const auto type = dtype == DType::float32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
+  const auto type = std::array{CUDNN_DATA_FLOAT, CUDNN_DATA_DOUBLE}.at(static_cast<size_t>(dtype));
   const auto layout = channels_last(dtype) ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
   const auto describe_images = [&](const View& images) {
     TensorDescriptor descriptor(create(task, cudnnCreateTensorDescriptor));
@@ -173,7 +173,7 @@ void Cudnn::run(Pass pass, const Operands& operands) {
         plan.convolution.get(), static_cast<cudnnConvolutionBwdFilterAlgo_t>(plan.algorithm),
         workspace, plan.workspace_bytes, &kept, plan.weight.get(), w.data);
   };
-  check(x.dtype == DType::float32 ? convolve(1.0F) : convolve(1.0), "convolve");
+  check(with_floating_type(x.dtype, [&]<class T>() { return convolve(T{1}); }), "convolve");
 }
 
 }  // namespace wick::kernels::cuda

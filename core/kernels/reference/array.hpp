@@ -42,25 +42,4 @@ To convert(From value) {
   return static_cast<To>(value);
 }
 
-// These turn a dtype, known at run time, into the T of a lambda: [&]<class T>() { … }
-template <class Body>
-void with_floating_type(DType dtype, const Body& body) {
-  if (dtype == DType::float32) {
-    body.template operator()<float>();
-  } else {
-    body.template operator()<double>();
-  }
-}
-
-template <class Body>
-void with_type(DType dtype, const Body& body) {
-  if (dtype == DType::int64) {
-    body.template operator()<int64_t>();
-  } else if (dtype == DType::uint8) {
-    body.template operator()<uint8_t>();
-  } else {
-    with_floating_type(dtype, body);
-  }
-}
-
 }  // namespace wick::kernels

@@ -30,9 +30,6 @@ class ReferenceBackend : public Backend {
   void standardize_backward(const View& y, const View& scale, const View& dy,
                             const View& dx) override;
 
-  // dropout.cpp
-  void dropout(const View& x, double p, uint64_t seed, const View& draw, const View& y) override;
-
   // indices.cpp
   void gather(const View& x, const View& indices, const View& y) override;
   void scatter(const View& dy, const View& indices, const View& dx) override;
@@ -65,6 +62,7 @@ class ReferenceBackend : public Backend {
   void adam(const std::vector<Update>& updates, const View& rate,
             const AdamSettings& settings) override;
   void draw_batch(const BatchSource& source, const View& images, const View& labels) override;
+  void dropout(const View& x, double p, uint64_t seed, const View& draw, const View& y) override;
 };
 
 // integers.cpp: `map` in int64, which wraps around.
