@@ -36,17 +36,30 @@ void Observer::show_all(const std::string& name, const Tensor& output,
 Tracer::Tracer() : outer_(std::exchange(current_tracer, this)) {}
 Tracer::~Tracer() { current_tracer = outer_; }
 
-bool is_traced() { return current_tracer && !hidden_from_observers; }
+Call::Call(const char* operation, std::vector<Tensor> tensors, std::vector<Attribute> others)
+    : name(operation), inputs(std::move(tensors)), attributes(std::move(others)) {
+  if (current_tracer && !std::exchange(hidden_from_observers, true)) tracer_ = current_tracer;
+}
 
-Tensor traced(const Call& call, const std::function<Tensor()>& operation) {
-  const Unobserved unobserved;
-  Tensor output = operation();
-  current_tracer->see_call(call, output);
+Call::~Call() {
+  if (tracer_) hidden_from_observers = false;
+}
+
+Tensor Call::record(const Tensor& output, Backward backward) const {
+  return result(wick::record(name, output, inputs, std::move(backward)));
+}
+
+Tensor Call::result(Tensor output) const {
+  if (!tracer_) return output;
+  // A tracer tells tensors apart by their handles, and dropout may return its input.
+  if (&output.state() == &inputs[0].state()) output = output.detach();
+  tracer_->see_call(*this, output);
   return output;
 }
 
 void trace_read(const Tensor& x) {
-  if (is_traced()) current_tracer->see_read(x, current_layer ? *current_layer : "");
+  if (!current_tracer || hidden_from_observers) return;
+  current_tracer->see_read(x, current_layer ? *current_layer : "");
 }
 
 Unobserved::Unobserved() : was_hidden_(std::exchange(hidden_from_observers, true)) {}

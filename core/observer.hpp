@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <string_view>
+#include <variant>
 #include <vector>
 
 #include <wick/core/autograd.hpp>
@@ -44,17 +47,38 @@ struct Unfused final : Observer {
   void see(const Operation& /*operation*/, Backward& /*backward*/) override {}
 };
 
-// A call of an operation as its caller wrote it, with the arguments of each kind in their order.
-struct Call {
+// An operation's argument that is no tensor, such as {"stride", 2}.
+struct Attribute {
+  std::string_view name;
+  std::variant<int64_t, double, std::vector<int64_t>, const Formula*> value;
+
+  bool operator==(const Attribute&) const = default;
+};
+
+class Tracer;
+
+// An operation's one description of itself, which lives while it runs. It returns its output
+// through `record`, or through `result` if other operations made it and know its gradient.
+class Call {
+ public:
+  Call(const char* operation, std::vector<Tensor> tensors, std::vector<Attribute> others = {});
+  ~Call();
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+
+  Tensor record(const Tensor& output, Backward backward) const;
+  Tensor result(Tensor output) const;
+
   const char* name;
-  std::vector<Tensor> inputs = {};  // optional ones may be undefined
-  std::vector<int64_t> integers = {};
-  std::vector<double> numbers = {};
-  const Formula* formula = nullptr;
+  std::vector<Tensor> inputs;  // optional ones may be undefined
+  std::vector<Attribute> attributes;
+
+ private:
+  Tracer* tracer_ = nullptr;
 };
 
 // An observer that sees whole calls, and nothing of how they are computed. Only the operations that
-// do not describe their call reach its `see`.
+// have no Call reach its `see`.
 class Tracer : public Observer {
  public:
   Tracer();
@@ -68,10 +92,6 @@ class Tracer : public Observer {
   Tracer* outer_;
 };
 
-// Whether a Tracer is watching. An operation then runs itself again through `traced`, hidden from
-// observers, and the tracer sees that as one call.
-bool is_traced();
-Tensor traced(const Call& call, const std::function<Tensor()>& operation);
 void trace_read(const Tensor& x);
 
 // Hides operations from the observers: their own, and those inside a backward function.

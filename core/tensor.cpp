@@ -118,10 +118,7 @@ Tensor& Tensor::fill_(double value) {
 }
 
 Tensor& Tensor::copy_(const Tensor& source) {
-  if (is_traced()) {
-    traced({"to", {source}}, [&] { return copy_(source); });
-    return *this;
-  }
+  const Call call("to", {source});
   require(source.shape() == shape(), "copy_: the source has the shape {}, not {}", source.shape(),
           shape());
   count_change();
@@ -136,6 +133,7 @@ Tensor& Tensor::copy_(const Tensor& source) {
   } else {
     copy_(empty(shape(), dtype()).copy_(source));  // between two GPUs, by way of the host
   }
+  call.result(*this);
   return *this;
 }
 

@@ -30,8 +30,7 @@ Dropout::Dropout(double p)
 }
 
 Tensor Dropout::forward(const Tensor& x) {
-  if (is_traced()) return dropout(x, p_, is_training());
-  if (!is_training() || p_ == 0) return x;
+  if (!is_training() || p_ == 0) return dropout(x, p_, false);
   Tensor draw;
   {
     const Unobserved unobserved;  // counting has no place in a trace

@@ -16,7 +16,7 @@ Conv2dOptions same_size(int64_t stride = 1) {
 // Where a stage halves the image and doubles the channels, the shortcut has no parameters: it takes
 // every second pixel and appends channels of zeros.        (N, H, W, C) → (N, ⌈H/2⌉, ⌈W/2⌉, 2C)
 Tensor downsample(const Tensor& x) {
-  if (is_traced()) return traced("downsample", downsample, x);
+  const Call call("downsample", {x});
   Window kept(x.shape());
   kept.narrow(1, 0, (x.size(1) + 1) / 2, 2).narrow(2, 0, (x.size(2) + 1) / 2, 2);
   Shape shape = kept.shape;
@@ -25,7 +25,7 @@ Tensor downsample(const Tensor& x) {
 
   const Tensor y = empty_like(x, shape).fill_(0);
   copy_window(x, kept, y, first_half);
-  return record("downsample", y, {x}, [kept, first_half, x_shape = x.shape()](const Tensor& dy) {
+  return call.record(y, [kept, first_half, x_shape = x.shape()](const Tensor& dy) {
     const Tensor dx = empty_like(dy, x_shape).fill_(0);
     copy_window(dy, first_half, dx, kept);
     return Gradients{dx};

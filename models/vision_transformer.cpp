@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <wick/core/ops/attention.hpp>
+#include <wick/core/ops/support.hpp>
 #include <wick/core/require.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/models/families.hpp>

@@ -35,8 +35,8 @@ struct ModelFlags {
 };
 
 // A network, and blank images to run through it.
-struct Specimen {
-  Specimen(const ModelFlags& flags, Device device) {
+struct SampleModel {
+  SampleModel(const ModelFlags& flags, Device device) {
     require_unambiguous(flags.model);
     RunSettings settings;
     settings.model = flags.model;
@@ -66,7 +66,7 @@ void draw_graph(const GraphFlags& flags, Device device) {
   if (!flags.out.empty()) require_output_file("--out", flags.out, ".dot");
   std::optional<Unfused> unfused;
   if (!flags.fused) unfused.emplace();
-  auto [network, images] = Specimen(flags.model, device);
+  auto [network, images] = SampleModel(flags.model, device);
 
   // Only what requires a gradient is part of a graph.
   const Tensor logits = (*network)(images.set_requires_grad());
@@ -84,7 +84,7 @@ void draw_graph(const GraphFlags& flags, Device device) {
 }
 
 void summarize(const ModelFlags& flags, Device device, bool json) {
-  const auto [network, images] = Specimen(flags, device);
+  const auto [network, images] = SampleModel(flags, device);
   const inspect::Summary summary(*network, images);
   if (!json) return fmt::print("{}", summary.table());
 

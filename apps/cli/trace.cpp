@@ -26,9 +26,9 @@ Json row_to_json(const inspect::Trace::Row& row) {
                {"seconds", row.seconds},
                {"norm", row.norm}};
   if (row.leaf_norm) json["to_parameters"] = *row.leaf_norm;
-  if (row.silence) {
-    json["flat"] = row.silence->flat;
-    json["dead"] = row.silence->dead;
+  if (row.saturation) {
+    json["flat"] = row.saturation->flat;
+    json["dead"] = row.saturation->dead;
   }
   return json;
 }

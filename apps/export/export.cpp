@@ -1,5 +1,5 @@
 #include <wick/apps/export/export.hpp>
-#include <wick/apps/export/writers.hpp>
+#include <wick/apps/export/trace.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/output_files.hpp>
 #include <wick/core/support/text.hpp>

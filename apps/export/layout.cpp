@@ -3,7 +3,6 @@
 #include <numeric>
 #include <span>
 
-#include <wick/apps/export/operations.hpp>
 #include <wick/apps/export/trace.hpp>
 #include <wick/core/indexing.hpp>
 
@@ -26,23 +25,25 @@ Shape permuted(const Shape& shape, const std::vector<int64_t>& axes) {
 Node permutation(const Node& x, int id, const std::vector<int64_t>& axes) {
   return {.operation = "permute",
           .inputs = {id},
-          .integers = axes,
+          .attributes = {{"axes", axes}},
           .shape = permuted(x.shape, axes),
           .dtype = x.dtype,
           .is_channels_first = &axes == &to_channels_first};
 }
 
-// The integers of the node that are axes of its input. It gets them counted from the front.
-std::span<int64_t> resolve_axes(Node& node, Kind kind, const Shape& input) {
-  std::vector<int64_t>& integers = node.integers;
-  if (kind == Kind::reduction && integers.size() == 1) {
-    integers.insert(integers.begin(), input.size(), 0);
-    std::iota(integers.begin(), integers.end() - 1, 0);
+// The node's "axis" or "axes", which it gets counted from the front. No axes stand for all.
+std::span<int64_t> resolve_axes(Node& node, const Shape& input) {
+  std::span<int64_t> axes;
+  for (auto& [name, value] : node.attributes) {
+    if (name == "axis") axes = {&std::get<int64_t>(value), 1};
+    if (name != "axes") continue;
+    auto& list = std::get<Shape>(value);
+    if (list.empty()) {
+      list.resize(input.size());
+      std::iota(list.begin(), list.end(), 0);
+    }
+    axes = list;
   }
-  size_t count = kind == Kind::along_axis ? 1 : 0;
-  if (kind == Kind::reduction) count = integers.size() - 1;
-  if (node.operation == "permute" || node.operation == "transpose") count = integers.size();
-  const std::span axes(integers.data(), count);
   for (int64_t& axis : axes) axis = resolve_axis(node.operation, axis, input);
   return axes;
 }
@@ -58,7 +59,7 @@ bool takes_channels_first(const Trace& trace, const Node& node, Kind kind,
   if (kind == Kind::other || !any_input(std::mem_fn(&Node::is_channels_first))) return false;
   if (kind == Kind::reduction) {  // the axes that are left must be in wick's order
     const auto has = [&](int64_t axis) { return std::ranges::count(axes, axis) > 0; };
-    return node.integers.back() != 0 || has(3) || (has(1) && has(2));
+    return node.integer("keepdim") != 0 || has(3) || (has(1) && has(2));
   }
   return !any_input([](const Node& x) { return x.shape.size() > 1 && x.shape.size() != 4; });
 }
@@ -82,7 +83,7 @@ int Trace::channels_last(int id) {
 
 int Trace::add_in_layout(Node node) {
   const Kind kind = exportable(node.operation).kind;
-  const std::span<int64_t> axes = resolve_axes(node, kind, nodes[node.inputs[0]].shape);
+  const std::span<int64_t> axes = resolve_axes(node, nodes[node.inputs[0]].shape);
 
   if (takes_channels_first(*this, node, kind, axes)) {
     for (int& id : std::span(node.inputs).first(kind == Kind::on_images ? 1 : node.inputs.size())) {
@@ -106,7 +107,7 @@ int Trace::add_in_layout(Node node) {
   // A batch norm of (N, …, C), which is not images, has its channels second for the moment.
   Node swap{.operation = "transpose",
             .inputs = {node.inputs[0]},
-            .integers = {1, std::ssize(node.shape) - 1},
+            .attributes = {{"axes", Shape{1, std::ssize(node.shape) - 1}}},
             .shape = node.shape};
   std::swap(swap.shape[1], swap.shape.back());
   std::swap(node.shape[1], node.shape.back());

@@ -6,8 +6,7 @@
 #include <span>
 
 #include <wick/apps/export/onnx_graph.hpp>
-#include <wick/apps/export/operations.hpp>
-#include <wick/apps/export/writers.hpp>
+#include <wick/apps/export/trace.hpp>
 #include <wick/core/formula/program.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/require.hpp>
@@ -82,7 +81,8 @@ class OnnxWriter {
     if (name == "input") return graph.input(node.shape, node.dtype);
     if (name == "state" || name == "constant") return graph.constant(node.elements, node.name);
     if (name == "full") {
-      return graph.node("Expand", {graph.constant(node.numbers[0], node.dtype), sizes(node.shape)});
+      return graph.node("Expand",
+                        {graph.constant(node.number("value"), node.dtype), sizes(node.shape)});
     }
     if (name == "log1p" || name == "rsqrt") return run_primitive(graph, name, inputs);
     if (name == "activation") return activation(node, inputs);
@@ -92,7 +92,7 @@ class OnnxWriter {
       return inputs[2].empty() ? y : graph.node("Add", {y, inputs[2]});
     }
     if (name == "transpose") {
-      return swap_axes(inputs[0], node.shape.size(), node.integers[0], node.integers[1]);
+      return swap_axes(inputs[0], node.shape.size(), node.list("axes")[0], node.list("axes")[1]);
     }
     if (name == "not_equal") return graph.node("Not", {graph.node("Equal", inputs)});
 
@@ -104,31 +104,36 @@ class OnnxWriter {
   // For an operation that is one node of ONNX: makes the inputs that node's, and returns the rest.
   std::vector<Attribute> arrange(const Node& node, Names& inputs) {
     const std::string& name = node.operation;
-    const Integers& n = node.integers;
     const Exportable::Kind kind = exportable(name).kind;
+    const auto repeated = [&](const char* key, size_t times = 1) {
+      return Integers(times, node.integer(key));
+    };
     if (name == "to") return {{"to", onnx_type(node.dtype)}};
-    if (name == "permute") return {{"perm", n}};
-    if (name == "batch_norm") return {{"epsilon", node.numbers[0]}};
-    if (name == "conv2d") return {{"strides", Integers(2, n[0])}, {"pads", Integers(4, n[1])}};
-    if (name.ends_with("pool2d")) {
-      return {{"kernel_shape", Integers(2, n[0])},
-              {"strides", Integers(2, n[1])},
-              {"pads", Integers(4, n[2])},
-              name == "avg_pool2d" ? Attribute{"count_include_pad", int64_t{1}}
-                                   : Attribute{"ceil_mode", int64_t{0}}};
+    if (name == "permute") return {{"perm", node.list("axes")}};
+    if (name == "batch_norm") return {{"epsilon", node.number("eps")}};
+    if (name.ends_with("2d")) {
+      std::vector<Attribute> window = {{"strides", repeated("stride", 2)},
+                                       {"pads", repeated("padding", 4)}};
+      if (name != "conv2d") window.push_back({"kernel_shape", repeated("size", 2)});
+      if (name == "avg_pool2d") window.push_back({"count_include_pad", int64_t{1}});
+      return window;
     }
     if (name == "layer_norm") {
-      if (inputs[1].empty()) inputs[1] = graph.constant(Tensor::ones(n));
-      return {{"axis", -std::ssize(n)}, {"epsilon", node.numbers[0]}};
+      if (inputs[1].empty()) inputs[1] = graph.constant(Tensor::ones(node.list("sizes")));
+      return {{"axis", -std::ssize(node.list("sizes"))}, {"epsilon", node.number("eps")}};
     }
     if (kind == Exportable::Kind::reduction) {
       inputs = {cast(inputs[0], input_of(node, 0).dtype, node.dtype),
-                graph.integers({n.begin(), n.end() - 1})};
-      return {{"keepdims", n.back()}};
+                graph.integers(node.list("axes"))};
+      return {{"keepdims", node.integer("keepdim")}};
     }
-    if (kind == Exportable::Kind::along_axis && name != "slice") return {{"axis", n[0]}};
+    if (name == "slice") {
+      inputs = slicing(inputs[0], repeated("start"), repeated("stop"), repeated("axis"),
+                       repeated("step"));
+      return {};
+    }
+    if (kind == Exportable::Kind::along_axis) return {{"axis", node.integer("axis")}};
 
-    if (name == "slice") inputs = slicing(inputs[0], {n[1]}, {n[2]}, {n[0]}, {n[3]});
     if (name == "embedding") std::swap(inputs[0], inputs[1]);
     if (name == "where") inputs = {to_bool(inputs[2]), inputs[0], inputs[1]};
     if (name == "broadcast_to") inputs.push_back(sizes(node.shape));
@@ -189,11 +194,12 @@ class OnnxWriter {
     const Shape& query = input_of(node, 0).shape;
     const Shape& key = input_of(node, 1).shape;
     const int64_t last = std::ssize(key) - 1;
-    const double scale = node.numbers.size() > 1 ? node.numbers[1] : 1 / std::sqrt(query.back());
+    const double scale =
+        node.find<double>("scale") ? node.number("scale") : 1 / std::sqrt(query.back());
     std::string scores =
         graph.node("MatMul", {graph.node("Mul", {inputs[0], graph.constant(scale)}),
                               swap_axes(inputs[1], key.size(), last - 1, last)});
-    if (node.integers[0] != 0) {
+    if (node.integer("is_causal") != 0) {
       const Tensor hidden = Tensor::full({query[query.size() - 2], key[last - 1]}, -INFINITY);
       scores = graph.node("Add", {scores, graph.constant(triu(hidden, 1))});
     }

@@ -45,8 +45,8 @@ std::string value_info(const std::string& name, const Shape& shape, DType dtype)
 
 void add_attribute(pbf_writer& node, const Attribute& attribute) {
   constexpr int type = 20;
-  pbf_writer writer(node, 5);            // attribute
-  writer.add_string(1, attribute.name);  // name
+  pbf_writer writer(node, 5);                         // attribute
+  writer.add_string(1, std::string(attribute.name));  // name
   if (const auto* number = std::get_if<double>(&attribute.value)) {
     writer.add_float(2, static_cast<float>(*number));  // f
     writer.add_enum(type, 1);
@@ -54,7 +54,7 @@ void add_attribute(pbf_writer& node, const Attribute& attribute) {
     writer.add_int64(3, *integer);  // i
     writer.add_enum(type, 2);
   } else {
-    for (const int64_t each : std::get<2>(attribute.value)) writer.add_int64(8, each);  // ints
+    for (const int64_t each : std::get<Shape>(attribute.value)) writer.add_int64(8, each);  // ints
     writer.add_enum(type, 7);
   }
 }

@@ -3,20 +3,14 @@
 #include <cstdint>
 #include <set>
 #include <string>
-#include <variant>
 #include <vector>
 
-#include <wick/core/tensor.hpp>
+#include <wick/core/observer.hpp>
 #include <wick/layers/weights.hpp>
 
 // The ONNX format: a protocol buffer of nodes that name their inputs and outputs.
 
 namespace wick::apps::exporting {
-
-struct Attribute {
-  const char* name;
-  std::variant<int64_t, double, std::vector<int64_t>> value;
-};
 
 // ONNX's numbers for the types of elements.
 int64_t onnx_type(DType dtype);

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <wick/apps/export/operations.hpp>
+#include <wick/apps/export/trace.hpp>
 #include <wick/core/require.hpp>
 
 namespace wick::apps::exporting {
@@ -45,36 +45,38 @@ const Exportable& exportable(std::string_view name) {
       {"detach", elementwise, "Identity", "{a}.detach()"},
       {"dropout", elementwise, "Identity", "F.dropout({a}, {p}, self.training)", "nn.Dropout({p})"},
 
-      {"conv2d", on_images, "Conv", "F.conv2d({a}, {b}, {c}, stride={i}, padding={j})",
-       "nn.Conv2d({in}, {out}, {window}, stride={i}, padding={j}{no_bias})"},
-      {"max_pool2d", on_images, "MaxPool", "F.max_pool2d({a}, {i}, stride={j}, padding={k})",
-       "nn.MaxPool2d({i}, stride={j}, padding={k})"},
-      {"avg_pool2d", on_images, "AveragePool", "F.avg_pool2d({a}, {i}, stride={j}, padding={k})",
-       "nn.AvgPool2d({i}, stride={j}, padding={k})"},
+      {"conv2d", on_images, "Conv", "F.conv2d({a}, {b}, {c}, stride={stride}, padding={padding})",
+       "nn.Conv2d({in}, {out}, {window}, stride={stride}, padding={padding}{no_bias})"},
+      {"max_pool2d", on_images, "MaxPool",
+       "F.max_pool2d({a}, {size}, stride={stride}, padding={padding})",
+       "nn.MaxPool2d({size}, stride={stride}, padding={padding})"},
+      {"avg_pool2d", on_images, "AveragePool",
+       "F.avg_pool2d({a}, {size}, stride={stride}, padding={padding})",
+       "nn.AvgPool2d({size}, stride={stride}, padding={padding})"},
       {"batch_norm", on_images, "BatchNormalization",
-       "F.batch_norm({a}, {d}, {e}, {b}, {c}, self.training, momentum={q}, eps={p})",
-       "nn.BatchNorm{spatial}d({out}, eps={p}, momentum={q})"},
+       "F.batch_norm({a}, {d}, {e}, {b}, {c}, self.training, momentum={momentum}, eps={eps})",
+       "nn.BatchNorm{spatial}d({out}, eps={eps}, momentum={momentum})"},
       {"downsample", on_images, "Pad", "F.pad({a}[:, :, ::2, ::2], (0, 0, 0, 0, 0, {channels}))"},
 
-      {"softmax", along_axis, "Softmax", "torch.softmax({a}, {i})"},
-      {"log_softmax", along_axis, "LogSoftmax", "torch.log_softmax({a}, {i})"},
-      {"argmax", along_axis, "ArgMax", "torch.argmax({a}, {i}, keepdim=True)"},
-      {"argmin", along_axis, "ArgMin", "torch.argmin({a}, {i}, keepdim=True)"},
-      {"gather", along_axis, "GatherElements", "torch.gather({a}, {i}, {b})"},
-      {"cat", along_axis, "Concat", "torch.cat([{inputs}], {i})"},
+      {"softmax", along_axis, "Softmax", "torch.softmax({a}, {axis})"},
+      {"log_softmax", along_axis, "LogSoftmax", "torch.log_softmax({a}, {axis})"},
+      {"argmax", along_axis, "ArgMax", "torch.argmax({a}, {axis}, keepdim=True)"},
+      {"argmin", along_axis, "ArgMin", "torch.argmin({a}, {axis}, keepdim=True)"},
+      {"gather", along_axis, "GatherElements", "torch.gather({a}, {axis}, {b})"},
+      {"cat", along_axis, "Concat", "torch.cat([{inputs}], {axis})"},
       {"slice", along_axis, "Slice", "{a}[{slice}]"},
-      {"sum", reduction, "ReduceSum", "{a}.sum({axes})"},
-      {"mean", reduction, "ReduceMean", "{a}.mean({axes})"},
+      {"sum", reduction, "ReduceSum", "{a}.sum({reduced})"},
+      {"mean", reduction, "ReduceMean", "{a}.mean({reduced})"},
 
       {"reshape", other, "Reshape", "{a}.reshape({shape})"},
       {"broadcast_to", other, "Expand", "{a}.expand({shape})"},
-      {"transpose", other, "Transpose", "{a}.transpose({i}, {j})"},
-      {"permute", other, "Transpose", "{a}.permute({integers})"},
+      {"transpose", other, "Transpose", "{a}.transpose({axes})"},
+      {"permute", other, "Transpose", "{a}.permute({axes})"},
       {"matmul", other, "MatMul", "{a} @ {b}"},
       {"linear", other, "MatMul", "F.linear({a}, {b}, {c})", "nn.Linear({in}, {out}{no_bias})"},
       {"embedding", other, "Gather", "F.embedding({a}, {b})", "nn.Embedding({out}, {in})"},
-      {"layer_norm", other, "LayerNormalization", "F.layer_norm({a}, [{integers}], {b}, {c}, {p})",
-       "nn.LayerNorm({i}, eps={p}{no_bias})"},
+      {"layer_norm", other, "LayerNormalization", "F.layer_norm({a}, [{sizes}], {b}, {c}, {eps})",
+       "nn.LayerNorm({sizes}, eps={eps}{no_bias})"},
       {"scaled_dot_product_attention", other, "",
        "F.scaled_dot_product_attention({a}, {b}, {c}{attention})"}};
 

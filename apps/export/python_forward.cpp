@@ -2,9 +2,7 @@
 #include <cctype>
 #include <functional>
 
-#include <wick/apps/export/python_forward.hpp>
-#include <wick/apps/export/python_operations.hpp>
-#include <wick/apps/export/writers.hpp>
+#include <wick/apps/export/python.hpp>
 #include <wick/core/formula/torch.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/tensor_state.hpp>

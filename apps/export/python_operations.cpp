@@ -1,9 +1,7 @@
 #include <algorithm>
 #include <cmath>
-#include <span>
 
-#include <wick/apps/export/operations.hpp>
-#include <wick/apps/export/python_operations.hpp>
+#include <wick/apps/export/python.hpp>
 #include <wick/core/require.hpp>
 
 namespace wick::apps::exporting {
@@ -38,29 +36,30 @@ std::string python_shape(const Node& node) {
   return sizes.empty() ? "()" : with_commas(sizes);
 }
 
-// The integers are the axis, start, stop and step.
-std::string python_slice(const std::vector<int64_t>& n) {
+std::string python_slice(const Node& node) {
   std::string text;
-  for (int64_t axis = 0; axis < n[0]; ++axis) text += ":, ";
-  return fmt::format("{}{}:{}{}", text, n[1], n[2] == INT64_MAX ? "" : fmt::to_string(n[2]),
-                     n[3] == 1 ? "" : fmt::format(":{}", n[3]));
+  for (int64_t axis = 0; axis < node.integer("axis"); ++axis) text += ":, ";
+  text += fmt::format("{}:", node.integer("start"));
+  if (node.integer("stop") != INT64_MAX) text += fmt::to_string(node.integer("stop"));
+  return node.integer("step") == 1 ? text : fmt::format("{}:{}", text, node.integer("step"));
 }
 
-std::string python_axes(const std::vector<int64_t>& n) {
-  const std::string axes = with_commas(std::span(n).first(n.size() - 1));
-  return (n.size() == 2 ? axes : "(" + axes + ")") + (n.back() != 0 ? ", keepdim=True" : "");
+std::string python_axes(const Node& node) {
+  const std::string axes = with_commas(node.list("axes"));
+  return (node.list("axes").size() == 1 ? axes : "(" + axes + ")") +
+         (node.integer("keepdim") != 0 ? ", keepdim=True" : "");
 }
 
 std::string attention_options(const Trace& trace, const Node& node, const std::string& mask) {
   std::string text;
   if (node.inputs[3] != absent) {
-    require(node.integers[0] == 0,
+    require(node.integer("is_causal") == 0,
             "{} with both a mask and is_causal cannot be exported, as PyTorch takes only one",
             node.operation);
     text = ", " + mask + (is_floating(trace.nodes[node.inputs[3]].dtype) ? "" : ".bool()");
   }
-  if (node.integers[0] != 0) text += ", is_causal=True";
-  if (node.numbers.size() > 1) text += fmt::format(", scale={}", node.numbers[1]);
+  if (node.integer("is_causal") != 0) text += ", is_causal=True";
+  if (const auto* scale = node.find<double>("scale")) text += fmt::format(", scale={}", *scale);
   return text;
 }
 
@@ -70,16 +69,15 @@ std::string fill_in(std::string_view pattern, const Trace& trace, const Node& no
   const auto enclosed = [](const Expression& x) { return x.is_atom ? x.text : "(" + x.text + ")"; };
   const auto shape_of = [&](int input) { return trace.nodes[node.inputs[input]].shape; };
   const auto value_of = [&](std::string_view key, bool is_argument) -> std::string {
-    if (key.size() == 1) {
-      if (key[0] >= 'p') return python_number(node.numbers[key[0] - 'p'], DType::float64);
-      if (key[0] >= 'i') return fmt::to_string(node.integers[key[0] - 'i']);
+    if (const auto* integer = node.find<int64_t>(key)) return fmt::to_string(*integer);
+    if (const auto* number = node.find<double>(key)) return python_number(*number, DType::float64);
+    if (const auto* list = node.find<Shape>(key)) return with_commas(*list);
+    if (key.size() == 1)
       return is_argument ? inputs[key[0] - 'a'].text : enclosed(inputs[key[0] - 'a']);
-    }
-    if (key == "integers") return with_commas(node.integers);
     if (key == "dtype") return fmt::format("torch.{}", to_string(node.dtype));
     if (key == "shape") return python_shape(node);
-    if (key == "slice") return python_slice(node.integers);
-    if (key == "axes") return python_axes(node.integers);
+    if (key == "slice") return python_slice(node);
+    if (key == "reduced") return python_axes(node);
     if (key == "attention") return attention_options(trace, node, enclosed(inputs[3]));
     if (key == "channels") return fmt::to_string(shape_of(0)[1]);
     if (key == "spatial") return fmt::to_string(std::max<size_t>(node.shape.size() - 2, 1));
@@ -113,7 +111,8 @@ Expression python_operation(const Trace& trace, const Node& node,
                             const std::vector<Expression>& inputs) {
   if (node.operation == "full") {
     return {fmt::format("torch.full([{}], {}{}, device=x.device)", python_shape(node),
-                        python_number(node.numbers[0], node.dtype), dtype_argument(node.dtype))};
+                        python_number(node.number("value"), node.dtype),
+                        dtype_argument(node.dtype))};
   }
   if (node.operation == "constant") {
     const std::string number = python_number(node.elements.item(), node.dtype);

@@ -4,7 +4,6 @@
 #include <map>
 
 #include <wick/apps/export/trace.hpp>
-#include <wick/core/observer.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/tensor_state.hpp>
 #include <wick/models/training/support.hpp>
@@ -57,7 +56,7 @@ class Recorder final : public Tracer {
   }
 
   void see_call(const Call& call, const Tensor& output) override {
-    const std::string_view name = call.name;
+    const std::string name = std::string_view(call.name) == "clone" ? "to" : call.name;
     bool is_constant = true;
     bool varies = false;
     for (const Tensor& x : call.inputs) {
@@ -70,18 +69,18 @@ class Recorder final : public Tracer {
       return;
     }
 
-    Node node{call.name, {}, call.integers, call.numbers, {}, output.shape(), output.dtype()};
+    Node node{name, {}, call.attributes, {}, output.shape(), output.dtype()};
     for (const Tensor& x : call.inputs) node.inputs.push_back(x.defined() ? node_of(x) : absent);
-    if (call.formula) node.formula = *call.formula;
-    if (name == "reshape" || name == "broadcast_to") node.integers.clear();  // the shape says it
-    if (name.ends_with("pool2d") && node.integers[1] == 0) node.integers[1] = node.integers[0];
+    if (const auto* formula = node.find<const Formula*>("formula")) {
+      node.formula = **formula;
+      node.attributes.clear();
+    }
     const bool is_copy = name == "to" && output.dtype() == call.inputs[0].dtype();
     remember(output, is_copy ? node.inputs[0] : trace_.add_in_layout(node), varies);
 
-    const bool is_as_in_training =
-        ((name == "batch_norm" || name == "dropout") && call.integers[0] != 0) ||
-        (name == "scaled_dot_product_attention" && call.numbers[0] > 0);
-    if (is_as_in_training) refuse(output, fmt::format("{} that trains in evaluation mode", name));
+    if (const auto* training = node.find<int64_t>("training"); training && *training != 0) {
+      refuse(output, name + " that trains in evaluation mode");
+    }
     std::erase_if(known_, [](const auto& each) { return is_sole_owner(each.second.tensor); });
   }
 
@@ -153,7 +152,7 @@ class Recorder final : public Tracer {
                          std::ranges::adjacent_find(values, std::not_equal_to()) == values.end();
     if (is_full) {  // such as zeros_like(x), which may have the batch's size
       node.operation = "full";
-      node.numbers = {values[0]};
+      node.attributes = {{"value", values[0]}};
     } else {
       node.elements = x.to(Device::cpu()).clone();
     }
@@ -246,8 +245,7 @@ Trace trace_forward(Module& network, const ExportOptions& options) {
     const bool is_made = node.operation == "constant" || node.operation == "full";
     const bool is_same =
         node.operation == other.operation && node.inputs == other.inputs &&
-        node.integers == other.integers && node.numbers == other.numbers &&
-        node.shape.size() == other.shape.size() &&
+        node.attributes == other.attributes && node.shape.size() == other.shape.size() &&
         (node.operation != "constant" || has_same_elements(node.elements, other.elements));
     require(is_same || !is_made,
             "the forward pass makes a tensor or a number that is random or depends on the batch "

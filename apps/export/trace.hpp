@@ -1,12 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <variant>
 #include <vector>
 
 #include <wick/apps/export/export.hpp>
 #include <wick/core/formula.hpp>
+#include <wick/core/observer.hpp>
 
 // What a forward pass did, as a graph in PyTorch's and ONNX's terms.
 
@@ -18,12 +22,11 @@ constexpr int absent = -1;  // in place of a node, for an optional input
 struct Node {
   // A row of the table in operations.cpp, or one of these, which have no inputs:
   //
-  //   input      state (a tensor of the state_dict)      constant      full (of numbers[0])
+  //   input      state (a tensor of the state_dict)      constant      full (of its "value")
   std::string operation;
   std::vector<int> inputs = {};  // earlier nodes
-  std::vector<int64_t> integers = {};
-  std::vector<double> numbers = {};
-  std::optional<Formula> formula = {};
+  std::vector<Attribute> attributes = {};
+  std::optional<Formula> formula = {};  // a copy of the attribute, which outlives the call
 
   Shape shape = {};  // in a finished trace, −k stands for k times the batch size
   DType dtype = DType::float32;
@@ -33,6 +36,16 @@ struct Node {
   std::string name = {};   // likewise; most constants have none
   std::string layer = {};  // the path of the Conv2d, Linear or the like whose operation this is
   bool is_needed = false;  // for the output
+
+  // Null if the node has no such attribute of that type.
+  template <class T>
+  const T* find(std::string_view key) const {
+    const auto found = std::ranges::find(attributes, key, &Attribute::name);
+    return found == attributes.end() ? nullptr : std::get_if<T>(&found->value);
+  }
+  int64_t integer(std::string_view key) const { return *find<int64_t>(key); }
+  double number(std::string_view key) const { return *find<double>(key); }
+  const Shape& list(std::string_view key) const { return *find<Shape>(key); }
 };
 
 // A call of a module that is made of other modules or of several operations.
@@ -60,5 +73,38 @@ Trace trace_forward(Module& network, const ExportOptions& options);
 // A node's shape as `reshape` takes it, with −1 for the size that depends on the batch size.
 // Nothing if several do.
 std::optional<Shape> with_free_size(Shape shape);
+
+// An operation that can be exported.
+struct Exportable {
+  // How it depends on the order of its input's axes.
+  enum class Kind {
+    elementwise,
+    on_images,   // it wants the channels first
+    along_axis,  // which is its "axis"
+    reduction,   // over its "axes"
+    other,
+  };
+
+  std::string_view name;
+  Kind kind;
+  // The type of ONNX node. Where that needs more than the inputs, onnx.cpp has a case for it.
+  std::string_view onnx;
+  // {a} to {e} are the inputs, and {inputs} is all of them. A name such as {stride} is an
+  // attribute of the operation's Call, or else python_operations.cpp has a case for it.
+  std::string_view python;
+  std::string_view python_layer = {};  // the constructor of the nn.Module that does it
+};
+
+// Any other name is an Error.
+const Exportable& exportable(std::string_view name);
+
+// The writers, which return the contents of a file.
+std::string python_source(const Trace& trace, Module& network,
+                          const std::vector<std::string>& classes);
+std::string onnx_model(const Trace& trace, Module& network,
+                       const std::vector<std::string>& classes);
+
+// Any text, in quotes that both Python and JSON read.
+std::string string_literal(std::string_view text);
 
 }  // namespace wick::apps::exporting

@@ -55,6 +55,7 @@ void KernelCall::add(const std::vector<Update>& updates) {
   for (const Update& u : updates) {
     add(Views{u.gradient, u.parameter, u.parameter, u.momentum, u.momentum, u.squares, u.squares});
   }
+  arrays.clear();  // none of them is the kernel's size
 }
 
 double KernelCall::multiply_adds() const {

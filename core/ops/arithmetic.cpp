@@ -91,15 +91,15 @@ Tensor& operator*=(Tensor& x, const TensorOrNumber& y) { return update("*", x, y
 Tensor& operator/=(Tensor& x, const TensorOrNumber& y) { return update("/", x, y, operator/); }
 
 Tensor pow(const Tensor& base, const TensorOrNumber& exponent) {
-  const std::vector<Tensor> operands = promoted("pow", {base, exponent}, DType::float32);
-  if (is_traced()) return elementwise<"a ^ b">("pow", operands);
+  const Call call("pow", promoted("pow", {base, exponent}, DType::float32));
+  const Tensor& x = call.inputs[0];
   // The general power takes twenty times as long as these.
-  if (exponent.number == 2) return elementwise<"a*a">("pow", {operands[0]});
-  if (exponent.number == 3) return elementwise<"a*a*a">("pow", {operands[0]});
-  if (exponent.number == 0.5) return elementwise<"sqrt(a)">("pow", {operands[0]});
-  if (exponent.number == -0.5) return elementwise<"1/sqrt(a)">("pow", {operands[0]});
-  if (exponent.number == -1) return elementwise<"1/a">("pow", {operands[0]});
-  return elementwise<"a ^ b">("pow", operands);
+  if (exponent.number == 2) return call.result(elementwise<"a*a">("pow", {x}));
+  if (exponent.number == 3) return call.result(elementwise<"a*a*a">("pow", {x}));
+  if (exponent.number == 0.5) return call.result(elementwise<"sqrt(a)">("pow", {x}));
+  if (exponent.number == -0.5) return call.result(elementwise<"1/sqrt(a)">("pow", {x}));
+  if (exponent.number == -1) return call.result(elementwise<"1/a">("pow", {x}));
+  return call.result(elementwise<"a ^ b">("pow", call.inputs));
 }
 
 Tensor pow(double base, const Tensor& exponent) { return binary<"a ^ b">("pow", base, exponent); }

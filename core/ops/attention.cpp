@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include <wick/core/ops/attention.hpp>
 #include <wick/core/ops/support.hpp>
 
 namespace wick {
@@ -73,18 +72,8 @@ kernels::AttentionInputs in_one_tensor(const std::vector<Tensor>& x,
   return {{qkv, strides, 0}, {qkv, strides, width}, {qkv, strides, 2 * width}};
 }
 
-}  // namespace
-
-Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                                    const AttentionOptions& options) {
-  if (is_traced()) {
-    Call call{attention,
-              {query, key, value, options.attn_mask},
-              {options.is_causal},
-              {options.dropout_p}};
-    if (options.scale) call.numbers.push_back(*options.scale);
-    return traced(call, [&] { return scaled_dot_product_attention(query, key, value, options); });
-  }
+Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value,
+              const AttentionOptions& options) {
   require_operands(attention, {query, key, value});
   require(query.dim() >= 2 && key.dim() >= 2 && value.dim() >= 2 &&
               query.size(-1) == key.size(-1) && key.size(-2) == value.size(-2),
@@ -123,6 +112,16 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     weights = softmax(options.is_causal ? scores + attention_bias(scores, options) : scores);
   }
   return matmul(dropout(weights, options.dropout_p), value);
+}
+
+}  // namespace
+
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const AttentionOptions& options) {
+  Call call(attention, {query, key, value, options.attn_mask},
+            {{"is_causal", options.is_causal}, {"training", options.dropout_p > 0}});
+  if (options.scale) call.attributes.push_back({"scale", *options.scale});
+  return call.result(attend(query, key, value, options));
 }
 
 Tensor self_attention(const Tensor& qkv, int64_t heads) {

@@ -1,4 +1,4 @@
-#include <wick/core/ops/batch_norm.hpp>
+#include <wick/core/ops/fused.hpp>
 
 namespace wick {
 
@@ -9,15 +9,11 @@ namespace wick {
 //
 // In evaluation the mean and variance are constants, and dx = weight/σ · dy.
 Tensor batch_norm(const Tensor& x, const BatchNormState& state, bool training) {
-  if (is_traced()) {
-    return traced({"batch_norm",
-                   {x, state.weight, state.bias, state.running_mean, state.running_var},
-                   {training},
-                   {state.eps, state.momentum}},
-                  [&] { return batch_norm(x, state, training); });
-  }
+  const Call call("batch_norm",
+                  {x, state.weight, state.bias, state.running_mean, state.running_var},
+                  {{"training", training}, {"eps", state.eps}, {"momentum", state.momentum}});
   static const auto identity = formula::compile("x", {"x"});
-  return batch_norm("batch_norm", x, state, training, {identity, {}, {}});
+  return call.result(batch_norm(call.name, x, state, training, {identity, {}, {}}));
 }
 
 Tensor batch_norm(const char* name, const Tensor& x, const BatchNormState& state, bool training,

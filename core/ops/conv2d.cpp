@@ -1,6 +1,50 @@
-#include <wick/core/ops/conv2d.hpp>
+#include <wick/core/ops/fused.hpp>
+
+// Convolution and pooling, which both slide a window over images.
 
 namespace wick {
+namespace {
+
+// The shape (N, P, Q, channels) of the result of sliding a rows × columns window over x.
+Shape slid_shape(std::string_view operation, const Tensor& x, int64_t rows, int64_t columns,
+                 kernels::Sliding sliding, int64_t channels) {
+  constexpr int64_t limit = 1 << 20;
+  const auto [stride, padding] = sliding;
+  require(x.dim() == 4 && x.numel() > 0, "{}: the input is {}, not images (N, H, W, C)", operation,
+          x.shape());
+  require(stride >= 1 && stride <= limit && padding >= 0 && padding <= limit,
+          "{}: stride {} with padding {} is not possible", operation, stride, padding);
+  const int64_t height = x.size(1) + 2 * padding;
+  const int64_t width = x.size(2) + 2 * padding;
+  require(rows >= 1 && columns >= 1 && rows <= height && columns <= width,
+          "{}: a {}×{} window does not fit images of {}×{} with padding {}", operation, rows,
+          columns, x.size(1), x.size(2), padding);
+  return {x.size(0), (height - rows) / stride + 1, (width - columns) / stride + 1, channels};
+}
+
+using Kind = kernels::Pooling::Kind;
+
+// max:      y = the largest in each window        dy goes to the first such element
+// average:  y = Σ window / size²                  dy / size² goes to each; padding counts as zeros
+Tensor pool2d(const char* name, Kind kind, const Tensor& x, int64_t size, int64_t stride,
+              int64_t padding) {
+  if (stride == 0) stride = size;
+  const Call call(name, {x}, {{"size", size}, {"stride", stride}, {"padding", padding}});
+  require_operands(call);
+  require(padding <= size / 2, "{}: padding {} is more than half of the window's size, {}", name,
+          padding, size);
+  const kernels::Pooling pooling = {kind, size, {stride, padding}};
+  const Tensor y = empty_like(x, slid_shape(name, x, size, size, pooling.sliding, x.size(-1)));
+  launch<&Backend::pool>(x.device(), pooling, view(x), view(y));
+
+  return call.record(y, [pooling, x = save(x)](const Tensor& dy) {
+    const Tensor dx = empty_like(*x);
+    launch<&Backend::pool_backward>(dy.device(), pooling, view(*x), view(dy), view(dx));
+    return Gradients{dx};
+  });
+}
+
+}  // namespace
 
 // With h = p·stride − padding + r and w = q·stride − padding + s:
 //
@@ -9,7 +53,7 @@ namespace wick {
 //   dW[o, i, r, s] = Σ dy[n, p, q, o] · x[n, h, w, i]      over n, p, q
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t stride,
               int64_t padding) {
-  if (is_traced()) return traced("conv2d", conv2d, x, weight, bias, stride, padding);
+  const Call call("conv2d", {x, weight, bias}, {{"stride", stride}, {"padding", padding}});
   const ConvolutionInputs conv(x, weight, {stride, padding});
   if (bias.defined()) {
     require(bias.shape() == Shape{weight.size(0)}, "conv2d: bias {} does not fit weight {}",
@@ -18,14 +62,14 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t
   Tensor y = conv.new_output();
   launch<&Backend::convolve>(x.device(), conv.for_kernel(), view(y));
 
-  y = record("conv2d", y, {x, weight}, [conv](const Tensor& dy) {
+  y = record(call.name, y, {x, weight}, [conv](const Tensor& dy) {
     const Tensor dx = conv.new_input_gradient();
     const Tensor dweight = conv.new_weight_gradient();
     launch<&Backend::convolve_backward>(dy.device(), conv.for_kernel(), view(dy),
                                         {view(dx), view(dweight)});
     return Gradients{dx, dweight};
   });
-  return bias.defined() ? y + bias : y;
+  return call.result(bias.defined() ? y + bias : y);
 }
 
 ConvolutionInputs::ConvolutionInputs(const Tensor& x, const Tensor& weight,
@@ -42,6 +86,14 @@ ConvolutionInputs::ConvolutionInputs(const Tensor& x, const Tensor& weight,
           "conv2d: input {} does not fit weight {}. Images are (N, H, W, C), here with C = {}.",
           x.shape(), weight.shape(), weight.size(1));
   output_shape_ = slid_shape("conv2d", x, weight.size(2), weight.size(3), sliding, weight.size(0));
+}
+
+Tensor max_pool2d(const Tensor& x, int64_t size, int64_t stride, int64_t padding) {
+  return pool2d("max_pool2d", Kind::max, x, size, stride, padding);
+}
+
+Tensor avg_pool2d(const Tensor& x, int64_t size, int64_t stride, int64_t padding) {
+  return pool2d("avg_pool2d", Kind::average, x, size, stride, padding);
 }
 
 }  // namespace wick

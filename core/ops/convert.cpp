@@ -5,9 +5,9 @@ namespace {
 
 // y = x, in other memory        dx = dy, converted back
 Tensor convert(const char* name, const Tensor& x, DType dtype, Device device) {
-  if (is_traced()) return traced({"to", {x}}, [&] { return convert(name, x, dtype, device); });
+  const Call call(name, {x});
   const Tensor y = Tensor::empty(x.shape(), dtype, device).copy_(x);
-  return record(name, y, {x}, [x_dtype = x.dtype(), x_device = x.device()](const Tensor& dy) {
+  return call.record(y, [x_dtype = x.dtype(), x_device = x.device()](const Tensor& dy) {
     return Gradients{dy.to(x_dtype).to(x_device)};
   });
 }

@@ -17,11 +17,11 @@ Tensor dropout_by(const Tensor& x, double p, uint64_t seed, const Tensor& draw) 
 
 Tensor dropout(const Tensor& x, double p, bool training) {
   require(p >= 0 && p <= 1, "dropout: the probability {} is not from 0 to 1", p);
-  if (is_traced()) return traced({"dropout", {x}, {training}, {p}}, [&] { return x.detach(); });
-  if (!training || p == 0) return x;
+  const Call call("dropout", {x}, {{"p", p}, {"training", training}});
+  if (!training || p == 0) return call.result(x);
   // The number is uploaded, so recording this for a replay fails, and does not freeze the mask.
   const Tensor draw = Tensor::from(std::vector{static_cast<int64_t>(default_random().bits())});
-  return dropout_by(x, p, 0, draw.to(x.device()));
+  return call.result(dropout_by(x, p, 0, draw.to(x.device())));
 }
 
 }  // namespace wick

@@ -15,12 +15,18 @@ Tensor run(const formula::Program& program, const std::vector<Tensor>& inputs, c
   return y;
 }
 
+template <FormulaText expression>
+Tensor unary(const char* name, const Tensor& x) {
+  require_operands(name, {x});
+  return elementwise<expression>(name, {x});
+}
+
 }  // namespace
 
 // y = f(x₀, x₁, …)        dxᵢ = dy·∂f/∂xᵢ, summed over the axes along which xᵢ was broadcast
 Tensor elementwise(const char* name, const std::shared_ptr<const formula::Function>& f,
                    const std::vector<Tensor>& inputs) {
-  if (is_traced()) return traced({name, inputs}, [&] { return elementwise(name, f, inputs); });
+  const Call call(name, inputs);
   Shape shape;
   for (const Tensor& x : inputs) shape = broadcast_shapes(name, shape, x.shape());
   const Tensor y = run(f->value, inputs, shape);
@@ -38,7 +44,7 @@ Tensor elementwise(const char* name, const std::shared_ptr<const formula::Functi
     }
   }
 
-  return record(name, y, inputs, [f, count, wanted, shapes, saved](const Tensor& dy) {
+  return call.record(y, [f, count, wanted, shapes, saved](const Tensor& dy) {
     std::vector<Tensor> arguments;
     arguments.reserve(count + 1);
     for (const Saved& x : saved) arguments.push_back(*x);
@@ -53,6 +59,30 @@ Tensor elementwise(const char* name, const std::shared_ptr<const formula::Functi
     }
     return gradients;
   });
+}
+
+Tensor abs(const Tensor& x) { return unary<"abs(a)">("abs", x); }
+Tensor sqrt(const Tensor& x) { return unary<"sqrt(a)">("sqrt", x); }
+Tensor rsqrt(const Tensor& x) { return unary<"1/sqrt(a)">("rsqrt", x); }
+Tensor exp(const Tensor& x) { return unary<"exp(a)">("exp", x); }
+Tensor log(const Tensor& x) { return unary<"log(a)">("log", x); }
+Tensor log1p(const Tensor& x) { return unary<"log1p(a)">("log1p", x); }
+Tensor sin(const Tensor& x) { return unary<"sin(a)">("sin", x); }
+Tensor cos(const Tensor& x) { return unary<"cos(a)">("cos", x); }
+Tensor tanh(const Tensor& x) { return unary<"tanh(a)">("tanh", x); }
+Tensor erf(const Tensor& x) { return unary<"erf(a)">("erf", x); }
+Tensor relu(const Tensor& x) { return unary<"relu(a)">("relu", x); }
+Tensor sigmoid(const Tensor& x) { return unary<"sigmoid(a)">("sigmoid", x); }
+Tensor softplus(const Tensor& x) { return unary<"softplus(a)">("softplus", x); }
+
+Tensor activation(const Tensor& x, const Formula& formula, const std::vector<Tensor>& parameters) {
+  require(parameters.size() == formula.parameters().size(),
+          "activation: {} has {} parameters, and {} were given", formula.name(),
+          formula.parameters().size(), parameters.size());
+  Call call("activation", {x}, {{"formula", &formula}});
+  call.inputs.insert(call.inputs.end(), parameters.begin(), parameters.end());
+  require_operands(call);
+  return call.result(elementwise(call.name, formula.function(), call.inputs));
 }
 
 }  // namespace wick

@@ -1,7 +1,6 @@
 #include <utility>
 
 #include <wick/core/graph.hpp>
-#include <wick/core/ops/conv2d.hpp>
 #include <wick/core/ops/fused.hpp>
 
 namespace wick {

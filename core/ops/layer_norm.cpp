@@ -11,8 +11,8 @@ namespace wick {
 //   dweight = Σ dy·x̂          dbias = Σ dy        over the groups
 Tensor layer_norm(const Tensor& x, const Shape& shape, const Tensor& weight, const Tensor& bias,
                   double eps) {
-  if (is_traced()) return traced("layer_norm", layer_norm, x, shape, weight, bias, eps);
-  require_operands("layer_norm", {x, weight, bias});
+  const Call call("layer_norm", {x, weight, bias}, {{"sizes", shape}, {"eps", eps}});
+  require_operands(call);
   require(numel(shape) > 0 && !shape.empty() && std::ssize(shape) <= x.dim() &&
               std::equal(shape.rbegin(), shape.rend(), x.shape().rbegin()),
           "layer_norm: input {} does not end in the sizes {}", x.shape(), shape);
@@ -40,7 +40,7 @@ Tensor layer_norm(const Tensor& x, const Shape& shape, const Tensor& weight, con
                                           flat(dweight), flat(dbias));
     return Gradients{dx, dweight, dbias};
   };
-  return record("layer_norm", y, {x, weight, bias}, backward);
+  return call.record(y, backward);
 }
 
 }  // namespace wick

@@ -6,8 +6,8 @@ namespace wick {
 //
 //   y = x Wᵀ + bias        dx = dy W        dW = dyᵀ x        dbias = Σ dy over the rows
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  if (is_traced()) return traced("linear", linear, x, weight, bias);
-  require_operands("linear", {x, weight, bias});
+  const Call call("linear", {x, weight, bias});
+  require_operands(call);
   require(x.dim() >= 1 && weight.dim() == 2 && x.size(-1) == weight.size(1),
           "linear: input {} does not fit weight {}", x.shape(), weight.shape());
   if (bias.defined()) {
@@ -30,7 +30,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
       launch<&Backend::matmul>(dy.device(), rows_of(dy), true, rows_of(*x), false, view(dweight));
     return Gradients{dx, dweight, needs_dbias ? sum_to(dy, {dy.size(-1)}) : Tensor()};
   };
-  return record("linear", y, {x, weight, bias}, backward);
+  return call.record(y, backward);
 }
 
 }  // namespace wick

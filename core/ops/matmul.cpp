@@ -63,11 +63,11 @@ Tensor broadcast_product(const Tensor& a, const Factor& b) {
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
-  if (is_traced()) return traced("matmul", matmul, a, b);
-  require_operands("matmul", {a, b});
+  const Call call("matmul", {a, b});
+  require_operands(call);
   require(a.dim() >= 1 && b.dim() >= 1 && a.size(-1) == b.size(b.dim() == 1 ? 0 : -2),
           "matmul: {} and {} are not (…, M, K) and (…, K, N)", a.shape(), b.shape());
-  if (a.dim() > 1 && b.dim() > 1) return broadcast_product(a, {b});
+  if (a.dim() > 1 && b.dim() > 1) return call.result(broadcast_product(a, {b}));
 
   // A vector counts as one row of a or one column of b, and the result loses that axis.
   const Tensor y = matmul(a.dim() == 1 ? reshape(a, {1, a.size(0)}) : a,
@@ -75,7 +75,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   Shape shape = Factor{y}.stacked();
   if (a.dim() > 1) shape.push_back(y.size(-2));
   if (b.dim() > 1) shape.push_back(y.size(-1));
-  return reshape(y, shape);
+  return call.result(reshape(y, shape));
 }
 
 Tensor matmul_transposed(const Tensor& a, const Tensor& b) {

@@ -8,7 +8,7 @@
 namespace wick {
 
 Tensor reshape(const Tensor& x, Shape shape) {
-  if (is_traced()) return traced("reshape", reshape, x, shape);
+  const Call call("reshape", {x});
   const Shape asked = shape;
   require(std::ranges::count(shape, -1) <= 1, "reshape: only one size of {} may be -1", asked);
   if (const auto free = std::ranges::find(shape, -1); free != shape.end()) {
@@ -16,9 +16,9 @@ Tensor reshape(const Tensor& x, Shape shape) {
     *free = x.numel() / std::max<int64_t>(numel(shape), 1);
   }
   require(numel(shape) == x.numel(), "reshape: {} cannot become {}", x.shape(), asked);
-  return record(
-      "reshape", alias(x, std::move(shape)), {x},
-      [original = x.shape()](const Tensor& dy) { return Gradients{alias(dy, original)}; });
+  return call.record(alias(x, std::move(shape)), [original = x.shape()](const Tensor& dy) {
+    return Gradients{alias(dy, original)};
+  });
 }
 
 Tensor unsqueeze(const Tensor& x, int64_t axis) {
@@ -30,18 +30,18 @@ Tensor unsqueeze(const Tensor& x, int64_t axis) {
 }
 
 Tensor transpose(const Tensor& x, int64_t first_axis, int64_t second_axis) {
-  if (is_traced()) return traced("transpose", transpose, x, first_axis, second_axis);
+  const Call call("transpose", {x}, {{"axes", Shape{first_axis, second_axis}}});
   const int64_t a = resolve_axis("transpose", first_axis, x.shape());
   const int64_t b = resolve_axis("transpose", second_axis, x.shape());
   Window swapped(x.shape());
   std::swap(swapped.shape[a], swapped.shape[b]);
   std::swap(swapped.strides[a], swapped.strides[b]);
-  return record("transpose", read_window(x, swapped), {x},
-                [a, b](const Tensor& dy) { return Gradients{transpose(dy, a, b)}; });
+  return call.record(read_window(x, swapped),
+                     [a, b](const Tensor& dy) { return Gradients{transpose(dy, a, b)}; });
 }
 
 Tensor permute(const Tensor& x, const std::vector<int64_t>& axes) {
-  if (is_traced()) return traced("permute", permute, x, axes);
+  const Call call("permute", {x}, {{"axes", axes}});
   require(std::ssize(axes) == x.dim(), "permute: {} is not an order of the axes of {}", axes,
           x.shape());
   const Window original(x.shape());
@@ -53,12 +53,12 @@ Tensor permute(const Tensor& x, const std::vector<int64_t>& axes) {
     permuted.shape[i] = original.shape[axis];
     permuted.strides[i] = original.strides[axis];
   }
-  return record("permute", read_window(x, permuted), {x},
-                [inverse](const Tensor& dy) { return Gradients{permute(dy, inverse)}; });
+  return call.record(read_window(x, permuted),
+                     [inverse](const Tensor& dy) { return Gradients{permute(dy, inverse)}; });
 }
 
 Tensor slice(const Tensor& x, int64_t axis, int64_t start, int64_t stop, int64_t step) {
-  if (is_traced()) return traced("slice", slice, x, axis, start, stop, step);
+  const Call call("slice", {x}, {{"axis", axis}, {"start", start}, {"stop", stop}, {"step", step}});
   axis = resolve_axis("slice", axis, x.shape());
   require(step >= 1, "slice: the step is {}, and must be positive", step);
   const int64_t size = x.size(axis);
@@ -69,7 +69,7 @@ Tensor slice(const Tensor& x, int64_t axis, int64_t start, int64_t stop, int64_t
   const int64_t count = span > 0 ? (span - 1) / step + 1 : 0;
   const Window part = Window(x.shape()).narrow(axis, resolve(start), count, std::min(step, size));
 
-  return record("slice", read_window(x, part), {x}, [part, shape = x.shape()](const Tensor& dy) {
+  return call.record(read_window(x, part), [part, shape = x.shape()](const Tensor& dy) {
     const Tensor dx = empty_like(dy, shape).fill_(0);
     copy_window(dy, Window(dy.shape()), dx, part);
     return Gradients{dx};
@@ -77,7 +77,7 @@ Tensor slice(const Tensor& x, int64_t axis, int64_t start, int64_t stop, int64_t
 }
 
 Tensor cat(const std::vector<Tensor>& parts, int64_t axis) {
-  if (is_traced()) return traced("cat", cat, parts, axis);
+  const Call call("cat", parts, {{"axis", axis}});
   require(!parts.empty(), "cat: there are no tensors to join");
   require_same_device("cat", parts);
   Shape shape = parts[0].shape();
@@ -101,7 +101,7 @@ Tensor cat(const std::vector<Tensor>& parts, int64_t axis) {
     copy_window(part, Window(part.shape()), y, places.back());
     start += part.size(axis);
   }
-  return record("cat", y, parts, [places](const Tensor& dy) {
+  return call.record(y, [places](const Tensor& dy) {
     Gradients gradients;
     for (const Window& place : places) gradients.push_back(read_window(dy, place));
     return gradients;

@@ -49,21 +49,23 @@ Tensor sum_to(const Tensor& x, const Shape& shape) {
 
 // y = x, repeated along the stretched axes        dx = Σ dy along them
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
-  if (is_traced()) return traced("broadcast_to", broadcast_to, x, shape);
+  const Call call("broadcast_to", {x});
   require(broadcast_shapes("broadcast_to", x.shape(), shape) == shape,
           "broadcast_to: {} cannot be stretched to {}", x.shape(), shape);
   Window repeated(shape);
   repeated.strides = broadcast_strides(x.shape(), shape);
-  return record(
-      "broadcast_to", read_window(x, repeated), {x},
-      [original = x.shape()](const Tensor& dy) { return Gradients{sum_to(dy, original)}; });
+  return call.record(read_window(x, repeated), [original = x.shape()](const Tensor& dy) {
+    return Gradients{sum_to(dy, original)};
+  });
 }
 
 // y = Σ x along the axes        dx = dy, repeated along them
 Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) {
-  if (is_traced()) return traced("sum", sum, x, axes, keepdim);
+  const Call call("sum", {x}, {{"axes", axes.list}, {"keepdim", keepdim}});
   require_same_device("sum", {x});
-  if (!is_floating(x.dtype())) return sum(x.to(DType::float64), axes, keepdim).to(DType::int64);
+  if (!is_floating(x.dtype())) {
+    return call.result(sum(x.to(DType::float64), axes, keepdim).to(DType::int64));
+  }
   const std::vector<bool> summed = chosen_axes("sum", x, axes);
   Shape with_ones;
   Shape without;
@@ -75,15 +77,15 @@ Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) {
   // With nothing to add up, sum_to would hand back x's own elements.
   const Tensor sums = with_ones == x.shape() ? x.detach().clone() : sum_to(x.detach(), with_ones);
   const Tensor y = alias(sums, keepdim ? with_ones : without);
-  return record("sum", y, {x}, [with_ones, shape = x.shape()](const Tensor& dy) {
+  return call.record(y, [with_ones, shape = x.shape()](const Tensor& dy) {
     return Gradients{broadcast_to(alias(dy, with_ones), shape)};
   });
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, bool keepdim) {
-  if (is_traced()) return traced("mean", mean, x, axes, keepdim);
+  const Call call("mean", {x}, {{"axes", axes.list}, {"keepdim", keepdim}});
   const int64_t terms = count_terms("mean", x, axes);
-  return sum(x, axes, keepdim) / terms;
+  return call.result(sum(x, axes, keepdim) / terms);
 }
 
 // y = Σ (x − mean)² / (N − correction)

@@ -42,20 +42,4 @@ Tensor read_window(const Tensor& x, const Window& window) {
   return values;
 }
 
-Shape slid_shape(std::string_view operation, const Tensor& x, int64_t rows, int64_t columns,
-                 kernels::Sliding sliding, int64_t channels) {
-  constexpr int64_t limit = 1 << 20;
-  const auto [stride, padding] = sliding;
-  require(x.dim() == 4 && x.numel() > 0, "{}: the input is {}, not images (N, H, W, C)", operation,
-          x.shape());
-  require(stride >= 1 && stride <= limit && padding >= 0 && padding <= limit,
-          "{}: stride {} with padding {} is not possible", operation, stride, padding);
-  const int64_t height = x.size(1) + 2 * padding;
-  const int64_t width = x.size(2) + 2 * padding;
-  require(rows >= 1 && columns >= 1 && rows <= height && columns <= width,
-          "{}: a {}×{} window does not fit images of {}×{} with padding {}", operation, rows,
-          columns, x.size(1), x.size(2), padding);
-  return {x.size(0), (height - rows) / stride + 1, (width - columns) / stride + 1, channels};
-}
-
 }  // namespace wick

@@ -6,8 +6,8 @@
 
 #include <wick/core/autograd.hpp>
 #include <wick/core/indexing.hpp>
+#include <wick/core/observer.hpp>
 #include <wick/core/ops.hpp>
-#include <wick/core/ops/traced.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/tensor_state.hpp>
 
@@ -19,6 +19,7 @@ namespace wick {
 void require_same_device(std::string_view operation, const std::vector<Tensor>& tensors);
 // The tensors also share a floating dtype.
 void require_operands(std::string_view operation, const std::vector<Tensor>& tensors);
+inline void require_operands(const Call& call) { require_operands(call.name, call.inputs); }
 
 // Uninitialised, with x's dtype and device.
 inline Tensor empty_like(const Tensor& x, Shape shape) {
@@ -35,6 +36,11 @@ Tensor sum_to(const Tensor& x, const Shape& shape);
 
 // a bᵀ for each pair of matrices, without a transposed copy of b.
 Tensor matmul_transposed(const Tensor& a, const Tensor& b);
+// Attention among the tokens of each sequence, where `qkv` holds a token's queries, then its keys
+// and then its values, each for one head after another. A fused kernel reads them where they lie.
+//
+//   qkv: (N, tokens, 3·width)        result: (N, tokens, width)
+Tensor self_attention(const Tensor& qkv, int64_t heads);
 // `gather`, with errors in the name of `operation`.
 Tensor gather_for(std::string_view operation, const Tensor& x, int64_t axis, const Tensor& indices);
 // `dropout` with the mask that a seed and one int64 on x's device decide.
@@ -64,9 +70,5 @@ struct Window {
 void copy_window(const Tensor& source, const Window& from, const Tensor& target, const Window& to);
 // A new tensor of what the window shows of x.
 Tensor read_window(const Tensor& x, const Window& window);
-
-// The shape (N, P, Q, channels) of the result of sliding a rows × columns window over x.
-Shape slid_shape(std::string_view operation, const Tensor& x, int64_t rows, int64_t columns,
-                 kernels::Sliding sliding, int64_t channels);
 
 }  // namespace wick

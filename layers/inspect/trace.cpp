@@ -25,7 +25,7 @@ double norm_of(const Tensor& x) {
 }
 
 // An elementwise operation's backward function turns a gradient of ones into its slopes.
-std::optional<Trace::Silence> silence_of(const Operation& operation) {
+std::optional<Trace::Saturation> saturation_of(const Operation& operation) {
   const auto& [name, layer, output, inputs, backward] = operation;
   const bool is_activation = name == "activation" || name == "relu" || name == "sigmoid" ||
                              name == "tanh" || name == "softplus";
@@ -45,8 +45,8 @@ std::optional<Trace::Silence> silence_of(const Operation& operation) {
     }
   });
   const auto dead = static_cast<double>(std::ranges::count(is_dead, true));
-  return Trace::Silence{flat / static_cast<double>(output.numel()),
-                        dead / static_cast<double>(channels)};
+  return Trace::Saturation{flat / static_cast<double>(output.numel()),
+                           dead / static_cast<double>(channels)};
 }
 
 // The rows so far, with a clock that stands still while they are being worked out.
@@ -89,14 +89,14 @@ Backward traced(Backward backward, const Operation& operation, const std::weak_p
   };
 }
 
-struct Tracer : Observer {
+struct Logger : Observer {
   std::shared_ptr<TraceLog> log = std::make_shared<TraceLog>();
 
   void see(const Operation& operation, Backward& backward) override {
     Trace::Row row = {false, operation.layer, operation.name, operation.output.shape()};
     row.seconds = log->seconds(operation.output);
     row.norm = norm_of(operation.output);
-    row.silence = silence_of(operation);
+    row.saturation = saturation_of(operation);
     backward = traced(std::move(backward), operation, log);
     log->add(std::move(row));
   }
@@ -113,9 +113,9 @@ std::string pass_table(std::span<const Trace::Row> rows) {
     TableRow line = {row.layer, row.operation, fmt::format("{}", row.shape),
                      fmt::format("{:.2f}", 1e3 * row.seconds), fmt::format("{:.4g}", row.norm)};
     if (row.leaf_norm) line.push_back(fmt::format("{:.4g}", *row.leaf_norm));
-    if (row.silence) {
-      line.push_back(fmt::format("{:.1f}%", 100 * row.silence->flat));
-      line.push_back(fmt::format("{:.1f}%", 100 * row.silence->dead));
+    if (row.saturation) {
+      line.push_back(fmt::format("{:.1f}%", 100 * row.saturation->flat));
+      line.push_back(fmt::format("{:.1f}%", 100 * row.saturation->dead));
     }
     lines.push_back(line);
     seconds += row.seconds;
@@ -127,9 +127,9 @@ std::string pass_table(std::span<const Trace::Row> rows) {
 }  // namespace
 
 Trace::Trace(const std::function<void()>& step) {
-  Tracer tracer;
+  Logger logger;
   step();
-  rows = std::move(tracer.log->rows);
+  rows = std::move(logger.log->rows);
 }
 
 std::string Trace::table() const {

@@ -12,7 +12,7 @@ namespace wick::inspect {
 // The figures behind wick::trace: a row for each pass of each operation, in the order they ran.
 struct Trace {
   // Shares of an activation's input, from 0 to 1.
-  struct Silence {
+  struct Saturation {
     double flat = 0;  // elements at which its slope is all but zero
     double dead = 0;  // channels in which every element is flat
   };
@@ -24,7 +24,7 @@ struct Trace {
     Shape shape;                           // of the output
     double norm = 0;                       // of the output, or of the gradient that arrives at it
     std::optional<double> leaf_norm = {};  // of the gradients that go to parameters
-    std::optional<Silence> silence = {};
+    std::optional<Saturation> saturation = {};
     double seconds = 0;
   };
 

@@ -4,8 +4,9 @@
 #include <wick/core/kernels/augmentation.hpp>
 #include <wick/core/kernels/reference/array.hpp>
 #include <wick/core/kernels/reference/reference_backend.hpp>
+#include <wick/core/kernels/sampling.hpp>
 
-// The two ends of a training step: drawing a batch, and updating the parameters.
+// What only training needs: drawing a batch, updating the parameters, and dropout.
 
 namespace wick::kernels {
 

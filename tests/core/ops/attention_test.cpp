@@ -1,4 +1,4 @@
-#include <wick/core/ops/attention.hpp>
+#include <wick/core/ops/support.hpp>
 #include <wick/core/random.hpp>
 #include <wick/tests/support/tensors.hpp>
 

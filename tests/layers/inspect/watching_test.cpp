@@ -89,12 +89,12 @@ TEST_CASE("a trace tells flat elements from dead channels") {
     activation(x, Formula("lrelu"));
     relu(x.detach());
   });
-  CHECK(trace.rows[0].silence.value().flat == 3.0 / 8);
-  CHECK(trace.rows[0].silence.value().dead == 1.0 / 4);
-  CHECK(trace.rows[1].silence.value().flat == 3.0 / 8);
-  CHECK(trace.rows[1].silence.value().dead == 1.0 / 4);
-  CHECK(trace.rows[2].silence.value().flat == 0);
-  CHECK_FALSE(trace.rows[3].silence);
+  CHECK(trace.rows[0].saturation.value().flat == 3.0 / 8);
+  CHECK(trace.rows[0].saturation.value().dead == 1.0 / 4);
+  CHECK(trace.rows[1].saturation.value().flat == 3.0 / 8);
+  CHECK(trace.rows[1].saturation.value().dead == 1.0 / 4);
+  CHECK(trace.rows[2].saturation.value().flat == 0);
+  CHECK_FALSE(trace.rows[3].saturation);
   CHECK_FALSE(x.grad().defined());
   CHECK(contains(trace.table(), "37.5%  25.0%"));
 }

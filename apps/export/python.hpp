@@ -7,7 +7,7 @@
 
 #include <wick/apps/export/trace.hpp>
 
-// The `forward` method of one module, from the part of a trace between its input and its output.
+// What the writers of a network, of a module's `forward` and of one operation share.
 
 namespace wick::apps::exporting {
 
@@ -35,10 +35,32 @@ struct PythonForward {
   bool operator==(const PythonForward&) const = default;
 };
 
+// From the part of the trace between the call's input and its output.
 // Nothing if the call's output depends on a tensor from outside, other than its input.
 std::optional<PythonForward> python_forward(const PythonNetwork& network, const ModuleCall& call);
 
 // Whether a name can follow "self.".
 bool is_attribute(const std::string& name);
+
+// What follows is python_operations.cpp: one node of a trace as Python.
+struct Expression {
+  std::string text;
+  bool is_atom = true;  // and so never needs parentheses
+};
+
+// `inputs` are the node's. Where uses_batch_size(node), the batch size is read as len(x).
+Expression python_operation(const Trace& trace, const Node& node,
+                            const std::vector<Expression>& inputs);
+bool uses_batch_size(const Node& node);
+
+// The constructor of the nn.Module whose operation this is.
+std::string python_layer(const Trace& trace, const Node& node);
+
+// A constant as a tensor, on as many lines as it takes at this indentation.
+std::string python_tensor(const Node& constant, size_t indent);
+// A tensor of zeros like x.
+std::string python_zeros(const Tensor& x);
+// "[a, b]", likewise.
+std::string python_list(const std::vector<std::string>& items, size_t indent);
 
 }  // namespace wick::apps::exporting
