@@ -66,19 +66,6 @@ bool lie_in_several_folders(const Paths& pictures) {
   return folders.size() > 1;
 }
 
-// "Cat" beside "cat" is a slip, but "A" beside "a" are two letters.
-void refuse_two_spellings(const PictureTable& table, const std::set<std::string>& labels) {
-  std::map<std::string, std::string> spellings;
-  for (const std::string& label : labels) {
-    const std::optional<double> number = parse_double(label);
-    const std::string word = display_width(label) > 1 ? lower_case(label) : label;
-    const auto [first, is_new] =
-        spellings.emplace(number ? fmt::format("{}", *number) : word, label);
-    require(is_new, "{} has both the labels '{}' and '{}'. Spell each class in one way",
-            table.path.string(), first->second, label);
-  }
-}
-
 }  // namespace
 
 bool is_table_name(const fs::path& file) {
@@ -115,6 +102,8 @@ void LabelTables::read(const fs::path& file) {
   try {
     auto table = read_picture_table(tree_.read(file, max_table_bytes), file, *index_, lenient_);
     if (!table) return;
+    if (!lenient_ && chosen_.empty() && table->split == Split::none)
+      table->split = split_of_rows(*table);
     const bool splits = table->split_column || split_in_name(file).split != Split::none;
     if (!table->label_columns.empty() || (splits && !lenient_))
       tables_.push_back(std::move(*table));
@@ -122,6 +111,20 @@ void LabelTables::read(const fs::path& file) {
     if (file == chosen_) throw;
     fail("{}.\nIf it gives no labels and no split, move it away", error.what());
   }
+}
+
+// A table is for testing, whatever its name, if it has only test pictures and there are others.
+Split LabelTables::split_of_rows(const PictureTable& table) const {
+  const auto split_of = [&](const fs::path& picture) {
+    return index_->split_of(picture.parent_path());
+  };
+  Split last = Split::none;
+  for (const CsvRow& row : table.rows) {
+    const Paths found = index_->find(cell_of(row, table.picture_column), table.path);
+    last = found.size() == 1 ? split_of(found[0]) : Split::none;
+    if (last == Split::none || last == Split::train) return Split::none;
+  }
+  return std::ranges::count(index_->pictures(), Split::train, split_of) > 0 ? last : Split::none;
 }
 
 std::string LabelTables::how_to_choose(const fs::path& table) const {
@@ -156,7 +159,7 @@ const PictureTable* LabelTables::training_table() const {
   for (const Split split : {Split::train, Split::none}) {
     const bool has_train = found != nullptr;
     for (const PictureTable& table : tables_) {
-      if (table.label_columns.empty() || index_->split_of(table.path) != split) continue;
+      if (table.label_columns.empty() || table.split != split) continue;
       const bool headed = is_label_heading(cell_of(table.heading, table.label_columns[0]));
       if (has_train && (lenient_ || !headed)) continue;
       if (found) {
@@ -185,6 +188,9 @@ Layout::Pictures LabelTables::by_label(const PictureTable& table, size_t column,
             "{}: the row of '{}' has more cells than the heading. Put quotes around a label that "
             "holds a '{}'",
             file, name, table.separator);
+    require(table.separator != ' ' || row.size() >= table.heading.size(),
+            "{}: the row of '{}' has fewer cells than the heading. Separate the cells by commas",
+            file, name);
     require(lenient_ || label.find_first_of("\r\n") == std::string::npos,
             "{}: the label of '{}' runs over several lines. Is a quote (\") left open?", file,
             name);
@@ -246,6 +252,7 @@ std::optional<Layout> LabelTables::layout(bool folders_are_classes) {
 
   // A column may split the rows, and so may the folders above the classes.
   const std::vector<std::string> labels = labels_in(*table, column);
+  if (!lenient_) refuse_lone_word(*table, labels);
   const Paths folders = lenient_ ? Paths() : class_folders(labels, pictures);
   const bool numbered = std::ranges::all_of(
       labels, [](const auto& label) { return parse_integer(label).has_value(); });
@@ -272,7 +279,7 @@ std::optional<Layout> LabelTables::layout(bool folders_are_classes) {
 void LabelTables::add_test_split(Layout& layout, const std::string& heading) const {
   for (const Split split : {Split::test, Split::validation}) {
     for (const PictureTable& table : tables_) {
-      if (index_->split_of(table.path) != split || table.path == layout.train_source) continue;
+      if (table.split != split || table.path == layout.train_source) continue;
       const Columns& columns = table.label_columns;
       const auto column = std::ranges::find_if(columns, [&](size_t c) {
         // Any column of small numbers fits numbered classes, so there the heading must fit too.
@@ -294,71 +301,6 @@ void LabelTables::add_test_split(Layout& layout, const std::string& heading) con
     }
     if (!layout.test.empty()) return;
   }
-}
-
-// Kaggle's test.csv has the columns of its train.csv, but for the labels.
-void LabelTables::refuse_unknown_columns(const PictureTable& table) const {
-  const PictureTable* training = training_table();
-  for (const size_t c : table.label_columns) {
-    const std::string& heading = cell_of(table.heading, c);
-    require(
-        training && !heading.empty() && std::ranges::count(training->heading, heading) > 0,
-        "column {} of {} may hold the test pictures' labels. If so, give it the heading 'label'. "
-        "If not, move the file away",
-        c + 1, table.path.string());
-  }
-}
-
-void LabelTables::apply_splits(Layout& layout) const {
-  std::map<fs::path, Split> marks;  // none, unless a table says otherwise
-  for (const auto& [name, files] : layout.train) {
-    for (const fs::path& file : files) marks[file] = Split::none;
-  }
-  std::map<Split, fs::path> sources;
-  for (const PictureTable& table : tables_) {
-    const SplitName name = split_in_name(table.path);
-    if (table.path == layout.train_source || (!table.split_column && name.split == Split::none))
-      continue;
-    const bool applies = std::ranges::any_of(table.rows, [&](const CsvRow& row) {
-      const Paths found = index_->find(cell_of(row, table.picture_column), table.path);
-      return !found.empty() && marks.contains(found[0]);
-    });
-    if (!applies && name.is_held_out() && layout.test.empty()) refuse_unknown_columns(table);
-    if (!applies) continue;
-    const Paths pictures = pictures_of(table);
-    const std::vector<Split> splits =
-        table.split_column ? splits_in(table) : std::vector(pictures.size(), name.split);
-    for (size_t r = 0; r < pictures.size(); ++r) {
-      const auto mark = marks.find(pictures[r]);
-      if (mark == marks.end()) continue;
-      const fs::path& first = sources.emplace(splits[r], table.path).first->second;
-      if (first != table.path) {
-        fail("{} and {} could both give the same split. Move one away", first.string(),
-             table.path.string());
-      }
-      // A picture that is listed for training and for testing is held out.
-      if (mark->second != Split::test &&
-          (mark->second == Split::none || splits[r] != Split::train)) {
-        mark->second = splits[r];
-      }
-    }
-    layout.other_sources.push_back(table.path);
-  }
-
-  const auto held_out = layout.test.empty() ? sources.upper_bound(Split::train) : sources.end();
-  if (held_out != sources.end()) layout.test_source = held_out->second;
-  for (auto& [name, files] : layout.train) {
-    Paths kept;
-    for (const fs::path& file : files) {
-      const Split split = marks[file];
-      if (held_out != sources.end() && split == held_out->first) layout.test[name].push_back(file);
-      if (split == (sources.contains(Split::train) ? Split::train : Split::none))
-        kept.push_back(file);
-    }
-    files = std::move(kept);
-  }
-  std::erase_if(layout.train, [](const auto& named) { return named.second.empty(); });
-  if (layout.train.empty()) std::swap(layout.train, layout.test);
 }
 
 void LabelTables::explain_unused() const {

@@ -28,7 +28,8 @@ class LabelTables {
   // `heading` is that of the training labels.
   void add_test_split(Layout& layout, const std::string& heading = "") const;
 
-  // Splits the training pictures as the other tables say, by their names or in a column.
+  // Splits the training pictures as the other tables say, by their names or in a column. Any labels
+  // in those must agree with the layout's.
   void apply_splits(Layout& layout) const;
 
   // The classes.txt among them, or an empty path.
@@ -46,6 +47,8 @@ class LabelTables {
                             const std::vector<Split>& splits, Split wanted) const;
   void require_whole_folders(const PictureTable& table, const Paths& pictures) const;
   void refuse_unknown_columns(const PictureTable& table) const;
+  void require_agreement(const PictureTable& table, const Layout& layout) const;
+  Split split_of_rows(const PictureTable& table) const;
   std::string how_to_choose(const std::filesystem::path& table) const;
 
   const FileTree& tree_;

@@ -258,8 +258,9 @@ void apply_class_file(const FileTree& tree, const fs::path& file, Layout& layout
             file.string(), names.size(), layout.train_source.string(), by_number.size());
     rename_classes(layout, by_number);
   }
+  const std::set<std::string> named(names.begin(), names.end());
   for (const std::string& name : layout.classes) {
-    if (std::ranges::count(names, name) > 0 || unknown != names.end()) continue;
+    if (named.contains(name)) continue;
     layout.train.erase(name);
     layout.test.erase(name);
   }
@@ -281,13 +282,13 @@ Layout layout_of_root(const FileTree& tree, const Folder& root, const fs::path& 
   if (labelled) sort_classes(layout);
   if (lenient) return layout;
 
+  require(!layout.train.empty(), "{} has no picture with a label", layout.train_source.string());
   if (labelled && layout.test.empty()) add_test_folder(layout, top);
   if (!labelled && layout.test.empty()) tables.add_test_split(layout);
   tables.apply_splits(layout);
   rename_classes(layout, tables.new_names());
   if (labelled) sort_classes(layout);
   std::erase_if(layout.classes, [&](const auto& name) { return !layout.train.contains(name); });
-  require(!layout.train.empty(), "{} has no picture with a label", layout.train_source.string());
   if (!tables.class_file().empty()) apply_class_file(tree, tables.class_file(), layout);
   return layout;
 }

@@ -212,7 +212,8 @@ Split PictureIndex::split_of(const fs::path& file) const {
 std::optional<PictureTable> read_picture_table(std::string_view text, const fs::path& path,
                                                const PictureIndex& index, bool lenient) {
   const std::string file = path.string();
-  if (!lenient && lower_case(path.extension().string()) != ".txt") require_utf8(text, file);
+  const bool must_be_table = !lenient && lower_case(path.extension().string()) != ".txt";
+  if (must_be_table) require_utf8(text, file);
   const Sample sample = sample_of(text, path, index, lenient);
   const auto spelled_out = [&](size_t row) {
     return is_picture_name(cell_of(sample.rows[row], sample.best_column));
@@ -225,6 +226,8 @@ std::optional<PictureTable> read_picture_table(std::string_view text, const fs::
   // A few cells of any table may fit a picture by chance, and prose may name some.
   const bool most_fit = 2 * sample.pictures > sample.rows.size() - first_row;
   if (!most_fit && (sample.pictures == 0 || sample.separator == ' ' || !spelled_out(first_row))) {
+    const bool has_rows = text.find_first_of("\r\n") < text.find_last_not_of("\r\n") + 1;
+    require(has_rows || !must_be_table, "{} has no rows", file);
     if (lenient || !(is_named_for_labels(path) || mentions_pictures(text))) return std::nullopt;
     require_utf8(text, file);
     refuse_table(path);
@@ -232,6 +235,7 @@ std::optional<PictureTable> read_picture_table(std::string_view text, const fs::
 
   PictureTable table;
   table.path = path;
+  table.split = index.split_of(path);
   table.separator = sample.separator;
   for (size_t r = 0; r < first_row; ++r) {
     if (sample.rows[r].size() >= std::max<size_t>(table.heading.size(), 2)) {
@@ -246,8 +250,7 @@ std::optional<PictureTable> read_picture_table(std::string_view text, const fs::
   table.rows = cut_into_cells(text, sample.separator, true, path);
   table.rows.erase(table.rows.begin(), table.rows.begin() + std::min(first_row, table.rows.size()));
   std::erase(table.rows, table.heading);  // tables that were joined repeat it
-  const Split split = index.split_of(path);
-  find_columns(table, split == Split::test || split == Split::validation, lenient);
+  find_columns(table, lenient);
   return table;
 }
 

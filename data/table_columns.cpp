@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <map>
 #include <memory>
 
 #include <utf8proc.h>
@@ -54,12 +55,24 @@ std::optional<size_t> find_split_column(const PictureTable& table, bool lenient)
         values, [&](const std::string& value) { return split_in(heading, value) != Split::none; });
     if (2 * naming > values.size()) return c;
     const std::string word = lower_case(heading);
+    const bool among_labels = table.other_columns.size() == 1 ||
+                              (2 * naming < values.size() && !has_label_heading(table));
     if ((!values.empty() && (word.ends_with("split") || word == "partition")) ||
-        (values.contains("train") && has_label_heading(table))) {
+        ((values.contains("train") || values.contains("test")) && !among_labels)) {
       doubtful = c;
     }
   }
   return lenient ? std::nullopt : doubtful;
+}
+
+// 1E+00 is 1, but 1E0 may be a name.
+void spell_out_exponents(PictureTable& table) {
+  for (CsvRow& row : table.rows) {
+    for (const size_t c : table.other_columns) {
+      if (cell_of(row, c).find('+', 1) == std::string::npos) continue;
+      if (const auto number = parse_double(row[c])) row[c] = fmt::format("{}", *number);
+    }
+  }
 }
 
 // Replaces `flags` with a column of their headings, if each row says yes in exactly one.
@@ -105,10 +118,14 @@ void find_one_hot(PictureTable& table) {
 
 }  // namespace
 
-void find_columns(PictureTable& table, bool held_out, bool lenient) {
-  if (!lenient) find_one_hot(table);
+void find_columns(PictureTable& table, bool lenient) {
+  if (!lenient) {
+    spell_out_exponents(table);
+    find_one_hot(table);
+  }
   table.split_column = find_split_column(table, lenient);
-  held_out = held_out && !lenient;
+  const bool held_out =
+      !lenient && (table.split == Split::test || table.split == Split::validation);
   // In a list with spaces, what differs in every row is more likely a remark, such as a licence.
   const bool alone = table.other_columns.size() == 1 && table.separator != ' ';
   Columns headed;
@@ -167,6 +184,27 @@ std::vector<Split> splits_in(const PictureTable& table) {
     splits[r] = Split::train;
   }
   return splits;
+}
+
+void refuse_two_spellings(const PictureTable& table, const std::set<std::string>& labels) {
+  std::map<std::string, std::string> spellings;
+  for (const std::string& label : labels) {
+    const std::optional<double> number = parse_double(label);
+    const std::string word = display_width(label) > 1 ? lower_case(label) : label;
+    const auto [first, is_new] =
+        spellings.emplace(number ? fmt::format("{}", *number) : word, label);
+    require(is_new, "{} has both the labels '{}' and '{}'. Spell each class in one way",
+            table.path.string(), first->second, label);
+  }
+}
+
+void refuse_lone_word(const PictureTable& table, const std::vector<std::string>& labels) {
+  const auto is_word = [](const std::string& label) {
+    return !label.empty() && !parse_integer(label);
+  };
+  if (labels.size() < 5 || std::ranges::count_if(labels, is_word) != 1) return;
+  fail("{}: every label is a whole number but '{}'. Correct it, or remove its row",
+       table.path.string(), *std::ranges::find_if(labels, is_word));
 }
 
 std::string label_in(const CsvRow& row, size_t column) {

@@ -18,6 +18,7 @@ using Columns = std::vector<size_t>;
 // A CSV file, or a list with spaces, that has a row for each picture.
 struct PictureTable {
   std::filesystem::path path;
+  Split split = Split::none;  // what the whole table is for
   char separator = ',';
   CsvRow heading;  // may be empty
   std::vector<CsvRow> rows;
@@ -30,9 +31,9 @@ struct PictureTable {
   std::string why_not_one_hot;  // where several columns hold only 0 and 1
 };
 
-// One-hot columns become one of their headings. The labels of a table that is `held_out` need
+// One-hot columns become one of their headings. The labels of a test table need
 // neither vary nor recur. `lenient` is as in find_layout.
-void find_columns(PictureTable& table, bool held_out, bool lenient);
+void find_columns(PictureTable& table, bool lenient);
 
 // An Error unless all of `columns` sort the rows in the same way.
 size_t choose_label_column(const PictureTable& table, const Columns& columns);
@@ -43,6 +44,11 @@ std::vector<Split> splits_in(const PictureTable& table);
 // Each row's label, which is empty where a spreadsheet, R or pandas marks it as missing.
 std::vector<std::string> labels_in(const PictureTable& table, size_t column);
 std::string label_in(const CsvRow& row, size_t column);
+
+// "Cat" beside "cat" is a slip, but "A" beside "a" are two letters.
+void refuse_two_spellings(const PictureTable& table, const std::set<std::string>& labels);
+// Such as one "about 3" among whole numbers.
+void refuse_lone_word(const PictureTable& table, const std::vector<std::string>& labels);
 
 // Whether rows have the same name in `a` just where they do in `b`.
 bool sort_alike(const std::vector<std::string>& a, const std::vector<std::string>& b);

@@ -69,7 +69,8 @@ TEST_CASE("a table's split is used beside class folders, though stored runs pass
         "a 1, b 4 | a 3, b 6");
   CHECK_ERROR("the same split",
               layout_of(in_classes, {{"test1.txt", "3\n6"}, {"test2.txt", "2\n5"}}));
-  CHECK_ERROR("no picture 'a/7.jpg'", layout_of(in_classes, {{"test.txt", "a/3.jpg\nb/6.jpg\na/7.jpg"}}));
+  CHECK_ERROR("no picture 'a/7.jpg'",
+              layout_of(in_classes, {{"test.txt", "a/3.jpg\nb/6.jpg\na/7.jpg"}}));
 }
 
 TEST_CASE("a test split is used wherever it is given") {
@@ -87,6 +88,15 @@ TEST_CASE("a test split is used wherever it is given") {
               layout_of(in_one_folder, {train, {"test1.csv", "3,a"}, {"test2.csv", "6,b"}}));
   CHECK_ERROR("one row has '0'",
               layout_of(in_one_folder, {{"t.csv", "id,label,split\n1,a,0\n2,b,1"}}));
+  CHECK_ERROR("one row has 'fit'",
+              layout_of(in_classes, {{"t.csv", "1,a,fit\n2,a,test\n4,b,fit"}}));
+  const std::vector<std::string> flat_test{"train/a/1", "train/b/2", "test/3", "test/4"};
+  CHECK(layout_of(flat_test, {{"labels.csv", "3.jpg,a\n4.jpg,b"}}) == "a 1, b 2 | a 3, b 4");
+  CHECK_ERROR("elsewhere it is in the class 'a'",
+              layout_of(in_classes, {{"test.csv", "3,b\n6,a"}}));
+  CHECK_ERROR("elsewhere it is in the class 'b'",
+              layout_of({"train/a/1", "train/b/2", "test/a/3", "test/b/4"},
+                        {{"test.csv", "id,label\n3,a\n4,a"}}));
   // A class may be called like a split.
   CHECK(layout_of({"invalid/1", "valid/2"}, {{"t.csv", "1.jpg,no\n2.jpg,yes"}}) == "no 1, yes 2");
 }
@@ -101,6 +111,7 @@ TEST_CASE("the headings of one-hot columns are the classes") {
   CHECK(read("file,car,train,bus,none\n1.jpg,1.0,0.0,0.0,0.0\n2.jpg,0,1,0,0\n3.jpg,0,0,1,0") ==
         "bus 3, car 1, train 2");
   CHECK(read("file,a,b,is_valid\n1.jpg,x,,no\n2.jpg,x,,yes\n4.jpg,,x,no") == "a 1, b 4 | a 2");
+  CHECK(read(two + "\n5.jpg,0E+00,1E+00") == "a 1 2, b 4 5");
   CHECK_ERROR("'5.jpg' is in 2 of the classes", read(two + "\n5.jpg,1,1"));
   CHECK_ERROR("'5.jpg' is in 0 of the classes", read(two + "\n5.jpg,0,0"));
   CHECK_ERROR("Add a first row", read("1.jpg,1,0\n2.jpg,1,0\n4.jpg,0,1"));
@@ -134,6 +145,7 @@ TEST_CASE("a table that cannot be read is never passed over") {
            {"t.csv", "1.jpg:x\n4.jpg:y", "does not label the pictures"},
            {"labels.csv", "id,label\n77,x\n78,y", "does not label the pictures"},
            {"test.txt", "77\n78", "does not label the pictures"},
+           {"t.csv", "file,label\r\n", "has no rows"},
            {"Book1.xlsx", "PK", "Save it as Book1.csv"},
            {"labels.json", "{}", "Save it as labels.csv"}}) {
     CAPTURE(name);
@@ -210,6 +222,7 @@ TEST_CASE("a table that is wrong or unclear is refused with the cause") {
              {cats_and_dogs + "1,dog\n", "'1' has the labels 'cat' and 'dog'"},
              {"id,label\n1,cat\n2,\n3,dog\n", "'2' has no label"},
              {"id,label\n1,cat\n2,NaN\n3,dog\n4,NaN\n", "'2' has no label"},
+             {"id,label\n1,0\n2,1\n3,0\n3,0\n4,about 1\n", "a whole number but 'about 1'"},
              {"id,label\n1,cat\n2,Cat\n3,dog\n", "both the labels 'Cat' and 'cat'"},
              {"id,label\n1,cat\n2,dog, big\n3,dog\n", "more cells than the heading"},
              {"id,label\n1,cat\n2,dog\n3,\"cat\n4,dog\n", "never closed"},
