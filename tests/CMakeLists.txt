@@ -8,6 +8,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_G
   target_compile_options(wick_test_main PUBLIC -Wno-c2y-extensions)  # doctest's __COUNTER__
 endif()
 
+# A test that hangs must fail. Each folder that adds tests ends by calling this.
+set(WICK_TEST_SECONDS 900 CACHE STRING "The time limit of each test")
+function(wick_limit_test_times)
+  get_directory_property(tests TESTS)
+  set_tests_properties(${tests} PROPERTIES TIMEOUT ${WICK_TEST_SECONDS})
+endfunction()
+
 # One program, <name>_tests, from the sources in `folder`. Further arguments are linked into it.
 function(wick_add_tests name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -88,3 +95,5 @@ target_link_libraries(package_user PRIVATE wick)
 if(WICK_CUDA)
   add_subdirectory(cuda)
 endif()
+
+wick_limit_test_times()

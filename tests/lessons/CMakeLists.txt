@@ -93,3 +93,5 @@ add_executable(track_planted ${CMAKE_CURRENT_BINARY_DIR}/planted.cpp)
 target_include_directories(track_planted PRIVATE ${lessons_folder}/track/solutions)
 target_link_libraries(track_planted PRIVATE track_checks)
 set_target_properties(track_planted PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # nothing to lint
+
+wick_limit_test_times()
