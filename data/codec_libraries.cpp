@@ -54,6 +54,14 @@ using Owned = std::unique_ptr<T, void (*)(T*)>;
   }
 }
 
+[[maybe_unused]] void divide_by_alpha(std::vector<uint16_t>& rgba) {
+  for (size_t i = 0; i < rgba.size(); ++i) {
+    const int64_t alpha = rgba[i | 3];
+    if (i % 4 < 3 && alpha > 0)
+      rgba[i] = std::min<int64_t>(65535, int64_t{65535} * rgba[i] / alpha);
+  }
+}
+
 }  // namespace
 
 #ifdef WICK_WEBPDEMUX_LIBRARY
@@ -121,6 +129,8 @@ Raster read_heif(std::string_view bytes, const std::string& file, bool with_pixe
       WICK_HEIF(heif_image_get_plane_readonly)(image, heif_channel_interleaved, &stride);
   require(rgba != nullptr, "{} is damaged: it has no pixels", file);
   widen(rgba, stride, raster);
+  if (WICK_HEIF(heif_image_handle_is_premultiplied_alpha)(handle) != 0)
+    divide_by_alpha(raster.rgba);
   return raster;
 }
 
@@ -138,7 +148,7 @@ namespace {
 // An open TIFF file in memory.
 class Tiff {
  public:
-  Tiff(std::string_view bytes, const std::string& file) : bytes_(bytes), file_(file) {
+  Tiff(std::string_view bytes, std::string_view file) : bytes_(bytes), file_(file) {
     [[maybe_unused]] static const bool quiet = [] {  // libtiff would print them
       WICK_TIFF(TIFFSetWarningHandler)(nullptr);
       WICK_TIFF(TIFFSetErrorHandler)([](const char*, const char* format, va_list arguments) {
@@ -181,8 +191,7 @@ class Tiff {
   }
 
   static inline thread_local std::array<char, 200> reason;
-  std::string_view bytes_;
-  std::string file_;
+  std::string_view bytes_, file_;
   size_t at_ = 0;
   Owned<TIFF> handle_{nullptr, WICK_TIFF(TIFFClose)};
 };
@@ -218,14 +227,6 @@ void copy_tiff_samples(const Tiff& tiff, int bands, Raster& raster, const std::s
         }
       }
     }
-  }
-}
-
-void divide_by_alpha(std::vector<uint16_t>& rgba) {
-  for (size_t i = 0; i < rgba.size(); ++i) {
-    const int64_t alpha = rgba[i | 3];
-    if (i % 4 < 3 && alpha > 0)
-      rgba[i] = std::min<int64_t>(65535, int64_t{65535} * rgba[i] / alpha);
   }
 }
 

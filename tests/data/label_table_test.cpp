@@ -180,8 +180,8 @@ TEST_CASE("the cures for a table work when they are followed") {
   CHECK(layout_of(in_one_folder, {{"x.csv", rows}, {"meta/y.csv", rows}}, "x.csv") == "a 1, b 4");
 
   // "Write the pictures' paths", where every class has the same names.
-  std::vector<std::string> pictures;
-  for (int i = 0; i < 40; ++i) pictures.push_back(fmt::format("c{}/images/1", i));
+  std::vector<std::string> pictures(40);
+  for (int i = 0; i < 40; ++i) pictures[i] = fmt::format("c{}/images/1", i);
   CHECK(layout_of(pictures, {{"t.csv", "c0/images/1.jpg,0\nc7/images/1.jpg,1"}}, "t.csv") ==
         "c0 1, c7 1");
 }

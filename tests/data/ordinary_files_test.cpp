@@ -125,6 +125,7 @@ TEST_CASE("WebP, TIFF, HEIC and AVIF look as the PNG of the same picture does") 
   }
   CHECK(distance_between("planes.tif", "clear.png") == 0);
   CHECK(distance_between("multiplied.tif", "clear.png") <= 1);
+  CHECK(distance_between("multiplied.avif", "clear.png") <= 4);
   CHECK(distance_between("negative.tif", "grey.png") == 0);
 }
 
