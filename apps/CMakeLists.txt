@@ -25,7 +25,7 @@ set_source_files_properties(experiment/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS WICK_VERSION="${version}")
 wick_compile_by_folder(wick_apps)
 # These two are slow to compile, and seldom change.
-set_source_files_properties(cli/command.cpp experiment/statistics.cpp PROPERTIES
+set_source_files_properties(cli/command.cpp experiment/verdict/statistics.cpp PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON)
 if(WICK_RSVG_FOUND AND NOT WICK_HEADER_ONLY_DEPENDENCIES)
   set(rsvg $<IF:$<PLATFORM_ID:Darwin>,${WICK_RSVG_LIBDIR}/librsvg-2.2.dylib,librsvg-2.so.2>)

@@ -2,7 +2,6 @@
 
 #include <wick/core/autograd.hpp>
 #include <wick/core/kernels/dry_run.hpp>
-#include <wick/core/ops.hpp>
 #include <wick/core/random.hpp>
 #include <wick/models/cost.hpp>
 #include <wick/optim/adam.hpp>
@@ -26,11 +25,11 @@ ModelCost model_cost(const ModelOptions& options, int64_t batch_size, Pass pass)
     no_grad.emplace();
   }
 
-  Shape shape = options.image_shape;
-  shape.insert(shape.begin(), batch_size);
-  const Tensor logits = (*network)(Tensor::empty(shape));
+  const Task& task = family_of(options.name).task;
+  const Minibatch batch = task.empty_batch(options, batch_size);
+  const Tensor outputs = (*network)(batch.inputs);
   cost.multiply_adds = counts.multiply_adds / static_cast<double>(batch_size);
-  if (optimizer) cross_entropy(logits, Tensor::empty({batch_size}, DType::int64)).backward();
+  if (optimizer) task.objective({}).loss(outputs, batch.targets).backward();
   cost.peak_bytes = counts.peak_bytes;
   return cost;
 }

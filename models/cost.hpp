@@ -8,7 +8,7 @@ namespace wick {
 
 // What a model takes, measured by a dry run of the network itself.
 struct ModelCost {
-  double multiply_adds = 0;  // in one image's forward pass
+  double multiply_adds = 0;  // in one example's forward pass
   double weight_bytes = 0;
   double peak_bytes = 0;  // with the weights, and in training their gradients and Adam's moments
 };

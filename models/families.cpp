@@ -43,6 +43,16 @@ const Family& family_of(std::string_view name) {
 
 std::string model_name(std::string_view typed) { return family_of(typed).spell(lower_case(typed)); }
 
+ModelTitle model_title(const std::string& name) {
+  const auto owns = [&](const Family& family) { return !family.spell(name).empty(); };
+  const auto family = std::ranges::find_if(families(), owns);
+  if (family != families().end() && family->title) return family->title(name);
+  const size_t start = std::min(name.find_first_of("123456789"), name.size());
+  const size_t stop = std::min(name.find_first_not_of("0123456789", start), name.size());
+  const std::optional<int64_t> depth = parse_integer(name.substr(start, stop - start));
+  return depth ? ModelTitle{name.substr(0, start), *depth, name.substr(stop)} : ModelTitle{name};
+}
+
 void require_unambiguous(std::string_view typed) {
   std::string name = lower_case(typed);
   std::erase(name, '-');
@@ -52,22 +62,25 @@ void require_unambiguous(std::string_view typed) {
 }
 
 std::unique_ptr<Module> make_model(const ModelOptions& options) {
-  require(options.image_shape.size() == 3, "make_model: the image shape is {}, not (H, W, C)",
-          options.image_shape);
   ModelOptions spelled = options;
   spelled.name = model_name(options.name);
-  std::unique_ptr<Module> network = family_of(options.name).build(spelled);
+  const Family& family = family_of(options.name);
+  const Shape& image = options.image_shape;
+  const bool takes_images = family.task.example == "image";
+  require(!takes_images || image.size() == 3, "make_model: the image shape is {}, not (H, W, C)",
+          image);
+  std::unique_ptr<Module> network = family.build(spelled);
   require(network != nullptr, "make_model: the family of {} built no network", spelled.name);
   const auto is_dropout = [](const NamedModule& m) {
     return dynamic_cast<Dropout*>(m.module) != nullptr;
   };
   require(options.dropout == 0 || std::ranges::any_of(network->named_modules(), is_dropout),
           "{} has no dropout", spelled.name);
-  const Shape& image = options.image_shape;
-  network->metadata = {{"model", spelled.name},
-                       {"activation", options.activation.text()},
-                       {"image_size", std::to_string(image[0])}};
-  if (image[1] != image[0]) network->metadata["image_width"] = std::to_string(image[1]);
+  network->metadata = {{"model", spelled.name}, {"activation", options.activation.text()}};
+  if (takes_images) network->metadata["image_size"] = std::to_string(image[0]);
+  if (takes_images && image[1] != image[0]) {
+    network->metadata["image_width"] = std::to_string(image[1]);
+  }
   if (options.dropout > 0) network->metadata["dropout"] = fmt::to_string(options.dropout);
   return network;
 }

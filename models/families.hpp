@@ -9,7 +9,7 @@
 
 #include <wick/core/formula.hpp>
 #include <wick/layers/module.hpp>
-#include <wick/models/training/recipe.hpp>
+#include <wick/models/tasks/task.hpp>
 
 // Networks by name. A family, such as the ResNets, is one file here and one row in families.cpp.
 
@@ -18,12 +18,13 @@ namespace wick {
 struct ModelOptions {
   std::string name = "resnet20";
   Formula activation{"relu"};
-  Shape image_shape = {32, 32, 3};  // height, width, channels
-  int64_t classes = 10;
-  double dropout = 0;  // an Error for a model that has no place for it
+  Shape image_shape = {32, 32, 3};  // of one input; for images, height, width and channels
+  int64_t classes = 10;             // the number of outputs
+  double dropout = 0;               // an Error for a model that has no place for it
+  Metadata framing = {};  // what a run or its weights recorded of how inputs meet the network
 };
 
-// The network maps images (N, H, W, C) to logits (N, classes).
+// For wick's own families, the network maps images (N, H, W, C) to logits (N, classes).
 std::unique_ptr<Module> make_model(const ModelOptions& options);
 
 // The usual spelling of a name: "resnet20" for "ResNet-20". An unknown name is an Error.
@@ -31,6 +32,18 @@ std::string model_name(std::string_view typed);
 
 // Refuses a name that most people would take for another network. Stored files may hold one.
 void require_unambiguous(std::string_view typed);
+
+// A model's name as a paper prints it, around its depth: {"WRN-", 16, "-4"}. Models that differ in
+// the depth alone are a series, along which a report looks for a trend.
+struct ModelTitle {
+  std::string before;
+  int64_t depth = 0;  // 0 if the name has none
+  std::string after = {};
+
+  std::string text() const { return before + (depth > 0 ? std::to_string(depth) : "") + after; }
+};
+// Unless a known family says otherwise, it is the name itself, and its first number is the depth.
+ModelTitle model_title(const std::string& name);
 
 struct Family {
   std::string names;  // for help and messages, such as "mlpDxW (D hidden layers of width W)"
@@ -49,6 +62,9 @@ struct Family {
   std::function<std::string(const NamedTensors&)> recognise = {};
   // Rewrites tensors that come from a well-known variant of the network.
   std::function<void(NamedTensors&)> adopt = {};
+
+  Task task = image_classification();
+  std::function<ModelTitle(const std::string& name)> title = {};
 };
 
 // Makes a family of one's own known to make_model and to every command. Call it before any of

@@ -138,12 +138,17 @@ Family four_stage_resnet_family() {
     return std::make_unique<FourStageResNet>(std::stoll(options.name.substr(6)),
                                              options.name.ends_with("-imagenet"), options);
   };
+  const auto title = [](const std::string& name) {
+    return ModelTitle{"ResNet-", std::stoll(name.substr(6)),
+                      name.ends_with("-imagenet") ? " (ImageNet)" : ""};
+  };
   return {.names =
               "resnet18, resnet34 (four stages), resnet18-imagenet (or 34 or 50, for large images)",
           .spell = spell,
           .build = build,
           .recipe = residual_recipe(),
-          .recognise = recognise_torchvision};
+          .recognise = recognise_torchvision,
+          .title = title};
 }
 
 }  // namespace wick

@@ -59,11 +59,16 @@ Family mlp_family() {
     const std::vector<int64_t> n = numbers_in(options.name, "mlp#x#");
     return std::make_unique<Perceptron>(n[0], n[1], options);
   };
+  const auto title = [](const std::string& name) {
+    const std::vector<int64_t> n = numbers_in(name, "mlp#x#");
+    return ModelTitle{"MLP-", n[0], fmt::format("×{}", n[1])};
+  };
   return {
       .names = "mlpDxW (D hidden layers of width W)",
       .spell = spell,
       .build = build,
-      .recipe = {.optimizer = "adamw", .weight_decay = 0.05, .schedule = "cosine", .warmup = 0.5}};
+      .recipe = {.optimizer = "adamw", .weight_decay = 0.05, .schedule = "cosine", .warmup = 0.5},
+      .title = title};
 }
 
 }  // namespace wick

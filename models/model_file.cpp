@@ -192,9 +192,8 @@ void read_description(const Metadata& metadata, const std::string& model_flag,
 
 }  // namespace
 
-void save_model(const std::filesystem::path& path, const Module& network, const DataSplits& data,
-                const Normalization& normalization, const TrainedOn& trained_on,
-                const Framing& framing) {
+Metadata describe_images(const DataSplits& data, const Normalization& normalization,
+                         const TrainedOn& trained_on, const Framing& framing) {
   Metadata metadata{{"mean", to_text(normalization.mean)},
                     {"std", to_text(normalization.std)},
                     {"classes", to_text(data.classes)},
@@ -215,7 +214,7 @@ void save_model(const std::filesystem::path& path, const Module& network, const 
     metadata["data"] = data.name;
     metadata["split_seed"] = to_text(*data.split_seed);
   }
-  save_weights(path, network, metadata);
+  return metadata;
 }
 
 ModelFile::ModelFile(const std::filesystem::path& source, const std::string& model_flag,

@@ -30,11 +30,10 @@ struct TrainedOn {
   bool has_picture(uint64_t fingerprint) const { return pictures.contains(fingerprint >> 24); }
 };
 
-// For a network from make_model. `normalization` and `framing` are those that it was trained with,
-// which after --init are the first weights'.
-void save_model(const std::filesystem::path& path, const Module& network, const DataSplits& data,
-                const Normalization& normalization, const TrainedOn& trained_on,
-                const Framing& framing = {});
+// The metadata for weights that are trained on this data. `normalization` and `framing` are those
+// of the training, which after --init are the first weights'.
+Metadata describe_images(const DataSplits& data, const Normalization& normalization,
+                         const TrainedOn& trained_on, const Framing& framing = {});
 
 // A file that wick or PyTorch saved.
 struct ModelFile {

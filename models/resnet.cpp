@@ -48,8 +48,6 @@ class Block : public Module {
     init::kaiming_normal_(conv2_.weight, init::Mode::fan_out);
   }
 
-  std::vector<const Module*> activations() const { return {&act1_, &act2_}; }
-
   Tensor forward(const Tensor& x) override {
     const Tensor z = conv_norm_activate(x, conv1_, bn1_, act1_);
     return conv_norm_activate(z, conv2_, bn2_, act2_, shortcut(x));
@@ -92,9 +90,7 @@ ResNet::ResNet(const ResNetOptions& options, const ActivationFactory& make_activ
   int64_t outputs = inputs;
   for (Sequential* stage : {&layer1_, &layer2_, &layer3_}) {
     for (int64_t block = 0; block < (options.depth - 2) / 6; ++block) {
-      const Block& added =
-          stage->append<Block>(inputs, outputs, options.shortcuts, make_activation);
-      for (const Module* each : added.activations()) activations_.push_back(each);
+      stage->append<Block>(inputs, outputs, options.shortcuts, make_activation);
       inputs = outputs;
     }
     outputs *= 2;
@@ -110,14 +106,6 @@ Tensor ResNet::forward(const Tensor& images) {
   x = layer2_(x);
   x = layer3_(x);
   return fc_(mean(x, {1, 2}));
-}
-
-std::vector<Tensor> ResNet::activation_parameters() const {
-  std::vector<Tensor> found;
-  for (const Module* activation : activations_) {
-    for (const Tensor& parameter : activation->parameters()) found.push_back(parameter);
-  }
-  return found;
 }
 
 }  // namespace wick

@@ -47,8 +47,6 @@ class ResNet : public Module {
   Tensor forward(const Tensor& images) override;
 
   const ResNetOptions& options() const { return options_; }
-  // Those parameters that belong to activations, which should be exempt from weight decay.
-  std::vector<Tensor> activation_parameters() const;
 
  private:
   ResNetOptions options_;
@@ -59,7 +57,6 @@ class ResNet : public Module {
   Sequential& layer2_;
   Sequential& layer3_;
   Linear& fc_;
-  std::vector<const Module*> activations_ = {&act1_};
 };
 
 }  // namespace wick

@@ -73,11 +73,17 @@ Family resnet_family() {
     options.classes = model.classes;
     return std::make_unique<ResNet>(options, model.activation);
   };
+  const auto title = [](const std::string& name) {
+    const ResNetOptions options = ResNetOptions::parse(name);
+    return ModelTitle{options.shortcuts ? "ResNet-" : "Plain-", options.depth,
+                      options.width == 1 ? "" : fmt::format("×{}", options.width)};
+  };
   return {.names = "resnetN (N = 6n+2), plainN (no shortcuts), resnetNxK (K times as wide)",
           .spell = spell,
           .build = build,
           .fine_tuning = {},
-          .adopt = adopt_centred_shortcuts};
+          .adopt = adopt_centred_shortcuts,
+          .title = title};
 }
 
 }  // namespace wick

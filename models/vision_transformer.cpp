@@ -126,6 +126,11 @@ Family vision_transformer_family() {
     const std::vector<int64_t> n = depth_and_width(options.name);
     return std::make_unique<VisionTransformer>(n[0], n[1], options.name.ends_with("-glu"), options);
   };
+  const auto title = [](const std::string& name) {
+    const std::vector<int64_t> n = depth_and_width(name);
+    return ModelTitle{"ViT-", n[0],
+                      fmt::format("×{}{}", n[1], name.ends_with("-glu") ? "-GLU" : "")};
+  };
   return {
       .names =
           "vitDxW (a transformer of D blocks and width W), vitDxW-glu (gated by the activation)",
@@ -136,7 +141,8 @@ Family vision_transformer_family() {
                  .schedule = "cosine",
                  .warmup = 0.5,
                  .label_smoothing = 0.1,
-                 .clip_grad = 1}};
+                 .clip_grad = 1},
+      .title = title};
 }
 
 }  // namespace wick

@@ -96,11 +96,16 @@ Family wide_resnet_family() {
     if (last_norm.empty() || shape_in(tensors, "layer3.0.shortcut.weight").empty()) return "";
     return fmt::format("wrn{}-{}", 6 * count_blocks(tensors, 1) + 4, last_norm[0] / 64);
   };
+  const auto title = [](const std::string& name) {
+    const std::vector<int64_t> n = numbers_in(name, "wrn#-#");
+    return ModelTitle{"WRN-", n[0], fmt::format("-{}", n[1])};
+  };
   return {.names = "wrnD-K (a wide ResNet of depth D = 6n+4, K times as wide)",
           .spell = spell,
           .build = build,
           .recipe = residual_recipe(),
-          .recognise = recognise};
+          .recognise = recognise,
+          .title = title};
 }
 
 }  // namespace wick

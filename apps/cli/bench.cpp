@@ -8,7 +8,7 @@
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/apps/cli/training_flags.hpp>
 #include <wick/apps/experiment/machine.hpp>
-#include <wick/apps/experiment/timing.hpp>
+#include <wick/apps/experiment/run/timing.hpp>
 #include <wick/core/kernels/cpu/cpu_backend.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/text.hpp>
@@ -92,9 +92,9 @@ void bench(const Command& command, BenchFlags flags) {
   RunSettings& settings = flags.settings;
   require_unambiguous(settings.model);
   settings.model = model_name(settings.model);
-  settings.classes = 10;
-  settings.image_shape = {flags.image_size, flags.image_size, 3};
-  settings.train_images = settings.batch_size;
+  settings.outputs = 10;
+  settings.input_shape = {flags.image_size, flags.image_size, 3};
+  settings.train_examples = settings.batch_size;
   require_training_memory(settings, device);
 
   TimedSteps timed(settings, device, true, flags.eval ? Pass::inference : Pass::training);
@@ -106,12 +106,12 @@ void bench(const Command& command, BenchFlags flags) {
   Json json = {{"images_per_second", rate},
                {"ms_per_step", 1e3 * seconds},
                {"peak_memory_mib", memory},
-               {"hardware", describe_hardware(device)}};
+               {"hardware", Hardware::of(device).text()}};
   std::string text = fmt::format(
       "{} {} with {} at batch {}, on {}:\n{:.0f} images/s, {:.1f} ms a step, {:.0f} MiB at most\n",
       flags.eval ? "Evaluating" : "Training", settings.model,
-      printable(Formula(settings.activation).name()), settings.batch_size,
-      describe_hardware(device), rate, 1e3 * seconds, memory);
+      printable(Formula::stored(settings.activation).name()), settings.batch_size,
+      Hardware::of(device).text(), rate, 1e3 * seconds, memory);
   if (flags.profile) add_profile(timed, flags.steps, json, text);
   command.json() ? print_json(json) : fmt::print("{}", text);
 }

@@ -7,10 +7,11 @@
 #include <wick/apps/cli/output.hpp>
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/apps/document/escape.hpp>
-#include <wick/apps/experiment/inputs.hpp>
+#include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/core/support/memory_limit.hpp>
+#include <wick/models/tasks/classification.hpp>
 
 namespace wick::apps {
 namespace {
@@ -130,13 +131,13 @@ void info(const InfoOptions& options, bool json) {
       load_data(options.data,
                 {.image_size = options.image_size,
                  .split_seed = options.split_seed,
-                 .framing = {.whole = recipe.resizes_crops_of(options.image_size)}},
+                 .framing = {.whole = ImageBatching().resizes_crops(recipe, options.image_size)}},
                 terminal());
   require(options.image_size == 0 || options.image_size == data.test.images.size(1),
           "--image-size is for folders of pictures, and {} has a size of its own", data.name);
   print_info(data, json);
   if (options.sheet.empty()) return;
-  const bool resizes = recipe.resizes_crops_of(data.test.images.size(1));
+  const bool resizes = ImageBatching().resizes_crops(recipe, data.test.images.size(1));
   const LoaderOptions augmentation{
       .crop = options.augment && !resizes,
       .mirror = options.augment && options.mirror.value_or(data.safe_to_mirror),

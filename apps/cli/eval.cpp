@@ -7,11 +7,11 @@
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/apps/cli/weights_flags.hpp>
 #include <wick/apps/document/escape.hpp>
-#include <wick/apps/experiment/inputs.hpp>
-#include <wick/apps/experiment/leaks.hpp>
+#include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/data/readers.hpp>
+#include <wick/models/images/leaks.hpp>
 #include <wick/models/training/evaluate.hpp>
 
 namespace wick::apps {
@@ -47,7 +47,7 @@ DataSplits load_test_data(const ModelFile& file, const EvalOptions& options, boo
     require_no_unlisted_leak(
         data, file, has_list ? fmt::format("--split-seed {}", file.split->seed) : "--no-split");
   }
-  if (!options.no_split) drop_trained_pictures(data, file, terminal());
+  if (!options.no_split) drop_trained_pictures(data, file, note);
   require(data.test.labels.defined() && data.test.size() > 0, "{} has no test images", data.name);
   const bool is_single_tree =
       data.split_seed || !data.train.labels.defined() || data.train.size() == 0;

@@ -41,9 +41,9 @@ struct SampleModel {
     RunSettings settings;
     settings.model = flags.model;
     settings.activation = flags.activation;
-    settings.classes = flags.classes;
-    settings.batch_size = settings.train_images = flags.batch_size;
-    settings.image_shape = {flags.image_size, flags.image_size, flags.channels};
+    settings.outputs = flags.classes;
+    settings.batch_size = settings.train_examples = flags.batch_size;
+    settings.input_shape = {flags.image_size, flags.image_size, flags.channels};
     require_training_memory(settings, device);
 
     network = make_network(settings, device);

@@ -6,7 +6,7 @@
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/apps/cli/weights_flags.hpp>
 #include <wick/apps/document/escape.hpp>
-#include <wick/apps/experiment/inputs.hpp>
+#include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/core/autograd.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/require.hpp>

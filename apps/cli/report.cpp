@@ -1,7 +1,9 @@
+#include <unistd.h>
+
 #include <wick/apps/cli/command.hpp>
 #include <wick/apps/cli/output.hpp>
 #include <wick/apps/cli/terminal.hpp>
-#include <wick/apps/experiment/results.hpp>
+#include <wick/apps/experiment/records/results.hpp>
 #include <wick/apps/report/report.hpp>
 
 namespace wick::apps {
@@ -17,6 +19,10 @@ void declare_report(Command& command) {
   command.add_json_flag();
   command.on_run([&] {
     const auto deviation = spread.empty() ? std::nullopt : std::optional(spread == "deviation");
+    // A study that cannot be written to, such as a colleague's, can still be read.
+    if (command.json() && holds_study(folder) && access(folder.c_str(), W_OK) != 0 && !deviation) {
+      return print_json(results_json(read_study(folder)));
+    }
     const StudyRecord study = write_results_and_report(folder, terminal(), deviation);
     if (command.json()) return print_json(results_json(study));
     const std::filesystem::path page = std::filesystem::path(folder) / "report.html";

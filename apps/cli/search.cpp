@@ -3,8 +3,8 @@
 #include <wick/apps/cli/output.hpp>
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/apps/cli/training_flags.hpp>
-#include <wick/apps/experiment/folder.hpp>
-#include <wick/apps/experiment/placement.hpp>
+#include <wick/apps/experiment/records/folder.hpp>
+#include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/apps/experiment/search/folder.hpp>
 #include <wick/apps/experiment/search/results.hpp>
 #include <wick/apps/report/search_report.hpp>
@@ -26,11 +26,8 @@ std::pair<Inputs, std::filesystem::path> load_search(const Command& command,
         fmt::format("{}-{}units-{}epochs", flags.plan.strategy, flags.plan.units, recipe.epochs),
         recipe);
   };
-  const Request request = flags.training.request(command);
-  auto loaded =
-      load_for_folder(request, flags.training.out, load_child_inputs, name_folder, listener);
-  loaded.first.device = settle_device(request, loaded.second, listener);
-  return loaded;
+  return load_for_folder(flags.training.request(command), flags.training.out, load_child_inputs,
+                         name_folder, listener);
 }
 
 void lead(const Command& command, const SearchFlags& flags, Runner& runner) {
@@ -39,18 +36,15 @@ void lead(const Command& command, const SearchFlags& flags, Runner& runner) {
   if (plan.minutes > 0 && !command.given("--budget")) plan.budget = 0;
   const auto [inputs, folder] = load_search(command, flags, terminal());
   const RunSettings& recipe = inputs.recipe;
-  const int64_t left_over = recipe.train_images % recipe.batch_size;
-  const int64_t steps_per_epoch =
-      std::max<int64_t>(1, recipe.train_images / recipe.batch_size +
-                               (left_over > (recipe.skip_lone_image ? 1 : 0) ? 1 : 0));
+  plan.metric = recipe.metric;
   plan.seed = recipe.seed;
-  plan.test_images = recipe.test_images;
-  plan.full_steps = recipe.epochs * steps_per_epoch;
+  plan.test_examples = recipe.test_examples;
+  plan.full_steps = recipe.epochs * inputs.steps_per_epoch();
 
   note(printable(fmt::format(
-      "Searching in {}, with {} on {} images of {} and {} held out. Runs take {}, {} or {} steps.",
-      folder.string(), recipe.model, recipe.train_images, recipe.data, recipe.validation,
-      plan.steps(0), plan.steps(1), plan.steps(2))));
+      "Searching in {}, with {} on {} {}s of {} and {} held out. Runs take {}, {} or {} steps.",
+      folder.string(), recipe.model, recipe.train_examples, recipe.example, recipe.data,
+      recipe.validation, plan.steps(0), plan.steps(1), plan.steps(2))));
 
   const StopOnSignal stop_on_signal;
   const std::string& data = flags.training.settings.data;

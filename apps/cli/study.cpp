@@ -7,11 +7,10 @@
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/apps/cli/training_flags.hpp>
 #include <wick/apps/document/escape.hpp>
-#include <wick/apps/experiment/machine.hpp>
-#include <wick/apps/experiment/results.hpp>
-#include <wick/apps/experiment/study.hpp>
-#include <wick/apps/experiment/study_runs.hpp>
-#include <wick/apps/experiment/timing.hpp>
+#include <wick/apps/experiment/records/results.hpp>
+#include <wick/apps/experiment/run/timing.hpp>
+#include <wick/apps/experiment/settings/presets.hpp>
+#include <wick/apps/experiment/study/study.hpp>
 #include <wick/apps/report/report.hpp>
 #include <wick/core/support/memory_limit.hpp>
 
@@ -100,7 +99,7 @@ StudyOptions study_options(const Command& command, const StudyFlags& flags) {
   for (const int64_t depth : flags.depths)
     options.models.push_back(fmt::format("resnet{}-cifar", depth));
   options.request = flags.training.request(command);
-  if (flags.precise_norm) options.request.chosen.insert("precise_norm");
+  if (flags.precise_norm) options.request.sources.flags["precise_norm"] = true;
   options.out = flags.training.out;
   if (command.given("--shard")) options.shard = parse_shard(flags.shard);
   options.command_line = command_line(command);
@@ -119,7 +118,7 @@ void print_dry_run(const std::vector<RunRecord>& runs, const Request& request, b
     if (run.status == RunStatus::unfinished) {
       const auto [entry, is_new] = costs.try_emplace({settings.data, settings.model});
       RunCost& cost = entry->second;
-      if (is_new) cost = estimate_cost(settings, request.device, request.replay);
+      if (is_new) cost = estimate_cost(settings, request.execution);
       const double its_seconds = cost.seconds_per_epoch * static_cast<double>(epochs_left(run));
       seconds += its_seconds;
       bytes += cost.bytes;
@@ -137,7 +136,7 @@ void print_dry_run(const std::vector<RunRecord>& runs, const Request& request, b
     print_json(Json::object({{"runs", rows}, {"seconds", seconds}, {"bytes", bytes}}));
   } else {
     fmt::print("{}, {} to train: about {} on {}, and {} of disk.\n", count_runs(runs.size()),
-               to_train, format_duration(seconds), describe_hardware(request.device),
+               to_train, format_duration(seconds), Hardware::of(request.execution.device).text(),
                format_bytes(bytes));
   }
 }
@@ -146,12 +145,8 @@ void conclude(const fs::path& folder, const StudyOptions& options, bool as_json)
   const StudyRecord study = write_results_and_report(folder, terminal());
   if (as_json) return print_json(results_json(study));
   fmt::print("\n{}\nThe report is {}\n", ranking_text(study), (folder / "report.html").string());
-  if (options.preset == "quick") {
-    fmt::print(
-        "\nThe real study, on CIFAR-10, takes hours on a CPU:\n\n"
-        "  wick data get cifar10\n"
-        "  wick study --preset paper\n");
-  }
+  const std::string& next_step = preset_named(options.preset).next_step;
+  if (!next_step.empty()) fmt::print("\n{}\n", next_step);
 }
 
 void lead_study(const Command& command, const StudyFlags& flags, Runner& runner) {
@@ -200,8 +195,10 @@ void declare_study(Command& command) {
       "wick study --activations relu \"mine = x*tanh(softplus(x))\" --seeds 5");
   auto& flags = command.keep<StudyFlags>();
   StudyOptions& options = flags.options;
+  std::vector<std::string> preset_names;
+  for (const Preset& preset : presets()) preset_names.push_back(preset.name);
   command.flag("--preset", &options.preset, "A whole study, of which other flags override parts")
-      .one_of({"quick", "screen", "paper", "converged"});
+      .one_of(preset_names);
   command.flag("--data", &options.data,
                "cifar10, cifar100, fashion-mnist, folders or archives (default: cifar10)");
   command.flag("--activations,--activation", &options.activations,

@@ -59,15 +59,15 @@ void trace_run(const Command& command, const TraceFlags& flags) {
   const RunSettings& settings = inputs.recipe;
   {
     const Unfused as_a_trace_is;  // which keeps more tensors than training does
-    require_training_memory(settings, inputs.device);
+    require_training_memory(settings, inputs.execution.device);
   }
   warn_of_hazards(settings.activation, terminal());
-  const std::unique_ptr<Module> network = make_network(settings, inputs.device);
+  const std::unique_ptr<Module> network = make_network(settings, inputs.execution.device);
   if (inputs.init) {
     if (const auto change = inputs.init->initialize(*network, inputs.data.classes)) note(*change);
   }
   // A replayed GPU step runs no operations to watch.
-  Trainer trainer(*network, inputs.data.train, inputs.normalization, settings, false);
+  Trainer trainer(*network, inputs.data.train, settings.task().objective, settings, false);
   const int64_t last = settings.epochs * trainer.steps_per_epoch();
   require(flags.step <= last, "--step {} is past the run's last step, {}. Raise --epochs.",
           flags.step, last);

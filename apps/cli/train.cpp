@@ -3,9 +3,9 @@
 #include <wick/apps/cli/output.hpp>
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/apps/cli/training_flags.hpp>
-#include <wick/apps/experiment/folder.hpp>
-#include <wick/apps/experiment/placement.hpp>
-#include <wick/apps/experiment/run.hpp>
+#include <wick/apps/experiment/records/folder.hpp>
+#include <wick/apps/experiment/run/inputs.hpp>
+#include <wick/apps/experiment/run/run.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/support/text.hpp>
 
@@ -21,23 +21,21 @@ void print_result(const RunRecord& run, const std::string& folder, bool as_json)
     text = fmt::format("The run diverged: its loss stopped being finite at step {}.",
                        run.diverged_step);
   } else {
-    const EpochMetrics& running = run.metrics.back();
-    const EpochMetrics& last = run.result() != nullptr ? *run.result() : running;
-    json.update({{"epochs", last.epoch},
-                 {"train_loss", last.train_loss},
-                 {"train_accuracy", last.train_accuracy},
-                 {"test_loss", last.test_loss},
-                 {"test_accuracy", last.test_accuracy},
-                 {"running_loss", running.test_loss},
-                 {"running_accuracy", running.test_accuracy},
-                 {"seconds", run.train_seconds}});
-    if (run.settings.validation > 0) {
-      json["validation_loss"] = last.validation_loss;
-      json["validation_accuracy"] = last.validation_accuracy;
+    const EpochRecord& running = run.metrics.back();
+    const EpochRecord& last = run.result() != nullptr ? *run.result() : running;
+    const Metric& metric = run.settings.metric;
+    json["epochs"] = last.epoch;
+    for (const EpochColumn& column : epoch_columns(run.settings))
+      json[column.name()] = last.*column.value;
+    for (const EpochColumn& column : epoch_columns(metric, {"test"})) {
+      json["running_" + column.measure] = running.*column.value;
     }
+    json["seconds"] = run.train_seconds;
+    const std::string score = metric.is_loss() ? ""
+                                               : fmt::format("{} {} and ", metric.name,
+                                                             score_text(metric, last.test_score));
     text = fmt::format(
-        "Test accuracy {:.2f}% and loss {:.4f} after epoch {}{}.", 100 * last.test_accuracy,
-        last.test_loss, last.epoch,
+        "Test {}loss {:.4f} after epoch {}{}.", score, last.test_loss, last.epoch,
         last.test_loss == running.test_loss ? "" : ", with the norms' statistics recomputed");
   }
   as_json ? print_json(json) : fmt::print("{}\nThe run is in {}\n", text, folder);
@@ -47,17 +45,16 @@ void train(const Command& command, const TrainingFlags& flags) {
   const auto name_folder = [](const RunSettings& s) {
     return default_folder(run_folder_name(s), s);
   };
-  const Request request = flags.request(command);
-  auto [inputs, path] = load_for_folder(request, flags.out, load_inputs, name_folder, terminal());
-  inputs.device = settle_device(request, path, terminal());
+  const auto [inputs, path] =
+      load_for_folder(flags.request(command), flags.out, load_inputs, name_folder, terminal());
   const RunSettings& settings = inputs.recipe;
-  require_training_memory(settings, inputs.device);
+  require_training_memory(settings, inputs.execution.device);
   warn_of_hazards(settings.activation, terminal());
 
   const std::string folder = path.string();
-  note(printable(fmt::format("{} with {}, on {} images of {}, in {}", settings.model,
-                             Formula(settings.activation).name(), settings.train_images,
-                             settings.data, folder)));
+  note(printable(fmt::format("{} with {}, on {} {}s of {}, in {}", settings.model,
+                             Formula::stored(settings.activation).name(), settings.train_examples,
+                             settings.example, settings.data, folder)));
   const StopOnSignal stop_on_signal;
   print_result(train_run(folder, settings, inputs, terminal()), folder, command.json());
 }

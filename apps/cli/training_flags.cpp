@@ -5,9 +5,15 @@ namespace wick::apps {
 
 void TrainingFlags::add_to(Command& command, const std::set<std::string>& except) {
   for (const Setting& setting : setting_table()) {
-    if (setting.help.empty() || except.contains(setting.key)) continue;
+    if (setting.scope == Setting::Scope::fact || except.contains(setting.key)) continue;
     keys.insert(setting.key);
-    const auto target = [&](auto member) -> Command::Target { return &(settings.*member); };
+    const auto target = [&](auto member) -> Command::Target {
+      // The other types are those of facts.
+      if constexpr (std::is_constructible_v<Command::Target, decltype(&(settings.*member))>) {
+        return &(settings.*member);
+      }
+      return {};
+    };
     Command::Flag& flag = command.flag(setting.flag(), std::visit(target, setting.member),
                                        setting.key == "model" ? model_help() : setting.help);
     flag.at_least(setting.least).at_most(setting.most);
@@ -31,22 +37,19 @@ void TrainingFlags::add_tensorboard_to(Command& command) {
 
 Request TrainingFlags::request(const Command& command) const {
   require_unambiguous(settings.model);
-  Request request{.settings = settings, .device = command.device(), .replay = !eager};
-  request.tensorboard = tensorboard;
-  request.classes = of_init.classes;
-  request.normalization = of_init.normalization;
   fetch_from_hub(settings.init, of_init.classes);
+  Request request{.execution = {command.device(), command.chose_device(), command.chose_precision(),
+                                !eager, tensorboard},
+                  .classes = of_init.classes,
+                  .normalization = of_init.normalization};
   for (const Setting& setting : setting_table()) {
-    if (keys.contains(setting.key) && command.given(setting.flag())) {
-      request.chosen.insert(setting.key);
-    }
+    // --mirror has a second flag, --no-mirror.
+    const bool is_given = setting.key == "mirror"
+                              ? settings.mirror.has_value()
+                              : keys.contains(setting.key) && command.given(setting.flag());
+    if (is_given) request.sources.flags[setting.key] = setting.of(settings);
   }
-  if (command.chose_device()) request.chosen.insert("device");
-  if (command.chose_precision()) request.chosen.insert("tf32");
-  if (settings.mirror) request.chosen.insert("mirror");  // by either of its flags
-  if (keys.contains("lr") && !request.chosen.contains("lr")) {
-    request.settings.lr = Recipe{.optimizer = settings.optimizer}.lr;
-  }
+  if (settings.init.empty()) request.sources.flags.erase("init");
   return request;
 }
 

@@ -5,7 +5,7 @@
 
 #include <wick/apps/cli/command.hpp>
 #include <wick/apps/cli/weights_flags.hpp>
-#include <wick/apps/experiment/inputs.hpp>
+#include <wick/apps/experiment/run/inputs.hpp>
 
 namespace wick::apps {
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <fstream>
 
@@ -10,7 +11,8 @@ namespace wick::apps {
 
 namespace {
 
-// What follows a GPU's name, for each value of Tf32.
+// For each value of Tf32, in files and after a GPU's name.
+constexpr std::array<std::string_view, 3> precision_keys = {"off", "convolutions", "everywhere"};
 constexpr std::array precision_endings = {"", ", TF32 convolutions", ", TF32"};
 
 std::string processor_name() {
@@ -29,19 +31,30 @@ std::string host_name() {
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unknown";
 }
 
-std::string describe_hardware(Device device) {
-  if (!device.is_cpu())
-    return gpu_name(device) + precision_endings.at(static_cast<size_t>(get_tf32()));
-  const int threads = get_num_threads();
-  return fmt::format("{}, {} thread{}", processor_name(), threads, threads == 1 ? "" : "s");
+Hardware Hardware::of(Device device) {
+  if (device.is_cpu()) return {processor_name(), get_num_threads()};
+  return {gpu_name(device), 0, get_tf32()};
 }
 
-std::optional<Tf32> gpu_precision_in(const std::string& hardware) {
-  if (hardware.ends_with(" thread") || hardware.ends_with(" threads")) return std::nullopt;
-  for (const Tf32 precision : {Tf32::convolutions, Tf32::everywhere}) {
-    if (hardware.ends_with(precision_endings.at(static_cast<size_t>(precision)))) return precision;
-  }
-  return Tf32::off;
+std::string Hardware::text() const {
+  if (threads == 0) return name + precision_endings.at(static_cast<size_t>(precision));
+  return fmt::format("{}, {} thread{}", name, threads, threads == 1 ? "" : "s");
+}
+
+void to_json(Json& json, const Hardware& hardware) {
+  json = {{"name", hardware.name},
+          {"threads", hardware.threads},
+          {"tf32", precision_keys.at(static_cast<size_t>(hardware.precision))}};
+}
+
+void from_json(const Json& json, Hardware& hardware) {
+  std::string precision;
+  read_field(json, "name", hardware.name);
+  read_field(json, "threads", hardware.threads);
+  read_field(json, "tf32", precision);
+  const auto* const found = std::ranges::find(precision_keys, precision);
+  require(found != precision_keys.end(), "\"{}\" is no precision", precision);
+  hardware.precision = static_cast<Tf32>(found - precision_keys.begin());
 }
 
 UsableGpus find_usable_gpus() {

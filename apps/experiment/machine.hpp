@@ -1,9 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 
+#include <wick/apps/experiment/json.hpp>
 #include <wick/core/gpu.hpp>
 
 namespace wick::apps {
@@ -13,10 +13,18 @@ std::string version();
 
 std::string host_name();
 
-// Such as "AMD EPYC 9R14, 2 threads". Timings are comparable only where this is the same.
-std::string describe_hardware(Device device);
-// The precision in such a description, or nothing if it is a CPU's.
-std::optional<Tf32> gpu_precision_in(const std::string& hardware);
+// What trains a run. Timings are comparable only where this is the same.
+struct Hardware {
+  std::string name;
+  int64_t threads = 0;  // 0 for a GPU
+  Tf32 precision = Tf32::off;
+
+  static Hardware of(Device device);
+  std::string text() const;  // such as "AMD EPYC 9R14, 2 threads"
+  bool operator==(const Hardware&) const = default;
+};
+void to_json(Json& json, const Hardware& hardware);
+void from_json(const Json& json, Hardware& hardware);
 
 struct UsableGpus {
   int count = 0;

@@ -29,7 +29,8 @@ void demonstrate() {
   lesson::show("A formula needs no backward function. The gradient for its parameter:",
                snake.parameters()[0].grad());
   const ResNet model({.depth = 8}, snake.formula());
-  std::printf("A ResNet-8 with it learns %zu of them.\n\n", model.activation_parameters().size());
+  const size_t added = model.parameters().size() - ResNet({.depth = 8}).parameters().size();
+  std::printf("A ResNet-8 with it learns %zu of them.\n\n", added);
 
   try {
     const DetectAnomaly detect_anomaly;

@@ -18,7 +18,7 @@ namespace {
 // With given weights and nothing drawn at random, another seed changes at most the rounding.
 bool repeats(const RunRecord& run, const RunRecord& other) {
   const RunSettings& s = run.settings;
-  const bool draws = s.init.empty() || s.augment || (s.shuffle && s.batch_size < s.train_images);
+  const bool draws = s.init.empty() || s.augment || (s.shuffle && s.batch_size < s.train_examples);
   const double loss = other.metrics[0].train_loss;
   return !draws && std::abs(run.metrics[0].train_loss - loss) <= 1e-5 * loss;
 }
@@ -28,7 +28,7 @@ void gather(Analysis& analysis) {
   const auto place = [&](const std::string& text) {
     const auto [found, is_new] = places.try_emplace(text, static_cast<int>(places.size()));
     if (is_new) {
-      const Formula formula(text);
+      const Formula formula = Formula::stored(text);
       const bool is_proper = analysis.names == Names::proper;
       analysis.activations.push_back(
           {text, formula, is_proper ? proper_name(formula) : formula.name()});
@@ -127,8 +127,8 @@ std::tuple<double, double, double> rate_score(const Runs& runs, const std::set<i
                 [&](const RunRecord* run) { return !seeds.contains(run->settings.seed); });
   if (alike.done.empty()) alike = runs;
   return {static_cast<double>(runs.diverged.size()) / runs.finished(),
-          -alike.at_end(&EpochMetrics::validation_accuracy).mean,
-          std::fmin(alike.at_end(&EpochMetrics::validation_loss).mean, HUGE_VAL)};  // NaN is last
+          -alike.at_end(&EpochRecord::validation_score).mean,
+          std::fmin(alike.at_end(&EpochRecord::validation_loss).mean, HUGE_VAL)};  // NaN is last
 }
 
 // With no held-out images there is nothing fair to choose by, so the rate first asked for stands.
@@ -153,7 +153,7 @@ bool Activation::is_silu_variant() const {
   return fixed || text == "lsilu";
 }
 
-Estimate Runs::at_epoch(Metric metric, size_t epoch) const {
+Estimate Runs::at_epoch(Measure metric, size_t epoch) const {
   std::vector<double> values;
   for (const RunRecord* run : done) {
     if (epoch <= run->metrics.size()) values.push_back(run->metrics[epoch - 1].*metric);
@@ -161,7 +161,7 @@ Estimate Runs::at_epoch(Metric metric, size_t epoch) const {
   return estimate(values);
 }
 
-Estimate Runs::at_end(Metric metric) const {
+Estimate Runs::at_end(Measure metric) const {
   std::vector<double> values;
   values.reserve(done.size());
   for (const RunRecord* run : done) values.push_back(run->result()->*metric);
@@ -170,7 +170,7 @@ Estimate Runs::at_end(Metric metric) const {
 
 BySeed Runs::accuracies() const {
   BySeed by_seed;
-  for (const RunRecord* run : done) by_seed[run->settings.seed] = run->result()->test_accuracy;
+  for (const RunRecord* run : done) by_seed[run->settings.seed] = run->result()->test_score;
   return by_seed;
 }
 
@@ -204,11 +204,11 @@ std::vector<const Entry*> Model::with_results() const {
 
 Model::Standing Model::standing(const Entry& entry) const {
   const Runs& runs = entry.runs();
-  double accuracy = runs.done.empty() ? 0 : runs.at_end(&EpochMetrics::test_accuracy).mean;
+  double accuracy = runs.done.empty() ? 0 : runs.at_end(&EpochRecord::test_score).mean;
   // A mean over other seeds would rank by their luck, and could contradict the verdict.
   if (const Comparison* paired = entry.against(0);
       paired != nullptr && paired->difference.count > 0) {
-    accuracy = find(0)->runs().at_end(&EpochMetrics::test_accuracy).mean + paired->difference.mean;
+    accuracy = find(0)->runs().at_end(&EpochRecord::test_score).mean + paired->difference.mean;
   }
   // Rounded, so that the order of a sum breaks no tie.
   return {runs.done.empty(), !runs.diverged.empty(), -std::round(accuracy * 1e10)};

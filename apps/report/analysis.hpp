@@ -4,14 +4,14 @@
 #include <tuple>
 #include <vector>
 
-#include <wick/apps/experiment/statistics.hpp>
-#include <wick/apps/experiment/study_record.hpp>
+#include <wick/apps/experiment/records/study_record.hpp>
+#include <wick/apps/experiment/verdict/statistics.hpp>
 #include <wick/core/formula.hpp>
 
 // What a study's runs say, before any of it is put into words or pictures.
 namespace wick::apps::report {
 
-using Metric = double EpochMetrics::*;
+using Measure = double EpochRecord::*;
 
 struct Activation {
   std::string text;  // as in RunSettings
@@ -31,8 +31,8 @@ struct Runs {
 
   int finished() const { return static_cast<int>(done.size() + diverged.size()); }
   // Over the runs that are done. The epoch counts from 1.
-  Estimate at_epoch(Metric metric, size_t epoch) const;
-  Estimate at_end(Metric metric) const;
+  Estimate at_epoch(Measure metric, size_t epoch) const;
+  Estimate at_end(Measure metric) const;
   BySeed accuracies() const;
 };
 

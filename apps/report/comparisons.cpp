@@ -41,7 +41,7 @@ std::map<int64_t, int64_t> pairs_listed(const Term& term, const RunRecord* end) 
 
 // What a comparison rested on at a look: the pairs of runs and the epochs of each model. It is
 // empty if that was too little for a verdict.
-std::vector<int64_t> evidence_at(const Look& look, const std::vector<Term>& terms,
+std::vector<int64_t> evidence_at(const InterimAnalysis& look, const std::vector<Term>& terms,
                                  const StudyRecord& study) {
   std::vector<std::pair<size_t, std::map<int64_t, int64_t>>> present;
   std::map<int64_t, size_t> models_with_seed;
@@ -64,11 +64,12 @@ std::vector<int64_t> evidence_at(const Look& look, const std::vector<Term>& term
 
 // The first look may err with a chance of 5%, and the k-th with 5% / (k(k − 1)). However many
 // follow, these add up to 10%. A look counts for a comparison if it had other evidence.
-double factor_for_looks(const std::vector<Term>& terms, const StudyRecord& study, const Look& now) {
+double factor_for_looks(const std::vector<Term>& terms, const StudyRecord& study,
+                        const InterimAnalysis& now) {
   if (study.looks.empty()) return 1;
   const std::vector<int64_t> current = evidence_at(now, terms, study);
   std::set<std::vector<int64_t>> earlier;
-  for (const Look& look : study.looks) {
+  for (const InterimAnalysis& look : study.looks) {
     const std::vector<int64_t> evidence = evidence_at(look, terms, study);
     if (evidence == current) break;
     if (!evidence.empty()) earlier.insert(evidence);
@@ -77,13 +78,13 @@ double factor_for_looks(const std::vector<Term>& terms, const StudyRecord& study
 }
 
 Comparison compare_terms(const std::vector<Term>& terms, const StudyRecord& study,
-                         const Look& now) {
+                         const InterimAnalysis& now) {
   Comparison comparison{terms[0].baseline->activation};
   std::vector<PairedScores> scores;
   bool same_rates = true;
   for (const auto& [model, entry, baseline, weight] : terms) {
     scores.push_back({entry->runs().accuracies(), baseline->runs().accuracies(),
-                      model->recipe->test_images, weight});
+                      model->recipe->metric.resolution(model->recipe->test_examples), weight});
     same_rates = same_rates && rates_tried(*entry) == rates_tried(*baseline);
     comparison.own_diverged |= !entry->runs().diverged.empty();
     comparison.baseline_diverged |= !baseline->runs().diverged.empty();
@@ -192,7 +193,7 @@ std::vector<Test> accuracy_tests(Analysis& analysis) {
 
 void compare_accuracies(Analysis& analysis) {
   const StudyRecord& study = analysis.study;
-  const Look now = study.looks.empty() ? Look() : study.look();
+  const InterimAnalysis now = study.looks.empty() ? InterimAnalysis() : study.look();
   std::map<std::pair<int, int>, std::vector<Term>> by_baseline_and_activation;
   for (Model& model : analysis.models) {
     for (Entry& entry : model.entries) {

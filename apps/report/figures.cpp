@@ -59,15 +59,15 @@ Picture draw_curves(const Analysis& analysis, const Model& model, const std::vec
                     bool with_bands = true) {
   Picture picture(2 * groups.size());
   for (const auto& [title, metric, scale] :
-       {std::tuple("Test accuracy (%)", &EpochMetrics::test_accuracy, 100),
-        std::tuple("Train loss", &EpochMetrics::train_loss, 1),
-        std::tuple("Test loss", &EpochMetrics::test_loss, 1)}) {
+       {std::tuple("Test accuracy (%)", &EpochRecord::test_score, 100),
+        std::tuple("Train loss", &EpochRecord::train_loss, 1),
+        std::tuple("Test loss", &EpochRecord::test_loss, 1)}) {
     std::vector<LinePlot> column;
     for (const Group& group : groups) {
       column.push_back({.title = title, .x_label = "epoch", .whole_x = true, .tall = !with_bands});
       // A loss that has exploded would flatten every other curve of the column.
       if (scale == 1)
-        column.back().reach = 2 + 2 * std::log(static_cast<double>(model.recipe->classes));
+        column.back().reach = 2 + 2 * std::log(static_cast<double>(model.recipe->outputs));
       for (const Entry* entry : group) {
         const Runs& runs = entry->runs();
         Series series{marked_name(analysis, *entry), entry->activation};
@@ -183,8 +183,8 @@ void add_time_figures(Document& document, const Analysis& analysis) {
   for (const Model& model : analysis.models) {
     const RunSettings& recipe = *model.recipe;
     const double steps = static_cast<double>(recipe.epochs) *
-                         static_cast<double>(recipe.train_images) /
-                         static_cast<double>(recipe.images_per_step());
+                         static_cast<double>(recipe.train_examples) /
+                         static_cast<double>(recipe.examples_per_step());
     for (const Entry& entry : model.entries) {
       if (model.timing != nullptr) {
         if (entry.training.seconds.count == 0) continue;
@@ -196,8 +196,11 @@ void add_time_figures(Document& document, const Analysis& analysis) {
         continue;
       }
       std::map<std::string, std::vector<double>> by_hardware;
-      for (const RunRecord* run : entry.runs().done)
-        by_hardware[run->hardware].push_back(run->train_seconds);
+      for (const RunRecord* run : entry.runs().done) {
+        std::vector<std::string> names;
+        for (const Hardware& hardware : run->hardware) names.push_back(hardware.text());
+        by_hardware[list_of(names)].push_back(run->train_seconds);
+      }
       for (const auto& [hardware, seconds] : by_hardware) {
         add_bar(fmt::format("Recorded by the runs that reached their last epoch on {}. A machine’s "
                             "speed drifts between runs, so these support no claim about speed.",
@@ -254,7 +257,7 @@ void add_depth_figure(Document& document, const Analysis& analysis) {
         const double x = depth + offset;
         const Comparison* comparison = entry->against(0);
         if (!entry->runs().diverged.empty()) own.name = "† " + analysis.name(i);
-        own.points.push_back(point(x, entry->runs().at_end(&EpochMetrics::test_accuracy), 100));
+        own.points.push_back(point(x, entry->runs().at_end(&EpochRecord::test_score), 100));
         if (comparison != nullptr)
           difference.points.push_back(point(x, comparison->difference, 100));
         if (i == 0) difference.points.push_back({x, 0, unknown});

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include <wick/apps/document/escape.hpp>
-#include <wick/apps/experiment/diagnostics.hpp>
+#include <wick/apps/experiment/run/diagnostics.hpp>
 #include <wick/apps/report/sections.hpp>
 #include <wick/core/ops.hpp>
 

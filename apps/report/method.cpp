@@ -8,8 +8,9 @@ namespace wick::apps::report {
 namespace {
 
 std::string describe_training(const RunSettings& recipe) {
-  std::string text = fmt::format("Training used {} in batches of {}",
-                                 count_of(recipe.train_images, "image"), recipe.images_per_step());
+  std::string text =
+      fmt::format("Training used {} in batches of {}", count_of(recipe.train_examples, "image"),
+                  recipe.examples_per_step());
   text += recipe.shuffle ? ", shuffled" : ", in order";
   if (recipe.augment)
     text +=
@@ -24,7 +25,7 @@ std::string describe_training(const RunSettings& recipe) {
     text += fmt::format("A square of {} pixels was cut out of each image. ", recipe.cutout);
   if (recipe.validation > 0) text += fmt::format("Another {} were held out. ", recipe.validation);
   return text + fmt::format("Results are those after the last epoch, on {}, with {}.",
-                            count_of(recipe.test_images, "test image"),
+                            count_of(recipe.test_examples, "test image"),
                             recipe.precise_norm
                                 ? "the norms’ statistics recomputed for the final weights. The "
                                   "learning curves use their running statistics"
@@ -80,9 +81,9 @@ void add_method(Document& document, const Analysis& analysis) {
   const StudyRecord& study = analysis.study;
   add_recipes(document, analysis);
   document.add(Paragraph{describe_statistics(analysis)});
-  if (const auto versions = tally(study, &RunRecord::version); !versions.empty()) {
-    document.add(Paragraph{fmt::format("Trained with wick {}. Hardware: {}.", list_of(versions),
-                                       list_of(tally(study, &RunRecord::hardware)))});
+  if (const auto [versions, hardware] = provenance(study); !versions.empty()) {
+    document.add(Paragraph{
+        fmt::format("Trained with wick {}. Hardware: {}.", list_of(versions), list_of(hardware))});
   }
   document.add(Paragraph{study.commands.size() == 1 ? "The command was:" : "The commands were:"});
   document.add(Commands{study.commands});

@@ -51,7 +51,7 @@ void add_accuracy_column(Table& table, const Analysis& analysis, const Model& mo
     const Entry* entry = model.find(i);
     Cell& cell = table.rows[i].emplace_back(Cell{"–"});
     if (entry == nullptr || entry->runs().finished() == 0) continue;
-    cell = mean_cell(analysis, entry->runs(), &EpochMetrics::test_accuracy, 100, 2);
+    cell = mean_cell(analysis, entry->runs(), &EpochRecord::test_score, 100, 2);
     cell.strong = !entry->runs().done.empty() && model.standing(*entry) == best;
     if (entry->runs().done.empty()) cell.text = "diverged";
   }
@@ -177,10 +177,10 @@ void add_length_rows(RowsByLength& rows, const Analysis& analysis, int baseline)
 // The last look at each length that is shorter than today's.
 std::vector<size_t> shorter_looks(const StudyRecord& study) {
   std::vector<size_t> found;
-  const Look now = study.look();
+  const InterimAnalysis now = study.look();
   for (size_t i = 0; i < study.looks.size(); ++i) {
     const std::vector<int64_t>& epochs = study.looks[i].epochs;
-    const auto starts = [&](const Look& look) {
+    const auto starts = [&](const InterimAnalysis& look) {
       return std::equal(epochs.begin(), epochs.end(), look.epochs.begin());
     };
     const bool is_last = i + 1 == study.looks.size() || !starts(study.looks[i + 1]);

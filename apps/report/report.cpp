@@ -5,10 +5,10 @@
 
 #include <wick/apps/document/escape.hpp>
 #include <wick/apps/document/pdf.hpp>
-#include <wick/apps/experiment/diagnostics.hpp>
-#include <wick/apps/experiment/folder.hpp>
-#include <wick/apps/experiment/generated_files.hpp>
-#include <wick/apps/experiment/results.hpp>
+#include <wick/apps/experiment/records/folder.hpp>
+#include <wick/apps/experiment/records/generated_files.hpp>
+#include <wick/apps/experiment/records/results.hpp>
+#include <wick/apps/experiment/run/diagnostics.hpp>
 #include <wick/apps/report/report.hpp>
 #include <wick/apps/report/sections.hpp>
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include <wick/apps/experiment/listener.hpp>
-#include <wick/apps/experiment/study_record.hpp>
+#include <wick/apps/experiment/records/study_record.hpp>
 
 // Both take a study that is finished or not.
 namespace wick::apps {

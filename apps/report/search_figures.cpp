@@ -36,32 +36,33 @@ void add_leader_figures(Document& document, const Plan& plan, const Findings& fi
   report::Analysis analysis{study};
   for (const size_t place : leaders) {
     const Candidate& candidate = findings.candidates[place];
-    analysis.activations.push_back({candidate.formula, Formula(candidate.formula), candidate.name});
+    analysis.activations.push_back(
+        {candidate.formula, Formula::stored(candidate.formula), candidate.name});
   }
   add_function_figures(document, analysis);
   document.add(loss_figure(plan, findings, leaders));
 }
 
 Figure best_so_far_figure(const Plan& plan, const Findings& findings) {
-  Series best{"best so far", yardstick_count};
+  Series best{"best so far", baseline_count};
   double spent = 0;
   double record = unknown;
-  for (size_t place = yardstick_count; place < findings.candidates.size(); ++place) {
+  for (size_t place = baseline_count; place < findings.candidates.size(); ++place) {
     if (findings.candidates[place].rungs.empty()) continue;
     const Outcome& outcome = findings.candidates[place].rungs[0];
     spent += static_cast<double>(steps_taken(outcome, plan.steps(0))) /
              static_cast<double>(plan.full_steps);
     best.points.push_back({spent, record});
-    record = std::fmax(record, 100 * outcome.accuracy);
+    record = std::fmax(record, 100 * outcome.score);
     best.points.push_back({spent, record});
   }
 
   LinePlot plot{"Held-out accuracy, %", "full runs spent", {}, LinePlot::Marks::lines};
-  for (size_t place = 0; place < yardstick_count; ++place) {
-    const Candidate& yardstick = findings.candidates[place];
-    const double level = 100 * yardstick.rungs.at(0).accuracy;
+  for (size_t place = 0; place < baseline_count; ++place) {
+    const Candidate& baseline = findings.candidates[place];
+    const double level = 100 * baseline.rungs.at(0).score;
     plot.series.push_back(
-        {yardstick.name, static_cast<int>(place), {{0, level}, {spent, level}}, true});
+        {baseline.name, static_cast<int>(place), {{0, level}, {spent, level}}, true});
   }
   plot.series.push_back(best);
   return {"best",

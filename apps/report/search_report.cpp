@@ -14,21 +14,21 @@ namespace {
 using report::count_of;
 using report::number;
 
-constexpr std::array<const char*, yardstick_count> yardstick_names = {"ReLU", "SiLU"};
+constexpr std::array<const char*, baseline_count> baseline_names = {"ReLU", "SiLU"};
 
 std::string percent(const Outcome& outcome) {
-  return outcome.diverged() ? "diverged" : number(100 * outcome.accuracy, 2);
+  return outcome.diverged() ? "diverged" : number(100 * outcome.score, 2);
 }
 
-std::string verdict_against(size_t yardstick, const std::vector<Standing>& finalists) {
+std::string verdict_against(size_t baseline, const std::vector<Standing>& finalists) {
   std::vector<std::string> winners;
   bool tested = false;
   for (const Standing& standing : finalists) {
-    const Standing::Lead& lead = standing.over[yardstick];
+    const Standing::Lead& lead = standing.over[baseline];
     tested = tested || lead.difference.count > 1;
     if (lead.is_clear() && lead.difference.mean > 0) winners.push_back(standing.candidate->name);
   }
-  const char* name = yardstick_names[yardstick];
+  const char* name = baseline_names[baseline];
   if (!tested) return fmt::format("Too few runs of the finals finished to compare with {}.", name);
   return fmt::format("{} beat {} by more than the noise between seeds.",
                      winners.empty() ? "No finalist" : fmt::to_string(fmt::join(winners, " and ")),
@@ -123,7 +123,7 @@ Table component_table(const Findings& findings) {
       if (candidate.rungs[0].diverged()) {
         ++use->diverged;
       } else {
-        use->accuracies.push_back(candidate.rungs[0].accuracy);
+        use->accuracies.push_back(candidate.rungs[0].score);
       }
     }
   }
@@ -163,23 +163,21 @@ std::string recipe_flags(const RunSettings& recipe) {
       fmt::format("--model {}{} --epochs {} --lr {}", recipe.model,
                   recipe.model == "resnet50" || recipe.model == "resnet152" ? "-cifar" : "",
                   recipe.epochs, recipe.lr);
-  const std::set<std::string> apart = {"model", "epochs", "lr", "data", "seed", "validation"};
+  const std::set<std::string> apart = {"epochs", "validation"};
   for (const Setting& setting : setting_table()) {
-    const Json value = setting.of(recipe);
-    if (setting.help.empty() || apart.contains(setting.key) || value == setting.of(usual)) continue;
-    flags += " " + (setting.key == "mirror" && value == false ? "--no-mirror" : setting.flag());
-    if (value.is_string()) flags += " " + value.get<std::string>();
-    if (value.is_number()) flags += " " + json_text(value);
+    const bool is_usual = setting.of(recipe) == setting.of(usual);
+    if (setting.is_shared() && !apart.contains(setting.key) && !is_usual)
+      flags += setting.as_typed(recipe);
   }
   return flags;
 }
 
-// The yardsticks that have trained, and the seven best of the others.
-std::vector<size_t> leaders_of(const Findings& findings) {
-  std::vector<size_t> places = findings.ranking();
-  const size_t yardsticks = std::erase_if(places, [](size_t at) { return at < yardstick_count; });
+// The baselines that have trained, and the seven best of the others.
+std::vector<size_t> leaders_of(const Plan& plan, const Findings& findings) {
+  std::vector<size_t> places = findings.ranking(plan.metric);
+  const size_t baselines = std::erase_if(places, [](size_t at) { return at < baseline_count; });
   places.resize(std::min<size_t>(places.size(), 7));
-  for (size_t place = 0; place < yardsticks; ++place) places.insert(places.begin() + place, place);
+  for (size_t place = 0; place < baselines; ++place) places.insert(places.begin() + place, place);
   return places;
 }
 
@@ -188,7 +186,7 @@ std::vector<size_t> leaders_of(const Findings& findings) {
 std::string SearchReport::study_command() const {
   if (findings.finalists.empty()) return "";
   std::string activations = "relu silu";
-  for (size_t i = yardstick_count; i < findings.finalists.size(); ++i) {
+  for (size_t i = baseline_count; i < findings.finalists.size(); ++i) {
     const Candidate& candidate = findings.candidates[findings.finalists[i]];
     activations += " " + shell_quote(candidate.name + " = " + candidate.formula);
   }
@@ -206,7 +204,7 @@ std::string SearchReport::html() const {
     document.add(Commands{{study_command()}});
   }
 
-  if (const std::vector<size_t> leaders = leaders_of(findings); !leaders.empty()) {
+  if (const std::vector<size_t> leaders = leaders_of(plan, findings); !leaders.empty()) {
     document.add(Heading{"The leaders"});
     document.add(leader_table(findings, leaders));
     add_leader_figures(document, plan, findings, leaders);
@@ -216,7 +214,7 @@ std::string SearchReport::html() const {
   document.add(Paragraph{fmt::format(
       "Strategy: {}, from seed {}, over functions of up to {}. Each candidate trained on {} images "
       "with {}, and was scored on {} more that were held out.",
-      plan.strategy, plan.seed, count_of(plan.units, "core unit"), recipe.train_images,
+      plan.strategy, plan.seed, count_of(plan.units, "core unit"), recipe.train_examples,
       recipe_flags(recipe), recipe.validation)});
   document.add(Paragraph{describe_work(plan, findings)});
   if (count_on_rung(findings, 0) > 0) {

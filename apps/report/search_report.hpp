@@ -3,7 +3,7 @@
 #include <string>
 
 #include <wick/apps/experiment/search/search.hpp>
-#include <wick/apps/experiment/settings.hpp>
+#include <wick/apps/experiment/settings/settings.hpp>
 
 // What a search found, in words and pictures, whether or not it has finished.
 

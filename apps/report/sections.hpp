@@ -22,7 +22,10 @@ std::vector<Paragraph> answers(const Analysis& analysis);
 // Whatever a reader should know before trusting the answer.
 std::vector<Paragraph> cautions(const Analysis& analysis);
 // Each version or hardware, with how many runs used it. A resumed run can count for several.
-std::vector<std::string> tally(const StudyRecord& study, std::string RunRecord::* field);
+struct Provenance {
+  std::vector<std::string> versions, hardware;
+};
+Provenance provenance(const StudyRecord& study);
 
 // method.cpp
 
@@ -37,7 +40,7 @@ std::vector<Table> overview_tables(const Analysis& analysis);
 inline constexpr const char* survivors_note = " † Only the runs that did not diverge.";
 Cell name_cell(const Analysis& analysis, int activation);
 // With its interval or its deviation, as the study has chosen.
-Cell mean_cell(const Analysis& analysis, const Runs& runs, Metric metric, double scale,
+Cell mean_cell(const Analysis& analysis, const Runs& runs, Measure metric, double scale,
                int decimals);
 // "95% intervals" or "standard deviations"
 std::string spread_name(const Analysis& analysis);

@@ -7,7 +7,9 @@
 #include <fmt/ranges.h>
 
 #include <wick/apps/document/escape.hpp>
+#include <wick/apps/experiment/settings/presets.hpp>
 #include <wick/apps/report/sections.hpp>
+#include <wick/models/training/optimizers.hpp>
 
 namespace wick::apps::report {
 namespace {
@@ -84,7 +86,7 @@ std::string verdict_sentences(const Analysis& analysis, const std::vector<Judged
 std::string accuracy_sentence(const Analysis& analysis, const Model& model) {
   const std::vector<const Entry*> ranked = model.ranked();
   const Runs& runs = ranked.front()->runs();
-  const Estimate accuracy = runs.at_end(&EpochMetrics::test_accuracy);
+  const Estimate accuracy = runs.at_end(&EpochRecord::test_score);
   const bool same_seeds = std::ranges::all_of(
       ranked, [&](const Entry* entry) { return entry->runs().finished() == runs.finished(); });
   const char* highest =
@@ -126,22 +128,22 @@ std::string list_of(std::vector<std::string> items) {
   return fmt::format("{} and {}", fmt::join(items.begin(), items.end() - 1, ", "), items.back());
 }
 
-std::vector<std::string> tally(const StudyRecord& study, std::string RunRecord::* field) {
-  std::map<std::string, int> counts;
+Provenance provenance(const StudyRecord& study) {
+  std::map<std::string, int> versions;
+  std::map<std::string, int> hardware;
   for (const RunRecord& run : study.runs) {
-    const std::string& joined = run.*field;
-    for (size_t start = 0; start < joined.size();) {
-      const size_t end = std::min(joined.find(" + ", start), joined.size());
-      ++counts[joined.substr(start, end - start)];
-      start = end + 3;
+    for (const std::string& version : run.versions) ++versions[version];
+    for (const Hardware& machine : run.hardware) ++hardware[machine.text()];
+  }
+  const auto listed = [](const std::map<std::string, int>& counts) {
+    std::vector<std::string> items;
+    items.reserve(counts.size());
+    for (const auto& [value, count] : counts) {
+      items.push_back(fmt::format("{} ({})", value, count_of(count, "run")));
     }
-  }
-  std::vector<std::string> items;
-  items.reserve(counts.size());
-  for (const auto& [value, count] : counts) {
-    items.push_back(fmt::format("{} ({})", value, count_of(count, "run")));
-  }
-  return items;
+    return items;
+  };
+  return {listed(versions), listed(hardware)};
 }
 
 std::string seeds_wanted(const Comparison& comparison) {
@@ -167,12 +169,11 @@ std::string describe_recipe(const Model& model) {
                                      std::pair(recipe.dropout, "dropout")}) {
     if (value > 0) extras.push_back(fmt::format("{} {}", words, value));
   }
-  const std::map<std::string, const char*> optimizer_names = {
-      {"sgd", "SGD"}, {"adam", "Adam"}, {"adamw", "AdamW"}};
   if (!extras.empty()) rate += " with " + list_of(extras) + ",";
-  const std::string part = recipe.limit > 0 ? count_of(recipe.train_images, "image") + " of " : "";
+  const std::string part =
+      recipe.limit > 0 ? count_of(recipe.train_examples, "image") + " of " : "";
   return fmt::format("{} of {} {} on {}{}", count_of(recipe.epochs, "epoch"),
-                     optimizer_names.at(recipe.optimizer), rate, part, model.shown_data);
+                     optimizer_kind(recipe.optimizer).title, rate, part, model.shown_data);
 }
 
 std::vector<Paragraph> answers(const Analysis& analysis) {
@@ -224,15 +225,8 @@ std::vector<Paragraph> cautions(const Analysis& analysis) {
   };
   const int64_t finished = std::ssize(study.runs) - runs_with(RunStatus::unfinished);
 
-  if (study.preset == "quick") {
-    add("This is a demonstration: its runs are too short to show which activation is better.");
-  }
-  if (study.preset == "screen") {
-    add("This is a screen, and it proves little: small networks trained briefly, on few seeds. It "
-        "can show that a function diverges or falls far behind. A lead here may only be a faster "
-        "start, and a difference of a point or two will be inconclusive. Confirm what looks "
-        "promising with a longer study on new seeds.");
-  }
+  if (const std::string& caution = preset_named(study.preset).caution; !caution.empty())
+    add(caution);
   if (finished < std::ssize(study.runs)) {
     std::string text = fmt::format("The study is unfinished: this covers {} of its {}.", finished,
                                    count_of(std::ssize(study.runs), "run"));
@@ -283,13 +277,14 @@ std::vector<Paragraph> cautions(const Analysis& analysis) {
         "better: add one with --lr.",
         list_of(at_edge)));
   }
-  if (const auto versions = tally(study, &RunRecord::version); versions.size() > 1) {
+  const auto [versions, hardware] = provenance(study);
+  if (versions.size() > 1) {
     add(
         fmt::format("The runs come from different versions of wick, which may itself cause "
                     "differences: {}.",
                     list_of(versions)));
   }
-  if (const auto hardware = tally(study, &RunRecord::hardware); hardware.size() > 1) {
+  if (hardware.size() > 1) {
     add(fmt::format(
         "The runs used different hardware, so their recorded times cannot be compared: {}.",
         list_of(hardware)));

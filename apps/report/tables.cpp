@@ -47,7 +47,7 @@ std::vector<Cell> start_row(const Analysis& analysis, const Table& table, const 
   if (has("Rate")) row.push_back({fmt::format("{}{}", runs.lr, entry.rate_at_edge() ? "‡" : "")});
   row.push_back({fmt::to_string(runs.finished())});
   if (has("Diverged")) row.push_back({fmt::format("{}/{}", runs.diverged.size(), runs.finished())});
-  row.push_back(mean_cell(analysis, runs, &EpochMetrics::test_accuracy, 100, 2));
+  row.push_back(mean_cell(analysis, runs, &EpochRecord::test_score, 100, 2));
   return row;
 }
 
@@ -107,8 +107,8 @@ Table result_table(const Analysis& analysis, const Model& model, const std::stri
   table.columns.insert(table.columns.end(), {{"Train loss", numeric}, {"Test loss", numeric}});
   for (const Entry* entry : entries) {
     std::vector<Cell>& row = table.rows.emplace_back(start_row(analysis, table, *entry));
-    row.push_back(mean_cell(analysis, entry->runs(), &EpochMetrics::train_loss, 1, 4));
-    row.push_back(mean_cell(analysis, entry->runs(), &EpochMetrics::test_loss, 1, 4));
+    row.push_back(mean_cell(analysis, entry->runs(), &EpochRecord::train_loss, 1, 4));
+    row.push_back(mean_cell(analysis, entry->runs(), &EpochRecord::test_loss, 1, 4));
   }
   return table;
 }
@@ -139,7 +139,7 @@ Cell name_cell(const Analysis& analysis, int activation) {
 }
 
 // A mean over survivors never goes unmarked.
-Cell mean_cell(const Analysis& analysis, const Runs& runs, Metric metric, double scale,
+Cell mean_cell(const Analysis& analysis, const Runs& runs, Measure metric, double scale,
                int decimals) {
   const Estimate value = runs.at_end(metric);
   std::string text = with_margin(value, scale, decimals);
@@ -214,7 +214,7 @@ void add_rate_tables(Document& document, const Analysis& analysis) {
       std::vector<Cell>& row = table.rows.emplace_back(rates.size() + 1, Cell{"–"});
       row[0] = name_cell(analysis, entry.activation);
       for (const Runs& runs : entry.rates) {
-        std::string text = number(100 * runs.at_end(&EpochMetrics::validation_accuracy).mean, 2);
+        std::string text = number(100 * runs.at_end(&EpochRecord::validation_score).mean, 2);
         if (!runs.diverged.empty()) {
           text += fmt::format("{} ({}/{})", runs.done.empty() ? "" : "†", runs.diverged.size(),
                               runs.finished());
@@ -279,7 +279,7 @@ void add_speed_tables(Document& document, const Analysis& analysis) {
         "The time for a batch of {}, from {} of {} each, with wick {} on {}. The ratio is to the "
         "time "
         "of {} in the same round. Both have 95% intervals, and p has Holm’s correction.",
-        count_of(model.recipe->images_per_step(), "image"), count_of(rounds, "interleaved round"),
+        count_of(model.recipe->examples_per_step(), "image"), count_of(rounds, "interleaved round"),
         count_of(model.timing->steps_per_round, "step"), model.timing->version,
         model.timing->hardware, analysis.name(0));
     document.add(table);

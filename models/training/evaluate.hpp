@@ -10,8 +10,8 @@
 namespace wick {
 
 struct Evaluation {
-  double loss = 0;                   // the mean cross-entropy over the images
-  double accuracy = 0;               // a fraction
+  double loss = 0;                   // these two are means over the examples
+  double accuracy = 0;               // a fraction, or whatever score the objective has
   std::vector<int64_t> predictions;  // each image's class
 };
 

@@ -4,13 +4,15 @@
 #include <functional>
 #include <vector>
 
-#include <wick/data/dataset.hpp>
-#include <wick/layers/module.hpp>
-#include <wick/models/training/recipe.hpp>
+#include <wick/models/training/trainer.hpp>
+
+// Training in one call, on the device that holds the network. If it diverges, an Error names the
+// step.
 
 namespace wick {
 
-// Accuracies are fractions, and losses are means over images.
+// Losses are means over examples, and accuracies are fractions. Under an objective without a score
+// the accuracies repeat the losses, and without test examples the test's figures are NaN.
 struct EpochMetrics {
   int64_t epoch = 0;  // from 1
   double train_loss = 0;
@@ -18,15 +20,22 @@ struct EpochMetrics {
   double test_loss = 0;
   double test_accuracy = 0;
   double seconds = 0;  // of this epoch's training, without its evaluation
-  // These two are for `wick train --validation`, which holds training images out.
-  double validation_loss = 0;
-  double validation_accuracy = 0;
 };
+using OnEpoch = std::function<void(const EpochMetrics&)>;
 
-// Trains a classifier of images (N, H, W, C), on the device that holds it, and scores it on the
-// test images after each epoch. The last score is that of the network as this leaves it, with its
-// norms' statistics recomputed. If training diverges, an Error names the step.
+// Trains any network under any loss. Row i of `inputs` should give row i of `targets`, and `loss`
+// takes a batch's outputs and targets to their mean loss.
+std::vector<EpochMetrics> fit(Module& network, const Tensor& inputs, const Tensor& targets,
+                              const Objective::Function& loss, const Recipe& recipe = {},
+                              const OnEpoch& on_epoch = {});
+
+// Trains a classifier of images (N, H, W, C), and scores it on the test images after each epoch.
 std::vector<EpochMetrics> fit(Module& network, const DataSplits& data, const Recipe& recipe = {},
-                              const std::function<void(const EpochMetrics&)>& on_epoch = {});
+                              const OnEpoch& on_epoch = {});
+
+// What both of those do. `test` may be null. The last score is that of the network as this leaves
+// it, with its norms' statistics recomputed.
+std::vector<EpochMetrics> fit(Trainer& trainer, const SharedExamples& test,
+                              const OnEpoch& on_epoch = {});
 
 }  // namespace wick

@@ -2,14 +2,13 @@
 
 #include <wick/core/autograd.hpp>
 #include <wick/core/ops.hpp>
-#include <wick/models/training/batch_function.hpp>
-#include <wick/models/training/precise_norm.hpp>
+#include <wick/models/training/passes.hpp>
 #include <wick/models/training/support.hpp>
 
 namespace wick {
 namespace {
 
-constexpr int64_t images_for_statistics = 10'000;
+constexpr int64_t examples_for_statistics = 10'000;
 
 // While this lives, a norm's running statistics are those of the last batch alone.
 class ForgetfulNorm {
@@ -36,9 +35,8 @@ class ForgetfulNorm {
 
 }  // namespace
 
-// Each statistic becomes the mean of the batches' own, weighted by their numbers of images.
-void recompute_norm_statistics(Module& network, const Dataset& images,
-                               const Normalization& normalization, LoaderOptions options,
+// Each statistic becomes the mean of the batches' own, weighted by their numbers of examples.
+void recompute_norm_statistics(Module& network, const SharedExamples& examples, Recipe recipe,
                                const std::function<void()>& on_batch, bool replay) {
   std::vector<BatchNorm2d*> training_norms;
   for (const auto& [name, module] : network.named_modules()) {
@@ -58,19 +56,20 @@ void recompute_norm_statistics(Module& network, const Dataset& images,
   }
 
   // The first part of a data set that is sorted by class would be no fair sample.
-  if (images.size() > images_for_statistics) options.shuffle = true;
-  DataLoader loader(images, normalization, options);
-  BatchFunction statistics_of(loader, options.device, replay, [&](const Batch& batch) {
-    network(batch.images);
-    return cat(statistics).to(DType::float64) * batch.images.size(0);
-  });
+  if (examples->size() > examples_for_statistics) recipe.shuffle = true;
+  const auto statistics_of_batch = [&](const Minibatch& batch) {
+    network(batch.inputs);
+    return cat(statistics).to(DType::float64) * batch.inputs.size(0);
+  };
+  BatchFunction statistics_of(examples, recipe, device_of(network), replay, statistics_of_batch);
   Tensor sums = zeros_like(cat(statistics).to(DType::float64));
   int64_t seen = 0;
-  for (int64_t step = 0; step < steps_without_lone_image(loader) && seen < images_for_statistics;
-       ++step) {
+  for (int64_t index = 0; seen < std::min(examples->size(), examples_for_statistics); ++index) {
+    const int64_t size = statistics_of.size_of(index);
+    if (size == 1 && seen > index) break;  // one example that is left over has no spread
     if (on_batch) on_batch();
-    sums += statistics_of(step);
-    seen += loader.batch_size_at(step);
+    sums += statistics_of(0, index);
+    seen += size;
   }
 
   const Tensor means = sums / seen;

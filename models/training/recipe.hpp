@@ -27,13 +27,8 @@ struct Recipe {
   int64_t seed = 0;  // of the order and the augmentation
   // Recompute the batch norms' statistics after the last epoch.
   bool precise_norm = true;
-  // Leave out an epoch's last batch if it is a single image, which would spoil those statistics.
-  bool skip_lone_image = true;
   int64_t cutout = 0;  // the side of a random square in each image that is set to the mean
-  // A shift of 4 pixels does nothing for a large image, so crop a part of it and scale that up.
-  bool resized_crop = true;
 
-  bool resizes_crops_of(int64_t side) const { return augment && resized_crop && side > 64; }
   bool operator==(const Recipe&) const = default;
 };
 

@@ -3,9 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include <wick/data/loader.hpp>
 #include <wick/layers/layers.hpp>
-#include <wick/models/training/recipe.hpp>
+#include <wick/models/training/examples.hpp>
 
 // What training needs to know of any module.
 
@@ -16,15 +15,12 @@ inline Device device_of(const Module& network) {
   return state.empty() ? Device() : state.front().tensor.device();
 }
 
-// The steps that a Trainer takes over so many images, and the rate that it gives one, from 0.
-int64_t steps_per_epoch(const Recipe& recipe, int64_t images);
+// The learning rate that a Trainer gives a step, counted from 0.
 double rate_at(const Recipe& recipe, int64_t step, int64_t total_steps);
 
-// An epoch's steps, without a last batch that is a single image left over.
-inline int64_t steps_without_lone_image(const DataLoader& loader) {
-  const int64_t steps = loader.steps_per_epoch();
-  return loader.batch_size_at(steps - 1) == 1 && loader.batch_size_at(0) > 1 ? steps - 1 : steps;
-}
+// The sum of a batch's scores, in float64. `loss` is the batch's mean.
+Tensor total_score(const Objective& objective, const Tensor& loss, const Tensor& outputs,
+                   const Tensor& targets);
 
 // The parameters of every Activation inside, under names such as "layer1.0.act1.beta".
 inline NamedTensors named_activation_parameters(Module& network) {

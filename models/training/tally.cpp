@@ -2,6 +2,7 @@
 #include <wick/core/observer.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/tensor_state.hpp>
+#include <wick/models/training/support.hpp>
 #include <wick/models/training/tally.hpp>
 
 namespace wick {
@@ -9,26 +10,26 @@ namespace wick {
 Tally::Tally(Device device) : totals_(Tensor::zeros({3}, DType::float64, device)) {}
 
 // On a GPU each kernel costs a launch however small it is, so these formulas work in place.
-void Tally::add(const Tensor& loss, const Tensor& logits, const Tensor& labels) {
-  static const auto equal = formula::compile("if(a <= b, if(b <= a, 1, 0), 0)", {"a", "b"});
+void Tally::add(const Objective& objective, const Tensor& loss, const Tensor& outputs,
+                const Tensor& targets) {
   static const auto add = formula::compile("a + b", {"a", "b"});
   static const auto add_product = formula::compile("a + b*c", {"a", "b", "c"});
   static const auto count_finite =
       formula::compile("a + if(abs(b - c) < 1, 1, 0)", {"a", "b", "c"});
   const NoGrad no_grad;
   const Unobserved unobserved;  // bookkeeping has no place in a trace
-  kernels::Backend& kernels = backend(totals_);
+  const Device device = totals_.device();
   const kernels::View totals = view(totals_);
 
-  const Tensor hits = argmax(logits, 1);
-  kernels.map(equal->value, {view(hits), view(labels)}, {view(hits)});
-  const Tensor correct = sum(hits.to(DType::float64));
+  const Tensor score = total_score(objective, loss, outputs, targets);
   const Tensor mean_loss = loss.to(DType::float64);
-  const Tensor images = empty_like(correct).fill_(static_cast<double>(labels.numel()));
-  kernels.map(add_product->value, {totals[0], view(mean_loss), view(images)}, {totals[0]});
-  kernels.map(add->value, {totals[1], view(correct)}, {totals[1]});
+  const Tensor count = empty_like(score).fill_(static_cast<double>(targets.size(0)));
+  launch<&Backend::map>(device, add_product->value, {totals[0], view(mean_loss), view(count)},
+                        {totals[0]});
+  launch<&Backend::map>(device, add->value, {totals[1], view(score)}, {totals[1]});
   // The difference is 0 until a loss is not finite, and then NaN, which stops the count for good.
-  kernels.map(count_finite->value, {totals[2], totals[0], totals[0]}, {totals[2]});
+  launch<&Backend::map>(device, count_finite->value, {totals[2], totals[0], totals[0]},
+                        {totals[2]});
 }
 
 Tally::Totals Tally::read() const {

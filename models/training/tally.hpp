@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <wick/core/tensor.hpp>
+#include <wick/models/training/examples.hpp>
 
 namespace wick {
 
@@ -10,14 +10,15 @@ namespace wick {
 class Tally {
  public:
   struct Totals {
-    double loss = 0;  // summed over images, as a short last batch must count for less
-    double correct = 0;
+    double loss = 0;  // summed over examples, as a short last batch must count for less
+    double score = 0;
     int64_t finite_steps = 0;  // before the first whose loss was not finite
   };
 
   explicit Tally(Device device = {});
   // `loss` is the batch's mean.
-  void add(const Tensor& loss, const Tensor& logits, const Tensor& labels);
+  void add(const Objective& objective, const Tensor& loss, const Tensor& outputs,
+           const Tensor& targets);
   Totals read() const;
   void reset();
 

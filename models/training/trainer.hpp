@@ -6,23 +6,22 @@
 #include <memory>
 #include <vector>
 
-#include <wick/data/loader.hpp>
 #include <wick/layers/module.hpp>
 #include <wick/models/training/evaluate.hpp>
-#include <wick/models/training/recipe.hpp>
-#include <wick/optim/optimizer.hpp>
-#include <wick/optim/schedule.hpp>
+#include <wick/models/training/examples.hpp>
 
 namespace wick {
 
+class BatchFunction;
 class Dropout;
 class Evaluator;
+struct ParameterGroup;
 class Tally;
 
 // What some training steps gave.
 struct Training {
-  double loss = 0;  // these two are means over the images
-  double accuracy = 0;
+  double loss = 0;      // these two are means over the examples
+  double accuracy = 0;  // or whatever score the objective has
   double seconds = 0;
   int64_t diverged_step = 0;  // if not 0, the step at which the loss or a weight was not finite
 };
@@ -32,7 +31,11 @@ class Trainer {
  public:
   // The network must outlive the trainer, and be on its device already. If it is in evaluation
   // mode, it is put in training mode. A GPU records a step and replays it, unless `replay` is
-  // false.
+  // false. Training uses objective(recipe), and scoring objective({}).
+  Trainer(Module& network, SharedExamples examples,
+          const std::function<Objective(const Recipe&)>& objective, const Recipe& recipe = {},
+          bool replay = true);
+  // For a classifier of images.
   Trainer(Module& network, const Dataset& images, const Normalization& normalization,
           const Recipe& recipe = {}, bool replay = true);
   ~Trainer();
@@ -43,7 +46,9 @@ class Trainer {
   Training train(int64_t steps, const std::function<void()>& on_step = {});
   // Takes the steps and reads nothing back, so a GPU may still be at work when this returns.
   void advance(int64_t steps);
-  // With the training's normalisation, in batches no larger than its own. A GPU replays these too.
+  // In batches no larger than training's. A GPU keeps these examples, and replays their batches.
+  Evaluation evaluate(const SharedExamples& examples);
+  // With the training images' normalisation.
   Evaluation evaluate(const Dataset& images);
   // Ends training: unless the recipe says otherwise, it recomputes the norms' statistics for the
   // final weights. A state that is to be restored should be taken before.
@@ -54,6 +59,7 @@ class Trainer {
   // For a run that is to stop there, in place of at the end of its epochs.
   void end_schedule_at(int64_t step) { total_steps_ = step; }
   Module& network() { return network_; }
+  const Recipe& recipe() const { return recipe_; }
 
   // The network's tensors, and the optimizer's under names such as "optimizer.fc.bias.exp_avg".
   // With the step, this is all that it takes to go on to the same bits.
@@ -61,24 +67,23 @@ class Trainer {
   void restore(const NamedTensors& state, int64_t step);
 
  private:
-  void take_step();
+  void take_step(const Minibatch& batch);
+  std::unique_ptr<Evaluator> make_evaluator(const SharedExamples& examples) const;
 
   Module& network_;
-  Dataset images_;
-  Normalization normalization_;
+  SharedExamples examples_;
+  Objective objective_, test_objective_;
   Recipe recipe_;
-  Device device_;
   bool replay_;
-  std::unique_ptr<Optimizer> optimizer_;
-  DataLoader loader_;
+  Normalization normalization_;  // if the examples are images
+  std::vector<ParameterGroup> groups_;
   std::unique_ptr<Tally> tally_;
-  std::vector<std::unique_ptr<Evaluator>> evaluators_;
+  std::unique_ptr<BatchFunction> step_function_;
+  std::map<SharedExamples, std::unique_ptr<Evaluator>> evaluators_;
   std::vector<Dropout*> dropouts_;
   int64_t steps_per_epoch_;
   int64_t total_steps_;
   int64_t step_ = 0;
-  int64_t batch_size_ = 0;                          // of the last step
-  std::map<int64_t, std::function<void()>> steps_;  // by batch size
 };
 
 }  // namespace wick

@@ -5,7 +5,7 @@
 
 #include <fcntl.h>
 
-#include <wick/apps/experiment/study.hpp>
+#include <wick/apps/experiment/study/study.hpp>
 #include <wick/apps/report/report.hpp>
 #include <wick/tests/apps/program.hpp>
 #include <wick/tests/support/sanitized.hpp>
@@ -66,11 +66,11 @@ TEST_CASE("a study runs without a command, prints nothing, and stops when its li
   CHECK(printed_by(place / "log", [] { std::fputs("seen", stderr); }) == "seen");
 
   apps::StudyOptions options{.out = place / "s", .models = {"mlp1x8"}, .timing_rounds = 1};
-  options.request.settings.data = place / "shades";
-  options.request.settings.epochs = 2;
-  options.request.settings.batch_size = 8;
+  options.request.sources.flags["data"] = place / "shades";
+  options.request.sources.flags["epochs"] = 2;
+  options.request.sources.flags["batch_size"] = 8;
   Diary diary;
-  apps::Runner runner;
+  apps::Jobs runner({.count = 1});
   const auto run = [&] { apps::run_study(apps::StudyPlan(options, diary), runner, diary); };
   CHECK_THROWS_AS(printed_by(place / "log", run), apps::Stopped);
   CHECK(place.read("log").empty());
@@ -101,9 +101,9 @@ TEST_CASE("a study that is killed at any batch of its precise score loses nothin
                              .activations = {"relu"},
                              .models = {"resnet8"},
                              .timing_rounds = 0};
-  options.request.settings.epochs = 2;
-  options.request.settings.batch_size = 8;
-  apps::Runner runner;
+  options.request.sources.flags["epochs"] = 2;
+  options.request.sources.flags["batch_size"] = 8;
+  apps::Jobs runner({.count = 1});
   apps::run_study(apps::StudyPlan(options, silent), runner, copier);
   const apps::RunRecord whole = apps::read_study(place / "s").runs.at(0);
 
@@ -130,11 +130,11 @@ TEST_CASE("a study's work grows no faster than its activations" * doctest::skip(
                                .data = {place / "shades"},
                                .models = {"mlp1x4"},
                                .timing_rounds = 1};
-    options.request.settings.epochs = 1;
+    options.request.sources.flags["epochs"] = 1;
     for (int i = 0; i < activations; ++i)
       options.activations.push_back(fmt::format("x*{}", 100 * activations + i));
     const int64_t before = allocations;
-    apps::Runner runner;
+    apps::Jobs runner({.count = 1});
     apps::run_study(apps::StudyPlan(options, silent), runner, silent);
     apps::ranking_text(apps::write_results_and_report(options.out, silent));
     return allocations - before;

@@ -1,4 +1,4 @@
-#include <wick/apps/experiment/run_record.hpp>
+#include <wick/apps/experiment/records/run_record.hpp>
 #include <wick/core/kernels/dry_run.hpp>
 #include <wick/tests/apps/program.hpp>
 #include <wick/wick.hpp>
@@ -47,7 +47,7 @@ TEST_CASE("each family takes four steps as PyTorch does, with every training opt
                     "--no-shuffle "
                     "{} --weight-decay 0.5 --warmup 2.5 --label-smoothing 0.1 --epochs 4 --out r",
                     model, optimizer));
-    const std::vector<EpochMetrics> metrics = apps::read_run(place / "r").value().metrics;
+    const std::vector<apps::EpochRecord> metrics = apps::read_run(place / "r").value().metrics;
     for (size_t step = 0; step < losses.size(); ++step) {
       CHECK(metrics.at(step).train_loss == doctest::Approx(losses[step]).epsilon(5e-5));
     }

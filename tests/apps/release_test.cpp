@@ -1,4 +1,4 @@
-#include <wick/apps/experiment/run_record.hpp>
+#include <wick/apps/experiment/records/run_record.hpp>
 #include <wick/layers/weights.hpp>
 #include <wick/tests/apps/program.hpp>
 
@@ -36,7 +36,7 @@ TEST_CASE("a released run with Adam and learnable parameters resumes and extends
 TEST_CASE("a released run with SGD, a schedule and held-out images resumes") {
   const ReleasedFiles place;
   CHECK(contains(place.run("train --out sgd" + sgd_flags).err, "after epoch 1"));
-  const EpochMetrics last = apps::read_run(place / "sgd").value().metrics.at(1);
+  const apps::EpochRecord last = apps::read_run(place / "sgd").value().metrics.at(1);
   CHECK(last.train_loss == as_released(1.2592113018035889));
   CHECK(last.validation_loss == as_released(0.9176428318023682));
 }
@@ -100,7 +100,7 @@ TEST_CASE("the same settings get the default folder that the release gave them")
   }
 }
 
-TEST_CASE("the command that wrote a run still finds it, though pictures are now read otherwise") {
+TEST_CASE("--out opens a released run, though pictures are now read otherwise") {
   const ReleasedFiles place;
   for (int i = 0; i < 12; ++i) {
     std::string picture = "P5 7 5 255\n";
@@ -108,8 +108,8 @@ TEST_CASE("the command that wrote a run still finds it, though pictures are now 
     place.write(fmt::format("pets/{}/{}.pgm", i % 2 == 0 ? "cat" : "dog", i), picture);
   }
   const std::string command = "train --data pets --model resnet8 --image-size 4 --epochs 1";
-  CHECK(contains(place.run(command).err, "finished already"));
   const std::string released = "runs/" + place.list("runs");
+  CHECK(contains(place.run(command + " --out " + released).err, "finished already"));
   place.run(command + " --out new");
   CHECK(apps::read_run(place / "new")->settings.data_checksum !=
         apps::read_run(place / released)->settings.data_checksum);
@@ -130,7 +130,7 @@ TEST_CASE("the command that wrote a run still finds it, though pictures are now 
         apps::read_run(place / released)->settings.data_checksum);
 
   fs::rename(place / "sgd", place / "runs/shades-resnet8-silu-lr0.01-seed0-a8ad65");
-  CHECK(contains(place.run("train" + sgd_flags).err, "after epoch 1"));
+  CHECK(contains(place.run("train --mirror" + sgd_flags).err, "after epoch 1"));
 }
 
 TEST_CASE("a released run gains the precise score if it kept its weights, and is left out if not") {

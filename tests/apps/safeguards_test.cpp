@@ -1,5 +1,5 @@
-#include <wick/apps/experiment/run_record.hpp>
-#include <wick/apps/experiment/study_record.hpp>
+#include <wick/apps/experiment/records/run_record.hpp>
+#include <wick/apps/experiment/records/study_record.hpp>
 #include <wick/layers/weights.hpp>
 #include <wick/models/model_file.hpp>
 #include <wick/tests/apps/program.hpp>
@@ -111,7 +111,7 @@ TEST_CASE("adding to a study needs no setting typed again, and it remembers its 
   place.run(small_study_in_s + "--epochs 1 --seeds 2 --optimizer sgd --lr 0.02 --no-augment");
   const std::string more = "study --timing-rounds 0 --out s ";
   CHECK(contains(place.run(more + "--seeds 3").err, "4 finished, 2 to train"));
-  CHECK(bool{apps::read_study(place / "s").looks == std::vector<apps::Look>{{4, {1}}}});
+  CHECK(bool{apps::read_study(place / "s").looks == std::vector<apps::InterimAnalysis>{{4, {1}}}});
   const apps::Json rows = place.json(more + "--activations tanh");
   REQUIRE(rows.size() == 9);
   CHECK(rows[8]["folder"] == "mlp1x4-tanh-lr0.02-seed2");
@@ -136,7 +136,7 @@ TEST_CASE("a report keeps the user's edits, and impossible records are refused")
   CHECK(place.read("s/figures/depth.svg") == "mine");
 
   apps::StudyRecord study = apps::read_study(place / "s");
-  study.runs[0].metrics[0].test_accuracy = 50;
+  study.runs[0].metrics[0].test_score = 50;
   apps::write_run(place / "s/" + study.runs[0].folder, study.runs[0]);
   place.check_refused("report s", "impossible value");
   study.runs.push_back(study.runs[1]);

@@ -1,9 +1,9 @@
 #include <chrono>
 #include <thread>
 
-#include <wick/apps/experiment/folder.hpp>
-#include <wick/apps/experiment/results.hpp>
-#include <wick/apps/experiment/study_record.hpp>
+#include <wick/apps/experiment/records/folder.hpp>
+#include <wick/apps/experiment/records/results.hpp>
+#include <wick/apps/experiment/records/study_record.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/random.hpp>
 #include <wick/core/support/stopwatch.hpp>
@@ -170,7 +170,7 @@ TEST_CASE("several rates hold training images out") {
   const apps::StudyRecord record = apps::read_study(place / "s");
   CHECK(record.runs.size() == 2);
   CHECK(record.runs[0].settings.validation == 2);
-  CHECK(record.runs[0].settings.train_images == 18);
+  CHECK(record.runs[0].settings.train_examples == 18);
   CHECK(record.runs[0].metrics.at(0).validation_loss > 0);
   place.check_refused(study + "--lr 0.01 0.001 --validation 0", "no held-out images");
 

@@ -1,4 +1,4 @@
-#include <wick/apps/experiment/inputs.hpp>
+#include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/tests/apps/program.hpp>
 
 // wick bench and wick formula, and the commands on a model that is no ResNet.
@@ -56,9 +56,9 @@ TEST_CASE("the memory estimate is above a real step's peak, and by less than a h
   for (const std::string model : {"resnet20", "mlp16x128"}) {
     apps::RunSettings settings;
     settings.model = model;
-    settings.batch_size = settings.train_images = model[0] == 'r' ? 96 : 2048;
-    settings.image_shape = {32, 32, 3};
-    settings.classes = 10;
+    settings.batch_size = settings.train_examples = model[0] == 'r' ? 96 : 2048;
+    settings.input_shape = {32, 32, 3};
+    settings.outputs = 10;
     const double ratio =
         apps::training_memory(settings, {}) / (peak(model, settings.batch_size) - program_itself);
     CHECK_MESSAGE((ratio > 1 && ratio < 1.5), model, " ", ratio);

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include <wick/apps/experiment/folder.hpp>
-#include <wick/apps/experiment/run_record.hpp>
+#include <wick/apps/experiment/records/folder.hpp>
+#include <wick/apps/experiment/records/run_record.hpp>
 #include <wick/core/support/control_groups.hpp>
 #include <wick/layers/weights.hpp>
 #include <wick/models/model_file.hpp>
@@ -23,7 +23,7 @@ void check_same_run(const Workplace& place, const std::string& one, const std::s
   CHECK(place.same(one + "/checkpoint.safetensors", other + "/checkpoint.safetensors"));
   const auto losses = [&](const std::string& folder) {
     std::vector<double> all;
-    for (const EpochMetrics& row : run_in(place, folder).metrics) {
+    for (const apps::EpochRecord& row : run_in(place, folder).metrics) {
       all.insert(all.end(), {row.train_loss, row.test_loss});
     }
     return all;

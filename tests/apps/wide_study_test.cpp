@@ -1,6 +1,6 @@
-#include <wick/apps/experiment/diagnostics.hpp>
-#include <wick/apps/experiment/run.hpp>
-#include <wick/apps/experiment/study_record.hpp>
+#include <wick/apps/experiment/records/study_record.hpp>
+#include <wick/apps/experiment/run/diagnostics.hpp>
+#include <wick/apps/experiment/run/run.hpp>
 #include <wick/layers/weights.hpp>
 #include <wick/models/training/trainer.hpp>
 #include <wick/tests/apps/program.hpp>
@@ -74,7 +74,7 @@ TEST_CASE("a study of one recipe keeps its runs and looks, and takes another dat
   file.update({{"format_version", 2}, {"looks", {1}}});
   place.write("s/study.json", file.dump());
   const apps::StudyRecord stored = apps::read_study(place / "s");
-  CHECK(bool{stored.looks == std::vector<apps::Look>{{2, {1}}}});
+  CHECK(bool{stored.looks == std::vector<apps::InterimAnalysis>{{2, {1}}}});
   const apps::Json rows = place.json("report s");
 
   place.write_all("more", shades(17));
@@ -145,20 +145,20 @@ TEST_CASE("a run with diagnostics ends with the bits of a trainer that has none"
   const Workplace place;
   for (const std::string model : {"resnet8", "vit1x32"}) {
     apps::Request request;
-    apps::RunSettings& settings = request.settings;
-    settings.data = place / "shades";
-    settings.model = model;
-    settings.activation = "prelu";
-    settings.dropout = model == "resnet8" ? 0 : 0.5;
-    settings.epochs = 2;
-    settings.batch_size = 8;
-    settings.precise_norm = false;  // so that the running statistics are compared too
+    // Without a precise score, the running statistics are compared too.
+    request.sources.flags = {{"data", place / "shades"},
+                             {"model", model},
+                             {"activation", "prelu"},
+                             {"dropout", model == "resnet8" ? 0 : 0.5},
+                             {"epochs", 2},
+                             {"batch_size", 8},
+                             {"precise_norm", false}};
     const apps::Inputs inputs = apps::load_inputs(request, silent);
     apps::train_run(place / model, inputs.recipe, inputs, silent);
     REQUIRE(apps::read_diagnostics(place / model, 2).back().epoch == 2);
 
     const auto network = apps::make_network(inputs.recipe, {});
-    Trainer trainer(*network, inputs.data.train, inputs.normalization, inputs.recipe);
+    Trainer trainer(*network, inputs.data.train, inputs.recipe.task().objective, inputs.recipe);
     trainer.train(2 * trainer.steps_per_epoch());
     const NamedTensors saved = load_safetensors(place / model + "/model.safetensors").tensors;
     for (const auto& [name, tensor] : network->state_dict()) {

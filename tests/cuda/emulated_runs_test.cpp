@@ -7,8 +7,9 @@
 #include <unistd.h>
 
 #include <wick/apps/cli/command.hpp>
-#include <wick/apps/experiment/study_record.hpp>
+#include <wick/apps/experiment/records/study_record.hpp>
 #include <wick/core/support/files.hpp>
+#include <wick/models/tasks/classification.hpp>
 #include <wick/tests/cuda/changed.hpp>
 #include <wick/tests/cuda/emulator/emulator.hpp>
 #include <wick/tests/cuda/small_training.hpp>
@@ -43,7 +44,8 @@ TEST_CASE("emulated: a steady training step is one graph, and asks for no memory
 TEST_CASE("emulated: scoring keeps its images on the card, replays its batches and waits once") {
   const UsingTf32 tf32;
   SmallTrainer trainer = small_trainer("adam", Device::cuda());
-  Dataset test = random_images(9, 8);
+  const SharedExamples test =
+      image_examples(random_images(9, 8), {{0.5, 0.4, 0.3}, {0.2, 0.25, 0.3}});
   const double loss = trainer.evaluate(test).loss;
 
   emulator::Machine before = machine();
@@ -52,8 +54,10 @@ TEST_CASE("emulated: scoring keeps its images on the card, replays its batches a
   CHECK(machine().waits - before.waits == 1);
   CHECK(machine().bytes_uploaded == before.bytes_uploaded);
 
-  test.images.fill_(7);
-  CHECK(trainer.evaluate(test).loss != loss);
+  Dataset images = random_images(9, 8);
+  CHECK(trainer.evaluate(images).loss == loss);
+  images.images.fill_(7);
+  CHECK(trainer.evaluate(images).loss != loss);
 
   before = machine();
   std::vector<int64_t> waits;
@@ -167,7 +171,12 @@ TEST_CASE_FIXTURE(Commands,
     flags.insert(flags.begin(), {"train", "--model", "mlp1x4", "--schedule", "constant", "--epochs",
                                  std::to_string(++epochs)});
     run(out, flags);
-    return apps::read_run(folder / out).value().hardware;
+    std::string all;
+    const apps::RunRecord record = apps::read_run(folder / out).value();
+    for (const apps::Hardware& used : record.hardware) {
+      all += (all.empty() ? "" : " + ") + used.text();
+    }
+    return all;
   };
   CHECK(hardware("default") == "Emulated GPU, TF32 convolutions");
   CHECK(hardware("exact", {"--no-tf32"}) == "Emulated GPU");
@@ -195,7 +204,7 @@ TEST_CASE_FIXTURE(Commands,
     words.insert(words.end(), flags.begin(), flags.end());
     run("study", words);
   }
-  CHECK(apps::read_study(folder / "study").runs.at(1).hardware == cpu);
+  CHECK(apps::read_study(folder / "study").runs.at(1).hardware.at(0).text() == cpu);
 }
 
 TEST_CASE_FIXTURE(Commands, "emulated: --freeze trains the classifier as the CPU does") {
@@ -205,8 +214,8 @@ TEST_CASE_FIXTURE(Commands, "emulated: --freeze trains the classifier as the CPU
                  "--device", device, "--no-tf32"});
     return *apps::read_run(folder / device).value().result();
   };
-  const EpochMetrics expected = tuned_on("cpu");
-  const EpochMetrics actual = tuned_on("cuda");
+  const EpochRecord expected = tuned_on("cpu");
+  const EpochRecord actual = tuned_on("cuda");
   CHECK(actual.train_loss == doctest::Approx(expected.train_loss));
   CHECK(actual.test_loss == doctest::Approx(expected.test_loss));
 }

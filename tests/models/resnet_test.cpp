@@ -32,6 +32,14 @@ Values all_values(const Module& module) {
 
 }  // namespace
 
+std::vector<Tensor> activation_parameters(const Module& network) {
+  std::vector<Tensor> found;
+  for (const auto& [name, tensor] : network.named_parameters()) {
+    if (name.find("act") != std::string::npos) found.push_back(tensor);
+  }
+  return found;
+}
+
 TEST_CASE("the ResNets have the published numbers of parameters") {
   const auto parameters = [](const char* name) {
     return count(ResNet(ResNetOptions::parse(name)).parameters());
@@ -45,12 +53,12 @@ TEST_CASE("the ResNets have the published numbers of parameters") {
 
 TEST_CASE("ResNet-20 has 19 separate activation sites, with 688 channels in all") {
   const ResNet shared({}, Formula("lsilu"));
-  CHECK(shared.activation_parameters().size() == 19);
+  CHECK(activation_parameters(shared).size() == 19);
   CHECK(count(shared.parameters()) == 269'722 + 19);
   named(shared.state_dict(), "layer1.0.act1.beta").detach().fill_(0);
-  CHECK(sum(cat(shared.activation_parameters())).item() == 18);
+  CHECK(sum(cat(activation_parameters(shared))).item() == 18);
 
-  CHECK(count(ResNet({}, Formula("a*x where a=1 per channel")).activation_parameters()) == 688);
+  CHECK(count(activation_parameters(ResNet({}, Formula("a*x where a=1 per channel")))) == 688);
 }
 
 TEST_CASE("model names parse and print") {
@@ -111,7 +119,7 @@ TEST_CASE("any module can be the activation, and computes the same as the fused 
   ResNet unfused({.depth = 8}, [](int64_t) { return std::make_unique<Swish>(); });
   unfused.to(device);
   unfused.load_state_dict(fused->state_dict());
-  CHECK(unfused.activation_parameters().size() == 7);
+  CHECK(activation_parameters(unfused).size() == 7);
 
   const Tensor x = randn({3, 6, 5, 3});
   for (ResNet* net : {fused.get(), &unfused})

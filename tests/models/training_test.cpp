@@ -33,7 +33,8 @@ std::unique_ptr<Module> small_model(const char* name, const char* activation) {
 }
 
 void add_loss(Tally& tally, double loss, const std::vector<int64_t>& labels) {
-  tally.add(Tensor::full({}, loss), Tensor::zeros({std::ssize(labels), 3}), Tensor::from(labels));
+  tally.add(image_classification().objective({}), Tensor::full({}, loss),
+            Tensor::zeros({std::ssize(labels), 3}), Tensor::from(labels));
 }
 
 TEST_CASE("an epoch's loss weights each batch by its images") {
@@ -41,7 +42,7 @@ TEST_CASE("an epoch's loss weights each batch by its images") {
   add_loss(tally, 10, {0, 2});
   add_loss(tally, 9, {0});
   CHECK(tally.read().loss / 3 == doctest::Approx(9.666667));
-  CHECK(tally.read().correct == 2);
+  CHECK(tally.read().score == 2);
 }
 
 TEST_CASE("the tally knows the first step whose loss was not finite") {

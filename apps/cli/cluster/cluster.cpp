@@ -7,7 +7,7 @@
 #include <wick/apps/cli/cluster/cluster.hpp>
 #include <wick/apps/cli/cluster/host.hpp>
 #include <wick/apps/cli/terminal.hpp>
-#include <wick/apps/experiment/jobs.hpp>
+#include <wick/apps/experiment/runner.hpp>
 #include <wick/core/gpu.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
@@ -44,7 +44,7 @@ bool has_chosen_threads(const Command& command) {
 }
 
 // Loads a rank's inputs, and checks that it can do its part.
-Inputs join(const Json& welcome, Device device, const Cluster::Roles& roles) {
+Inputs load_as_rank(const Json& welcome, Device device, const Cluster::Roles& roles) {
   const fs::path token = welcome.at("token").get<std::string>();
   require(fs::exists(token),
           "it does not see the folder {} that rank 0 writes to, on {}.\nRanks must share a file "
@@ -104,8 +104,8 @@ void Cluster::tick() {
   }
 }
 
-void Cluster::tell(const Json& news) {
-  if (place_.index == 0) return hear_(job_of_rank_[0], 0, news);
+void Cluster::send(const Json& news) {
+  if (place_.index == 0) return on_message_(job_of_rank_[0], 0, news);
   messages_->send({Kind::news, 0, json_text(news)});
 }
 
@@ -129,7 +129,7 @@ void Cluster::lead(const std::function<void(Runner&)>& work) {
   if (error) std::rethrow_exception(error);
 }
 
-void Cluster::enlist(const fs::path& folder, const RunSettings& recipe) {
+void Cluster::join(const fs::path& folder, const RunSettings& recipe) {
   // A folder of the same name on another disk would lack this file. Named so, it is cleared away
   // with half-written files if the leader ends first.
   const fs::path token = folder / fmt::format(".wick-ranks{}.partial", std::random_device()());
@@ -142,9 +142,9 @@ void Cluster::enlist(const fs::path& folder, const RunSettings& recipe) {
   fs::remove(token);
 }
 
-void Cluster::share(const std::vector<Json>& jobs, const Work& work, const Hear& hear) {
+void Cluster::share(const std::vector<Json>& jobs, const Work& work, const OnMessage& on_message) {
   jobs_ = jobs;
-  hear_ = hear;
+  on_message_ = on_message;
   for (next_job_ = 0; next_job_ < jobs_.size();) {
     job_of_rank_[0] = next_job_++;
     hand_out();
@@ -167,7 +167,7 @@ void Cluster::handle(const Message& message) {
   if (kind == Kind::input_error) fail("{}", text);
   if (kind == Kind::failure) throw std::runtime_error(text);
   if (kind == Kind::note) note(fmt::format("rank {}: {}", rank, text));
-  if (kind == Kind::news) hear_(job_of_rank_[rank], rank, parse_json(text));
+  if (kind == Kind::news) on_message_(job_of_rank_[rank], rank, parse_json(text));
   if (kind == Kind::ready) {
     free_ranks_.push_back(rank);
     hand_out();
@@ -183,7 +183,7 @@ void Cluster::follow(Device device, const Roles& roles) {
     while (wait_for_message().kind != Kind::goodbye) continue;
   };
   try {
-    const Inputs inputs = join(parse_json(next_order().text), device, roles);
+    const Inputs inputs = load_as_rank(parse_json(next_order().text), device, roles);
     RankListener listener(*messages_);
     const StopOnSignal stop_on_signal;
     while (true) {

@@ -7,8 +7,8 @@
 
 #include <wick/apps/cli/cluster/messages.hpp>
 #include <wick/apps/cli/command.hpp>
-#include <wick/apps/experiment/inputs.hpp>
 #include <wick/apps/experiment/machine.hpp>
+#include <wick/apps/experiment/run/inputs.hpp>
 
 // Rank 0 is the leader. It does all that a lone process does, and hands jobs to the other ranks
 // between its own training steps. They only train, and tell it how that goes.
@@ -36,10 +36,10 @@ class Cluster final : public Runner {
   int workers() const override { return place_.count; }
   std::string worker_name() const override { return "rank"; }
   std::string host() const override { return host_name(); }
-  void enlist(const std::filesystem::path& folder, const RunSettings& recipe) override;
-  void share(const std::vector<Json>& jobs, const Work& work, const Hear& hear) override;
+  void join(const std::filesystem::path& folder, const RunSettings& recipe) override;
+  void share(const std::vector<Json>& jobs, const Work& work, const OnMessage& on_message) override;
   void tick() override;
-  void tell(const Json& news) override;
+  void send(const Json& news) override;
 
  private:
   void lead(const std::function<void(Runner&)>& work);
@@ -56,7 +56,7 @@ class Cluster final : public Runner {
 
   // The leader's view of the jobs.
   std::vector<Json> jobs_;
-  Hear hear_;
+  OnMessage on_message_;
   size_t next_job_ = 0;
   std::vector<size_t> job_of_rank_;
   std::vector<int> free_ranks_;

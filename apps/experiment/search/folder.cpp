@@ -1,10 +1,9 @@
 #include <algorithm>
 #include <exception>
 
-#include <wick/apps/experiment/folder.hpp>
-#include <wick/apps/experiment/generated_files.hpp>
-#include <wick/apps/experiment/leaks.hpp>
-#include <wick/apps/experiment/machine.hpp>
+#include <wick/apps/experiment/records/folder.hpp>
+#include <wick/apps/experiment/records/generated_files.hpp>
+#include <wick/apps/experiment/records/run_record.hpp>
 #include <wick/apps/experiment/search/folder.hpp>
 #include <wick/apps/experiment/search/journal.hpp>
 #include <wick/apps/experiment/search/results.hpp>
@@ -23,17 +22,17 @@ struct Deadline {
   Stopwatch since = {};
 };
 
-void train_and_tell(const Trial& trial, const Inputs& inputs, Runner& runner, Listener& listener,
+void train_and_send(const Trial& trial, const Inputs& inputs, Runner& runner, Listener& listener,
                     const std::function<void(int64_t)>& on_step) {
   const Outcome outcome = train_trial(trial, inputs, [&](int64_t steps) {
     listener.stop_if_asked();
     runner.tick();
     on_step(steps);
   });
-  Json news = trial_record(trial, outcome);
-  news["hardware"] = describe_hardware(inputs.device);
+  Json news = trial_record(trial, outcome, inputs.recipe.metric);
+  news["hardware"] = Hardware::of(inputs.execution.device);
   news["host"] = runner.host();
-  runner.tell(news);
+  runner.send(news);
 }
 
 // A search in progress, in a folder that this process has locked.
@@ -91,10 +90,11 @@ class FolderSearch {
   }
 
   void train_here(const Trial& trial, size_t number, const Deadline& deadline) {
-    const int64_t batch = inputs_.recipe.images_per_step();
+    const int64_t batch = inputs_.recipe.examples_per_step();
     Progress progress(listener_, fmt::format("run {}", number),
-                      runner_.workers() > 1 ? 0 : trial.steps * batch);
-    train_and_tell(trial, inputs_, runner_, listener_, [&](int64_t steps) {
+                      runner_.workers() > 1 ? 0 : trial.steps * batch,
+                      inputs_.recipe.example + "s");
+    train_and_send(trial, inputs_, runner_, listener_, [&](int64_t steps) {
       if (deadline.since.seconds() > deadline.seconds) throw OutOfTime();
       progress.update(steps * batch);
     });
@@ -102,18 +102,18 @@ class FolderSearch {
 
   Outcome record(const Json& news) {
     const auto trial = news.get<Trial>();
-    auto outcome = news.get<Outcome>();
+    Outcome outcome = outcome_in(news, plan_.metric);
     const std::string result = outcome.diverged()
                                    ? fmt::format("diverged at step {}", outcome.diverged_step)
-                                   : fmt::format("{} {:.2f}%", trial.on_test ? "test" : "held out",
-                                                 100 * outcome.accuracy);
+                                   : fmt::format("{} {}", trial.on_test ? "test" : "held out",
+                                                 score_text(plan_.metric, outcome.score));
     const std::string line =
         fmt::format("run {:<4} {:>7}  {} steps  {:<20} {}", journal_.size() + 1,
                     format_duration(clock()), trial.steps, result, trial.formula);
     outcome.elapsed_seconds = since_record_.seconds();
     outcome.ranks = runner_.workers();
     since_record_ = Stopwatch();
-    journal_.add(trial, outcome, news.at("hardware").get<std::string>(),
+    journal_.add(trial, outcome, news.at("hardware").get<Hardware>(),
                  news.at("host").get<std::string>());
     listener_.note(line);
     return outcome;
@@ -143,19 +143,17 @@ class FolderSearch {
 
 }  // namespace
 
-Inputs load_child_inputs(const Request& request, Listener& listener) {
-  const RunSettings& asked = request.settings;
-  require(asked.init.empty(),
+Inputs load_child_inputs(Request request, Listener& listener) {
+  SettingSources& sources = request.sources;
+  require(!sources.chose("init"),
           "a search takes no --init: those weights suit one activation, and it tries many");
-  require(!request.chosen.contains("validation") || asked.validation > 0,
-          "a search chooses on held-out images, so --validation must be at least 1");
-  Inputs inputs = load_inputs(request, listener);
+  require(sources.flags.value("validation", 1) > 0,
+          "a search chooses on held-out examples, so --validation must be at least 1");
+  request.most_held_out = 5000;
   // A search keeps no weights to score again, so one that began without precise scores stays so.
-  if (asked.is_from_first_release()) inputs.recipe.precise_norm = false;
-  if (asked.validation == 0) {
-    hold_out(inputs, std::clamp<int64_t>(inputs.recipe.train_images / 10, 1, 5000));
-  }
-  require_training_memory(inputs.recipe, inputs.device);
+  if (request.stored) sources.stored["precise_norm"] = request.stored->precise_norm;
+  Inputs inputs = load_inputs(request, listener);
+  require_training_memory(inputs.recipe, inputs.execution.device);
   return inputs;
 }
 
@@ -165,15 +163,16 @@ Findings search_in_folder(const fs::path& folder, const Plan& plan, const Inputs
     fail("{} is busy: another process is writing to it.\nLet it finish, or choose another --out.",
          folder.string());
   });
-  require_not_theirs(folder, "search.json",
-                     {"run.json", "study.json", "candidates.csv", "finalists.csv", "report.html"});
-  runner.prepare(std::vector(proposals_per_batch, inputs.recipe), inputs.device);
-  runner.enlist(folder, inputs.recipe);
+  require_wick_folder(folder, "search.json",
+                      {"run.json", "study.json", "candidates.csv", "finalists.csv", "report.html"});
+  runner.prepare(std::vector(proposals_per_batch, inputs.recipe), inputs.execution.device);
+  runner.join(folder, inputs.recipe);
+  keep_manifest(folder, inputs.recipe, inputs.data.manifest);
   return FolderSearch(folder, plan, inputs, runner, listener, make_page).finish();
 }
 
 void trial_job(const Json& job, const Inputs& inputs, Runner& runner, Listener& listener) {
-  train_and_tell(job.get<Trial>(), inputs, runner, listener, [](int64_t) {});
+  train_and_send(job.get<Trial>(), inputs, runner, listener, [](int64_t) {});
 }
 
 }  // namespace wick::apps::search

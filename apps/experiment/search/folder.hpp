@@ -3,14 +3,14 @@
 #include <filesystem>
 #include <functional>
 
-#include <wick/apps/experiment/inputs.hpp>
+#include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/apps/experiment/runner.hpp>
 #include <wick/apps/experiment/search/search.hpp>
 
 namespace wick::apps::search {
 
 // The data of a search, of which it holds some out unless the request says how much.
-Inputs load_child_inputs(const Request& request, Listener& listener);
+Inputs load_child_inputs(Request request, Listener& listener);
 
 // Runs the search in `folder`, or goes on with the one that is there, and writes its results. It
 // comes back unfinished if its minutes run out. `make_page` gives report.html.

@@ -1,15 +1,10 @@
 #include <cmath>
 
-#include <wick/apps/experiment/machine.hpp>
+#include <wick/apps/experiment/records/migrations.hpp>
 #include <wick/apps/experiment/search/journal.hpp>
 #include <wick/core/require.hpp>
 
 namespace wick::apps::search {
-namespace {
-
-constexpr JsonFormat journal_format{record_version};
-
-}  // namespace
 
 void to_json(Json& json, const Trial& trial) {
   json = {{"formula", trial.formula},
@@ -25,9 +20,9 @@ void from_json(const Json& json, Trial& trial) {
   read_field(json, "on_test", trial.on_test);
 }
 
-Json trial_record(const Trial& trial, const Outcome& outcome) {
+Json trial_record(const Trial& trial, const Outcome& outcome, const Metric& metric) {
   Json record = trial;
-  record.update({{"accuracy", outcome.accuracy},
+  record.update({{metric.name, outcome.score},
                  {"loss", outcome.loss},
                  {"diverged_step", outcome.diverged_step},
                  {"train_losses", outcome.train_losses},
@@ -37,20 +32,22 @@ Json trial_record(const Trial& trial, const Outcome& outcome) {
   return record;
 }
 
-void from_json(const Json& record, Outcome& outcome) {
+Outcome outcome_in(const Json& record, const Metric& metric) {
+  Outcome outcome;
   const auto trial = record.get<Trial>();
-  read_field(record, "accuracy", outcome.accuracy);
+  read_field(record, metric.name, outcome.score);
   read_field(record, "loss", outcome.loss);
   read_field(record, "diverged_step", outcome.diverged_step);
   read_field(record, "train_losses", outcome.train_losses);
   read_field(record, "train_seconds", outcome.train_seconds);
   read_field(record, "elapsed_seconds", outcome.elapsed_seconds);
   if (record.contains("ranks")) read_field(record, "ranks", outcome.ranks);
-  const bool scored = outcome.accuracy >= 0 && outcome.accuracy <= 1 &&
+  const bool scored = (!metric.is_share() || (outcome.score >= 0 && outcome.score <= 1)) &&
                       (trial.on_test || std::isfinite(outcome.loss));
   require((outcome.diverged() ? outcome.diverged_step <= trial.steps : scored) &&
               std::isfinite(outcome.train_seconds + outcome.elapsed_seconds) && outcome.ranks > 0,
           "a trial has an impossible outcome");
+  return outcome;
 }
 
 Journal::Journal(const std::filesystem::path& folder, const RunSettings& recipe, const Plan& plan)
@@ -58,13 +55,13 @@ Journal::Journal(const std::filesystem::path& folder, const RunSettings& recipe,
   if (!std::filesystem::exists(path_)) return;
   RunSettings stored_recipe;
   Plan stored_plan;
-  journal_format.read(path_, [&](const Json& json) {
+  search_format.read(path_, [&](const Json& json) {
     read_field(json, "recipe", stored_recipe);
     read_field(json, "strategy", stored_plan.strategy);
     read_field(json, "units", stored_plan.units);
     read_field(json, "trials", records_);
     for (const Json& record : records_)
-      outcomes_.emplace(record.get<Trial>(), record.get<Outcome>());
+      outcomes_.emplace(record.get<Trial>(), outcome_in(record, stored_recipe.metric));
   });
 
   const auto require_same = [&](const char* flag, const auto& was, const auto& is) {
@@ -75,8 +72,8 @@ Journal::Journal(const std::filesystem::path& folder, const RunSettings& recipe,
   require_same("--units", stored_plan.units, plan.units);
   require_same("--epochs", stored_recipe.epochs, recipe.epochs);
   require(stored_recipe.precise_norm == recipe.precise_norm,
-          "{} was started {} --no-precise-norm.\nKeep to that, or use another --out.",
-          folder.string(), recipe.precise_norm ? "with" : "without");
+          "{} was started without --no-precise-norm.\nKeep to that, or use another --out.",
+          folder.string());
   require_same_settings(stored_recipe, recipe, 0, folder.string());
 }
 
@@ -85,10 +82,10 @@ const Outcome* Journal::find(const Trial& trial) const {
   return found == outcomes_.end() ? nullptr : &found->second;
 }
 
-void Journal::add(const Trial& trial, const Outcome& outcome, const std::string& hardware,
+void Journal::add(const Trial& trial, const Outcome& outcome, const Hardware& hardware,
                   const std::string& host) {
   outcomes_.emplace(trial, outcome);
-  Json record = trial_record(trial, outcome);
+  Json record = trial_record(trial, outcome, recipe_.metric);
   record["hardware"] = hardware;
   if (!host.empty()) record["host"] = host;
   records_.push_back(std::move(record));
@@ -96,15 +93,15 @@ void Journal::add(const Trial& trial, const Outcome& outcome, const std::string&
 }
 
 void Journal::save() const {
-  journal_format.write(path_, {{"version", version()},
-                               {"strategy", plan_.strategy},
-                               {"units", plan_.units},
-                               {"budget", plan_.budget},
-                               {"minutes", plan_.minutes},
-                               {"finalists", plan_.finalists},
-                               {"seeds", plan_.final_seeds},
-                               {"recipe", recipe_},
-                               {"trials", records_}});
+  search_format.write(path_, {{"version", version()},
+                              {"strategy", plan_.strategy},
+                              {"units", plan_.units},
+                              {"budget", plan_.budget},
+                              {"minutes", plan_.minutes},
+                              {"finalists", plan_.finalists},
+                              {"seeds", plan_.final_seeds},
+                              {"recipe", recipe_},
+                              {"trials", records_}});
 }
 
 }  // namespace wick::apps::search

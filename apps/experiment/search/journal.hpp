@@ -5,16 +5,17 @@
 #include <string>
 #include <vector>
 
+#include <wick/apps/experiment/machine.hpp>
 #include <wick/apps/experiment/search/search.hpp>
-#include <wick/apps/experiment/settings.hpp>
+#include <wick/apps/experiment/settings/settings.hpp>
 
 namespace wick::apps::search {
 
 // The journal and the workers keep a trial and its outcome in one JSON object.
 void to_json(Json& json, const Trial& trial);
 void from_json(const Json& json, Trial& trial);
-Json trial_record(const Trial& trial, const Outcome& outcome);
-void from_json(const Json& record, Outcome& outcome);
+Json trial_record(const Trial& trial, const Outcome& outcome, const Metric& metric);
+Outcome outcome_in(const Json& record, const Metric& metric);
 
 // search.json: a search's settings, and the outcome of every trial so far. That is all its state.
 // A search resumes by starting over, and finding here whatever it has trained before.
@@ -26,7 +27,7 @@ class Journal {
   size_t size() const { return records_.size(); }
   const Outcome* find(const Trial& trial) const;
   // Also saves. A rank gives its host, and a lone search none.
-  void add(const Trial& trial, const Outcome& outcome, const std::string& hardware,
+  void add(const Trial& trial, const Outcome& outcome, const Hardware& hardware,
            const std::string& host);
   void save() const;
 

@@ -7,13 +7,18 @@ namespace wick::apps::search {
 namespace {
 
 // Nothing if any of them diverged, as the survivors are no fair sample of the seeds.
-BySeed final_accuracies(const Candidate& candidate) {
+BySeed final_scores(const Candidate& candidate) {
   BySeed by_seed;
   for (const Outcome& outcome : candidate.finals) {
     if (outcome.diverged()) return {};
-    by_seed.emplace(std::ssize(by_seed), outcome.accuracy);
+    by_seed.emplace(std::ssize(by_seed), outcome.score);
   }
   return by_seed;
+}
+
+// Two cells, or one if the score is the loss.
+std::string score_cells(const Plan& plan, const auto& score, const auto& loss) {
+  return plan.metric.is_loss() ? fmt::format("{}", loss) : fmt::format("{},{}", score, loss);
 }
 
 const char* status_of(const Outcome& outcome) { return outcome.diverged() ? "diverged" : "done"; }
@@ -26,19 +31,19 @@ std::vector<Standing> standings(const Plan& plan, const Findings& findings) {
   std::vector<double> p_values;
   for (size_t i = 0; i < all.size(); ++i) {
     const Candidate& candidate = findings.candidates[findings.finalists[i]];
-    std::vector<double> accuracies;
+    std::vector<double> scores;
     for (const Outcome& outcome : candidate.finals) {
-      if (!outcome.diverged()) accuracies.push_back(outcome.accuracy);
+      if (!outcome.diverged()) scores.push_back(outcome.score);
     }
-    all[i] = {&candidate, estimate(accuracies),
-              static_cast<int>(candidate.finals.size() - accuracies.size())};
+    all[i] = {&candidate, estimate(scores),
+              static_cast<int>(candidate.finals.size() - scores.size())};
 
-    if (i < yardstick_count) continue;
-    for (size_t yardstick = 0; yardstick < yardstick_count; ++yardstick) {
-      Standing::Lead& lead = all[i].over[yardstick];
+    if (i < baseline_count) continue;
+    for (size_t baseline = 0; baseline < baseline_count; ++baseline) {
+      Standing::Lead& lead = all[i].over[baseline];
       lead.difference =
-          paired_difference({{final_accuracies(candidate),
-                              final_accuracies(findings.candidates[yardstick]), plan.test_images}});
+          paired_difference({{final_scores(candidate), final_scores(findings.candidates[baseline]),
+                              plan.metric.resolution(plan.test_examples)}});
       if (lead.difference.count < 2) continue;
       tested.push_back(&lead);
       p_values.push_back(lead.difference.p_value());
@@ -50,20 +55,21 @@ std::vector<Standing> standings(const Plan& plan, const Findings& findings) {
 }
 
 std::string candidates_csv(const Plan& plan, const Findings& findings) {
-  std::string csv =
-      "name,formula,status,validation_accuracy,validation_loss,steps,"
-      "short_accuracy,medium_accuracy,full_accuracy,diverged_step,seconds\n";
-  for (const size_t place : findings.ranking()) {
+  const std::string& metric = plan.metric.name;
+  std::string csv = fmt::format(
+      "name,formula,status,{0},steps,short_{1},medium_{1},full_{1},diverged_step,seconds\n",
+      score_cells(plan, "validation_" + metric, "validation_loss"), metric);
+  for (const size_t place : findings.ranking(plan.metric)) {
     const Candidate& candidate = findings.candidates[place];
     const Outcome& last = candidate.rungs.back();
-    csv += fmt::format("{},{},{},{},{},{}", candidate.name, escape_csv(candidate.formula),
-                       status_of(last), last.accuracy, last.loss,
+    csv += fmt::format("{},{},{},{},{}", candidate.name, escape_csv(candidate.formula),
+                       status_of(last), score_cells(plan, last.score, last.loss),
                        plan.steps(candidate.rungs.size() - 1));
     std::vector<Outcome> rungs = candidate.rungs;
     rungs.resize(rung_count);
     double seconds = 0;
     for (const Outcome& outcome : rungs) {
-      csv += fmt::format(",{}", outcome.accuracy);
+      csv += fmt::format(",{}", outcome.score);
       seconds += outcome.train_seconds;
     }
     csv += fmt::format(",{},{:.3f}\n", last.diverged_step, seconds);
@@ -72,15 +78,16 @@ std::string candidates_csv(const Plan& plan, const Findings& findings) {
 }
 
 std::string finalists_csv(const Plan& plan, const Findings& findings) {
-  std::string csv = "name,formula,seed,status,test_accuracy,test_loss,diverged_step,seconds\n";
+  std::string csv = fmt::format("name,formula,seed,status,{},diverged_step,seconds\n",
+                                score_cells(plan, "test_" + plan.metric.name, "test_loss"));
   for (const size_t place : findings.finalists) {
     const Candidate& candidate = findings.candidates[place];
     int64_t seed = plan.seed;
     for (const Outcome& outcome : candidate.finals) {
       csv +=
-          fmt::format("{},{},{},{},{},{},{},{:.3f}\n", candidate.name,
-                      escape_csv(candidate.formula), ++seed, status_of(outcome), outcome.accuracy,
-                      outcome.loss, outcome.diverged_step, outcome.train_seconds);
+          fmt::format("{},{},{},{},{},{},{:.3f}\n", candidate.name, escape_csv(candidate.formula),
+                      ++seed, status_of(outcome), score_cells(plan, outcome.score, outcome.loss),
+                      outcome.diverged_step, outcome.train_seconds);
     }
   }
   return csv;
@@ -90,12 +97,13 @@ Json summary_json(const Plan& plan, const Findings& findings) {
   std::vector<Json> finalists;
   for (const Standing& standing : standings(plan, findings)) {
     const Candidate& candidate = *standing.candidate;
-    finalists.push_back(Json::object({{"name", candidate.name},
-                                      {"formula", candidate.formula},
-                                      {"validation_accuracy", candidate.rungs.back().accuracy},
-                                      {"test_accuracy", standing.accuracy.mean},
-                                      {"seeds", standing.accuracy.count},
-                                      {"diverged", standing.diverged}}));
+    finalists.push_back(
+        Json::object({{"name", candidate.name},
+                      {"formula", candidate.formula},
+                      {"validation_" + plan.metric.name, candidate.rungs.back().score},
+                      {"test_" + plan.metric.name, standing.score.mean},
+                      {"seeds", standing.score.count},
+                      {"diverged", standing.diverged}}));
   }
   return {{"status", findings.finished ? "done" : "unfinished"},
           {"candidates", count_on_rung(findings, 0)},
@@ -105,7 +113,7 @@ Json summary_json(const Plan& plan, const Findings& findings) {
 }
 
 int64_t count_on_rung(const Findings& findings, size_t rung) {
-  return std::count_if(findings.candidates.begin() + yardstick_count, findings.candidates.end(),
+  return std::count_if(findings.candidates.begin() + baseline_count, findings.candidates.end(),
                        [&](const Candidate& candidate) { return candidate.rungs.size() > rung; });
 }
 

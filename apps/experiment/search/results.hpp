@@ -6,13 +6,13 @@
 
 #include <wick/apps/experiment/json.hpp>
 #include <wick/apps/experiment/search/search.hpp>
-#include <wick/apps/experiment/statistics.hpp>
+#include <wick/apps/experiment/verdict/statistics.hpp>
 
 // What a search found, as numbers.
 
 namespace wick::apps::search {
 
-// One finalist's test accuracy, over the fresh seeds.
+// One finalist's test score, over the fresh seeds.
 struct Standing {
   struct Lead {
     Estimate difference = {};  // seed by seed; empty if either side ever diverged
@@ -22,9 +22,9 @@ struct Standing {
   };
 
   const Candidate* candidate = nullptr;
-  Estimate accuracy = {};  // over the runs that did not diverge
+  Estimate score = {};  // over the runs that did not diverge
   int diverged = 0;
-  std::array<Lead, yardstick_count> over = {};  // empty for a yardstick
+  std::array<Lead, baseline_count> over = {};  // empty for a baseline
 };
 
 // In the order of findings.finalists, which the test images had no say in.
@@ -34,7 +34,7 @@ std::string candidates_csv(const Plan& plan, const Findings& findings);
 std::string finalists_csv(const Plan& plan, const Findings& findings);
 Json summary_json(const Plan& plan, const Findings& findings);
 
-// How many candidates have trained on this rung, without the yardsticks.
+// How many candidates have trained on this rung, without the baselines.
 int64_t count_on_rung(const Findings& findings, size_t rung);
 // The part of the budget that is spent.
 double full_runs(const Plan& plan, const Findings& findings);

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <optional>
 #include <tuple>
 
@@ -17,7 +18,7 @@ class Search {
 
   void run() {
     for (const char* name : {"relu", "silu"}) {
-      const Formula formula(name);
+      const Formula formula = Formula::stored(name);
       fingerprints_.insert(screen(formula).fingerprint);
       candidates_.push_back({name, formula.definition()});
     }
@@ -50,7 +51,11 @@ class Search {
       for (size_t i = 0; i < batch.size(); ++i) {
         if (!places[i]) continue;
         const Outcome& outcome = candidates_[*places[i]].rungs[0];
-        if (!outcome.diverged()) scores[i] = outcome.accuracy;
+        if (outcome.diverged()) continue;
+        // A strategy needs scores from 0 to 1, with the best the highest.
+        const bool suits = plan_.metric.is_share() && plan_.metric.higher_is_better;
+        scores[i] =
+            suits ? outcome.score : 1 / (1 + std::exp(-plan_.metric.sign() * outcome.score));
       }
       strategy->learn(batch, scores);
     }
@@ -73,7 +78,7 @@ class Search {
     }
     const size_t place = candidates_.size();
     candidates_.push_back(
-        {"f" + std::to_string(place - yardstick_count + 1), formula.definition(), components});
+        {"f" + std::to_string(place - baseline_count + 1), formula.definition(), components});
     return place;
   }
 
@@ -103,12 +108,12 @@ class Search {
     if (!within_budget(steps)) return false;
     if (plan_.minutes == 0) return true;
 
-    const int64_t yardsticks = yardstick_count;
+    const int64_t baselines = baseline_count;
     const double finals =
-        static_cast<double>(plan_.final_seeds) * expected_seconds(plan_.finalists + yardsticks, 2);
+        static_cast<double>(plan_.final_seeds) * expected_seconds(plan_.finalists + baselines, 2);
     const double explored = findings_.seconds + expected_seconds(newcomers, 0);
-    const double ended = explored + expected_seconds(medium + yardsticks, 1) +
-                         expected_seconds(full + yardsticks, 2) + finals;
+    const double ended = explored + expected_seconds(medium + baselines, 1) +
+                         expected_seconds(full + baselines, 2) + finals;
     if (ended <= 60 * plan_.minutes) return true;
     // Where time is too short for the finals, a few candidates still give something to report.
     return survivors(0) + newcomers <= proposals_per_batch && explored <= 60 * plan_.minutes / 2;
@@ -143,15 +148,15 @@ class Search {
   }
 
   int64_t survivors(size_t rung) const {
-    return std::count_if(candidates_.begin() + yardstick_count, candidates_.end(),
+    return std::count_if(candidates_.begin() + baseline_count, candidates_.end(),
                          [&](const Candidate& candidate) { return survived(candidate, rung); });
   }
 
-  // The yardsticks, and the best `count` of those that survived `rung`.
+  // The baselines, and the best `count` of those that survived `rung`.
   std::vector<size_t> with_leaders(int64_t count, size_t rung) const {
     std::vector<size_t> places{0, 1};
-    for (const size_t place : findings_.ranking()) {
-      if (place < yardstick_count || !survived(candidates_[place], rung)) continue;
+    for (const size_t place : findings_.ranking(plan_.metric)) {
+      if (place < baseline_count || !survived(candidates_[place], rung)) continue;
       if (count-- > 0) places.push_back(place);
     }
     return places;
@@ -163,7 +168,7 @@ class Search {
     train_(trials_of(places, {.formula = "", .seed = plan_.seed, .steps = steps}),
            [&](size_t i, const Outcome& outcome) {
              candidates_[places[i]].rungs.push_back(outcome);
-             if (places[i] >= yardstick_count) findings_.spent_steps += steps_taken(outcome, steps);
+             if (places[i] >= baseline_count) findings_.spent_steps += steps_taken(outcome, steps);
              findings_.seconds += outcome.elapsed_seconds;
              train_seconds_ += outcome.train_seconds;
              trained_steps_ += steps_taken(outcome, steps);
@@ -210,7 +215,7 @@ class Search {
 
 }  // namespace
 
-std::vector<size_t> Findings::ranking() const {
+std::vector<size_t> Findings::ranking(const Metric& metric) const {
   std::vector<size_t> places;
   for (size_t place = 0; place < candidates.size(); ++place) {
     if (!candidates[place].rungs.empty()) places.push_back(place);
@@ -219,7 +224,7 @@ std::vector<size_t> Findings::ranking() const {
   const auto merit = [&](size_t place) {
     const std::vector<Outcome>& rungs = candidates[place].rungs;
     if (rungs.back().diverged()) return std::tuple(size_t{0}, 0.0, 0.0, ~place);
-    return std::tuple(rungs.size(), rungs.back().accuracy, -rungs.back().loss, ~place);
+    return std::tuple(rungs.size(), metric.sign() * rungs.back().score, -rungs.back().loss, ~place);
   };
   std::ranges::sort(places, [&](size_t a, size_t b) { return merit(a) > merit(b); });
   return places;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <wick/apps/experiment/search/trial.hpp>
+#include <wick/models/tasks/task.hpp>
 
 // Which functions train, and for how long. It is successive halving, on a ladder of three rungs:
 //
@@ -23,14 +24,15 @@ namespace wick::apps::search {
 inline constexpr int64_t proposals_per_batch = 16;
 inline constexpr size_t rung_count = 3;
 inline constexpr int64_t rung_ratio = 4;
-inline constexpr size_t yardstick_count = 2;  // ReLU and SiLU, which go through every stage
+inline constexpr size_t baseline_count = 2;  // ReLU and SiLU, which go through every stage
 
 struct Plan {
   std::string strategy = "evolution";
   int64_t units = 2;
   int64_t seed = 0;
   int64_t full_steps = 0;
-  int64_t test_images = 0;
+  int64_t test_examples = 0;
+  Metric metric = image_classification().metric;
 
   int64_t budget = 24;  // in full runs, for the candidates' rungs; 0 for no limit
   double minutes = 0;   // for everything; 0 for no limit
@@ -54,8 +56,8 @@ struct Candidate {
 };
 
 struct Findings {
-  std::vector<Candidate> candidates;  // the yardsticks, and then the others as they were proposed
-  std::vector<size_t> finalists;      // places in `candidates`: the yardsticks, then the leaders
+  std::vector<Candidate> candidates;  // the baselines, and then the others as they were proposed
+  std::vector<size_t> finalists;      // places in `candidates`: the baselines, then the leaders
 
   // The proposals that did not train.
   int64_t repeated = 0;
@@ -69,8 +71,8 @@ struct Findings {
   bool finished = false;
 
   // The places of those that have trained, best first: by the highest rung that they reached, and
-  // then by accuracy on it. Those that diverged come last.
-  std::vector<size_t> ranking() const;
+  // then by the score on it. Those that diverged come last.
+  std::vector<size_t> ranking(const Metric& metric) const;
 };
 
 // How many steps it took, which is fewer than were asked for if it diverged.

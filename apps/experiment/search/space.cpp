@@ -108,7 +108,7 @@ class FormulaWriter {
 
   Decoded finish(std::string text) const {
     if (!betas_.empty()) text += fmt::format(" where {}", fmt::join(betas_, ", "));
-    return {Formula(text), components_};
+    return {Formula::stored(text), components_};
   }
 
   std::vector<std::string> betas_;

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <wick/apps/experiment/inputs.hpp>
+#include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/apps/experiment/search/trial.hpp>
 #include <wick/models/training/trainer.hpp>
 
@@ -12,8 +12,9 @@ Outcome train_trial(const Trial& trial, const Inputs& inputs,
   RunSettings settings = inputs.recipe;
   settings.activation = trial.formula;
   settings.seed = trial.seed;
-  const std::unique_ptr<Module> network = make_network(settings, inputs.device);
-  Trainer trainer(*network, inputs.data.train, inputs.normalization, settings, inputs.replay);
+  const std::unique_ptr<Module> network = make_network(settings, inputs.execution.device);
+  Trainer trainer(*network, inputs.data.train, settings.task().objective, settings,
+                  inputs.execution.replay);
   trainer.end_schedule_at(trial.steps);
 
   Outcome outcome;
@@ -29,12 +30,13 @@ Outcome train_trial(const Trial& trial, const Inputs& inputs,
   }
 
   trainer.finish([&] { on_step(trainer.step()); });
-  const Evaluation score = trainer.evaluate(trial.on_test ? inputs.data.test : inputs.validation);
+  const Evaluation score =
+      trainer.evaluate(trial.on_test ? inputs.data.test : inputs.data.validation);
   // The test images have no say in which functions count as healthy.
   if (!trial.on_test && !std::isfinite(score.loss)) {
     return {.diverged_step = trial.steps, .train_seconds = outcome.train_seconds};
   }
-  outcome.accuracy = score.accuracy;
+  outcome.score = score.accuracy;
   outcome.loss = score.loss;
   return outcome;
 }

@@ -22,7 +22,7 @@ struct Trial {
   std::string formula;
   int64_t seed = 0;
   int64_t steps = 0;     // the learning rate's schedule is fitted to these
-  bool on_test = false;  // scored on the test images, and not on the held-out ones
+  bool on_test = false;  // scored on the test examples, and not on the held-out ones
 
   bool operator==(const Trial&) const = default;
   bool operator<(const Trial& other) const {
@@ -32,7 +32,7 @@ struct Trial {
 };
 
 struct Outcome {
-  double accuracy = not_measured;
+  double score = not_measured;
   double loss = not_measured;
   int64_t diverged_step = 0;              // from 1: the first whose loss was not finite
   std::vector<double> train_losses = {};  // the means of up to ten equal parts of the run

@@ -1,5 +1,5 @@
-#include <wick/apps/experiment/jobs.hpp>
 #include <wick/apps/experiment/machine.hpp>
+#include <wick/apps/experiment/runner.hpp>
 #include <wick/tests/apps/cluster/results.hpp>
 
 namespace wick::test {
@@ -11,7 +11,7 @@ TEST_CASE("two jobs give the results of one, also after a kill and a Ctrl-C") {
   place.run(command + "one");
   CHECK(contains(place.run(command + "two --jobs 2").err, "8 to train on 2 workers"));
   check_same_study(place, "two", "one");
-  for (const apps::RunRecord& run : apps::read_study(place / "two").runs) CHECK(run.host.empty());
+  for (const apps::RunRecord& run : apps::read_study(place / "two").runs) CHECK(run.hosts.empty());
 
   for (const int signal : {SIGKILL, SIGINT}) {
     Process process = place.start(command + "stopped --jobs 2");
@@ -37,9 +37,9 @@ TEST_CASE("jobs divide many cores, within memory, unless the user has chosen the
   const int threads_before = get_num_threads();
   apps::RunSettings run;
   run.model = "resnet8";
-  run.image_shape = {8, 8, 3};
-  run.classes = 2;
-  run.train_images = run.batch_size;
+  run.input_shape = {8, 8, 3};
+  run.outputs = 2;
+  run.train_examples = run.batch_size;
   // The workers, and the threads of each.
   const auto division = [&](int cores, size_t runs, const apps::Jobs::Options& options = {}) {
     set_num_threads(cores);
@@ -57,7 +57,7 @@ TEST_CASE("jobs divide many cores, within memory, unless the user has chosen the
   CHECK(division(16, 100, {.keep_threads = true}) == std::vector{1, 16});
   CHECK(division(2, 100, {.count = 3, .keep_threads = true}) == std::vector{3, 2});
 
-  run.train_images = run.batch_size = 1'000'000'000;
+  run.train_examples = run.batch_size = 1'000'000'000;
   CHECK(division(16, 100) == std::vector{1, 16});
   CHECK_THROWS_WITH(division(16, 100, {.count = 2}), doctest::Contains("--jobs 2 needs"));
   set_num_threads(threads_before);
@@ -66,8 +66,8 @@ TEST_CASE("jobs divide many cores, within memory, unless the user has chosen the
 TEST_CASE("a job that fails stops the others, and its error is the one that is reported") {
   apps::Jobs jobs({.count = 2, .keep_threads = true});
   apps::RunSettings run;
-  run.image_shape = {8, 8, 3};
-  run.classes = run.train_images = 2;
+  run.input_shape = {8, 8, 3};
+  run.outputs = run.train_examples = 2;
   jobs.prepare({run, run}, Device::cpu());
   const auto work = [&](size_t job) {
     require(job == 0, "job {} has failed", job);

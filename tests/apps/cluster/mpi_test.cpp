@@ -45,7 +45,7 @@ TEST_CASE("three ranks give the results of a lone study, longest first, and repo
     CHECK(ending.err.substr(first_run + 8, 8) == "resnet14");
   }
   for (const apps::RunRecord& run : apps::read_study(place / "ranks").runs) {
-    CHECK(run.host == apps::host_name());
+    CHECK(run.hosts == std::vector{apps::host_name()});
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include <wick/apps/experiment/study_record.hpp>
+#include <wick/apps/experiment/records/study_record.hpp>
 #include <wick/tests/apps/program.hpp>
 
 namespace wick::test {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include <wick/apps/cli/cluster/host.hpp>
-#include <wick/apps/experiment/folder.hpp>
 #include <wick/apps/experiment/machine.hpp>
-#include <wick/apps/experiment/study_runs.hpp>
+#include <wick/apps/experiment/records/folder.hpp>
+#include <wick/apps/experiment/study/study.hpp>
 #include <wick/core/random.hpp>
 #include <wick/tests/apps/cluster/results.hpp>
 
@@ -26,7 +26,7 @@ TEST_CASE("two shards at once give the results of a lone study, and only they na
   CHECK(study.timings.size() == 2);
   CHECK(study.commands == std::vector{"wick " + command + "shards"});
   for (const apps::RunRecord& run : study.runs) {
-    CHECK(run.host == apps::host_name());
+    CHECK(run.hosts == std::vector{apps::host_name()});
     CHECK(!contains(place.read("lone/" + run.folder + "/run.json"), "host"));
   }
 }
@@ -74,8 +74,8 @@ TEST_CASE("shards hold every run once, and differ in work by one run at most") {
     for (size_t i = 0; i < runs.size(); ++i) {
       runs[i].folder = std::to_string(i);
       runs[i].settings.model = fmt::format("resnet{}", 8 + 6 * below(9));
-      runs[i].settings.image_shape = {32, 32, 3};
-      runs[i].settings.train_images = 100;
+      runs[i].settings.input_shape = {32, 32, 3};
+      runs[i].settings.train_examples = 100;
       longest = std::max(longest, apps::multiply_adds(runs[i].settings));
     }
     std::multiset<std::string> seen;

@@ -139,7 +139,7 @@ TEST_CASE("an extended study keeps the verdict that it had at each length") {
   CHECK_FALSE(contains(markdown_of(study), "Verdicts by length"));
   study.looks.push_back(study.look());
   for (RunRecord& run : study.runs) {
-    run.metrics.push_back({.epoch = 3, .test_accuracy = 0.9});
+    run.metrics.push_back({.epoch = 3, .test_score = 0.9});
     run.settings.epochs = 3;
   }
   study.recipe.epochs = 3;

@@ -30,10 +30,10 @@ const Entry& entry(const Analysis& analysis, int activation) {
 
 // Activations that share each seed's luck, and of which only silu may truly differ from the rest.
 MadeUpStudy simulate(Random& random, const std::vector<std::string>& activations, int models,
-                     int seeds, int64_t test_images, double silu_gain) {
+                     int seeds, int64_t test_examples, double silu_gain) {
   MadeUpStudy study = empty_study();
-  study.recipe.test_images = test_images;
-  const auto images = static_cast<double>(test_images);
+  study.recipe.test_examples = test_examples;
+  const auto images = static_cast<double>(test_examples);
   for (int model = 0; model < models; ++model) {
     study.recipe.model = "resnet" + std::to_string(8 + 6 * model);
     for (int seed = 0; seed < seeds; ++seed) {
@@ -69,7 +69,7 @@ TEST_CASE("a study's intervals and paired tests match SciPy") {
     std::swap(study.runs[0], study.runs[1]);  // pairs go by seed, whatever the order
     const Analysis analysis = analyse(study);
 
-    const Estimate own = entry(analysis, 1).runs().at_end(&EpochMetrics::test_accuracy);
+    const Estimate own = entry(analysis, 1).runs().at_end(&EpochRecord::test_score);
     const Comparison& comparison = entry(analysis, 1).accuracy.at(0);
     for (const auto& [key, found] :
          {std::pair("interval", own), std::pair("difference_interval", comparison.difference)}) {
@@ -99,7 +99,7 @@ TEST_CASE("about 5% at most of studies with no true difference report one" *
           doctest::skip(test::is_sanitized)) {
   struct Design {
     std::vector<std::string> activations;
-    int baselines, models, seeds, test_images;
+    int baselines, models, seeds, test_examples;
   };
   constexpr int studies = 2000;  // so the share has a standard error of 0.5%
   const std::vector<std::string> eleven{"relu",    "silu",    "cosx",     "maxsig",
@@ -111,8 +111,8 @@ TEST_CASE("about 5% at most of studies with no true difference report one" *
         Design{{"relu", "silu", "gelu", "mish"}, 2, 3, 3, 10000}, Design{eleven, 1, 1, 3, 10000}}) {
     int reported = 0;
     for (int i = 0; i < studies; ++i) {
-      MadeUpStudy study =
-          simulate(random, design.activations, design.models, design.seeds, design.test_images, 0);
+      MadeUpStudy study = simulate(random, design.activations, design.models, design.seeds,
+                                   design.test_examples, 0);
       study.baselines.assign(design.activations.begin(),
                              design.activations.begin() + design.baselines);
       reported += reports_a_difference(study) ? 1 : 0;
@@ -142,7 +142,7 @@ TEST_CASE("at most a tenth of studies that grow from 2 seeds to 10 report a fals
   for (int i = 0; i < studies; ++i) {
     const StudyRecord whole = simulate(random, {"relu", "silu"}, 1, 10, 10000, 0);
     MadeUpStudy study = empty_study();
-    std::vector<Look> looks;
+    std::vector<InterimAnalysis> looks;
     bool with_looks = false;
     bool without = false;
     for (int seeds = 2; seeds <= 10; looks.push_back({int64_t{2} * seeds++, {2}})) {
@@ -165,10 +165,10 @@ TEST_CASE("a study with precise scores uses those alone") {
   MadeUpStudy study = empty_study();
   study.recipe.precise_norm = true;
   add_runs(study, "relu", {0.1, 0.1, 0.1});
-  study.runs[0].precise = {{.epoch = 1, .test_accuracy = 0.3}, {.epoch = 2, .test_accuracy = 0.8}};
-  study.runs[1].precise = {{.epoch = 1, .test_accuracy = 0.3}};
+  study.runs[0].precise = {{.epoch = 1, .test_score = 0.3}, {.epoch = 2, .test_score = 0.8}};
+  study.runs[1].precise = {{.epoch = 1, .test_score = 0.3}};
   const Analysis analysis = analyse(study);
-  CHECK(entry(analysis, 0).runs().at_end(&EpochMetrics::test_accuracy).mean == 0.8);
+  CHECK(entry(analysis, 0).runs().at_end(&EpochRecord::test_score).mean == 0.8);
   CHECK(analysis.unscored == 2);
 }
 
@@ -228,7 +228,7 @@ TEST_CASE("models go by depth within their family, in whatever order they were a
 
 TEST_CASE("two seeds that happen to differ by the same one image prove nothing") {
   MadeUpStudy study = empty_study();
-  study.recipe.test_images = 8;
+  study.recipe.test_examples = 8;
   add_runs(study, "relu", {0.5, 0.25});
   add_runs(study, "silu", {0.625, 0.375});
   CHECK_FALSE(reports_a_difference(study));
@@ -238,7 +238,7 @@ TEST_CASE("a rate is chosen on held-out images, and never on the test set") {
   MadeUpStudy study = empty_study();
   study.recipe.validation = 100;
   const auto add = [&](double lr, int64_t seed, double held_out, double test) {
-    add_run(study, "relu", seed, test, lr).metrics.back().validation_accuracy = held_out;
+    add_run(study, "relu", seed, test, lr).metrics.back().validation_score = held_out;
   };
   add(0.1, 0, 0.6, 0.9);
   add(0.01, 0, 0.7, 0.5);
@@ -259,7 +259,7 @@ TEST_CASE("a rate is chosen on held-out images, and never on the test set") {
   }
   SUBCASE("with nothing held out, the first stands") {
     for (RunRecord& run : study.runs) run.settings.validation = 0;
-    study.runs[0].metrics.back().test_accuracy = 0.1;
+    study.runs[0].metrics.back().test_score = 0.1;
     expected = 0.1;
   }
   const Analysis analysis = analyse(study);

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include <wick/apps/experiment/diagnostics.hpp>
+#include <wick/apps/experiment/run/diagnostics.hpp>
 #include <wick/layers/layers.hpp>
 
 namespace wick::apps {
@@ -13,8 +13,10 @@ TEST_CASE("diagnostics are the moments, flat shares and gradient that one works 
   linear.weight.detach().copy_(Tensor::from({1, 0, 0, 1}, Shape{2, 2}));
   network.append<Activation>("a*relu(x) where a=2");
   // The second channel is dead, and the first is flat for one image. The logits are (2, 0), (0, 0).
-  const Batch batch{Tensor::from({1, -1, -3, -2}, Shape{2, 2}), Tensor::zeros({2}, DType::int64)};
-  const std::vector<LayerDiagnostics> rows = diagnose(network, batch);
+  const Minibatch batch{Tensor::from({1, -1, -3, -2}, Shape{2, 2}),
+                        Tensor::zeros({2}, DType::int64)};
+  const std::vector<LayerDiagnostics> rows =
+      diagnose(network, batch, image_classification().objective({}).loss);
   REQUIRE(rows.size() == 1);
   CHECK(rows[0].layer == "1");
   CHECK(rows[0].mean == doctest::Approx(0.5));

@@ -9,7 +9,7 @@
 
 #include <wick/apps/document/escape.hpp>
 #include <wick/apps/document/pdf.hpp>
-#include <wick/apps/experiment/results.hpp>
+#include <wick/apps/experiment/records/results.hpp>
 #include <wick/apps/report/report.hpp>
 #include <wick/apps/report/sections.hpp>
 #include <wick/core/support/files.hpp>
@@ -169,7 +169,7 @@ TEST_CASE("the report leads with the answer, which names its recipe") {
 
 TEST_CASE("where it cannot tell, the answer says how many seeds would") {
   MadeUpStudy study = relu_and_silu();
-  study.runs.back().metrics.back().test_accuracy = 0.78;
+  study.runs.back().metrics.back().test_score = 0.78;
   const int seeds = analyse(study).models[0].entries[1].accuracy[0].seeds_needed();
   CHECK(Rendered(study).says("points). Settling that would take about " + std::to_string(seeds) +
                              " seeds."));
@@ -259,8 +259,8 @@ TEST_CASE("the words agree with the table when seeds are unequal, or the baselin
 
 TEST_CASE("different versions and hardware are flagged, even within one resumed run") {
   MadeUpStudy study = relu_and_silu();
-  study.runs[0].version = "1.0 + 1.1";
-  study.runs[1].hardware = "slide rule";
+  study.runs[0].versions = {"1.0", "1.1"};
+  study.runs[1].hardware = {{"slide rule"}};
   const Rendered report(study);
   check_well_formed(report);
   CHECK(report.says("different versions of wick"));
@@ -273,8 +273,8 @@ TEST_CASE("a best rate at the edge of the list is flagged") {
   MadeUpStudy study = empty_study();
   study.recipe.validation = 100;
   for (const double lr : {0.001, 0.01, 0.1}) {
-    add_run(study, "relu", 0, 0.8, lr).metrics.back().validation_accuracy = lr;
-    add_run(study, "silu", 0, 0.8, lr).metrics.back().validation_accuracy = lr == 0.01 ? 0.7 : 0.6;
+    add_run(study, "relu", 0, 0.8, lr).metrics.back().validation_score = lr;
+    add_run(study, "silu", 0, 0.8, lr).metrics.back().validation_score = lr == 0.01 ? 0.7 : 0.6;
   }
   const Rendered report(study);
   check_well_formed(report);
@@ -339,7 +339,10 @@ TEST_CASE("users' text stays text in every format") {
   for (const std::string& text : {formula, Formula("_my_f_ = x*x").text()}) {
     add_runs(study, text, {0.8, 0.81});
   }
-  for (RunRecord& run : study.runs) run.version = run.hardware = hostile;
+  for (RunRecord& run : study.runs) {
+    run.versions = {hostile};
+    run.hardware = {{hostile}};
+  }
   study.runs[0].learned = {{hostile, "a_1", {1}}};
   study.baselines = {formula};
   study.timings = {{hostile, "resnet20", hostile, hostile, 1, {{formula, {1, 2}}}}};
@@ -363,7 +366,7 @@ TEST_CASE("a study's folder gets its report") {
   CHECK(fs::is_empty(folder.path));
 
   MadeUpStudy study = relu_and_silu();
-  study.runs[0].hardware = "slide rule";
+  study.runs[0].hardware = {{"slide rule"}};
   folder.save(study);
   apps::write_results_and_report(folder.path, silent);
   const Rendered report(study, Names::proper);

@@ -17,10 +17,10 @@ inline MadeUpStudy empty_study() {
   MadeUpStudy study;
   study.recipe.epochs = 2;
   study.recipe.precise_norm = false;  // so that a run's result is its last row
-  study.recipe.train_images = 1280;
-  study.recipe.test_images = 10000;
-  study.recipe.image_shape = {32, 32, 3};
-  study.recipe.classes = 10;
+  study.recipe.train_examples = 1280;
+  study.recipe.test_examples = 10000;
+  study.recipe.input_shape = {32, 32, 3};
+  study.recipe.outputs = 10;
   study.baselines = {"relu"};
   study.commands = {"wick study --out somewhere"};
   return study;
@@ -41,8 +41,8 @@ inline RunRecord& add_run(MadeUpStudy& study, const std::string& activation, int
     run.metrics.push_back({epoch, 1 - so_far, so_far, 1.1 - so_far, so_far, 1});
   }
   run.train_seconds = static_cast<double>(study.recipe.epochs);
-  run.version = "1.0";
-  run.hardware = "abacus";
+  run.versions = {"1.0"};
+  run.hardware = {{"abacus"}};
   return run;
 }
 

@@ -44,7 +44,7 @@ Score closeness_to(const std::string& hidden) {
   return [target, spread = spread_of(target)](const Trial& trial) {
     const double distance = mean(abs(curve_of(trial.formula) - target)).item() / spread;
     if (!std::isfinite(distance)) return Outcome{.diverged_step = 1};
-    return Outcome{.accuracy = 1 / (1 + distance), .loss = distance};
+    return Outcome{.score = 1 / (1 + distance), .loss = distance};
   };
 }
 
@@ -64,8 +64,8 @@ std::vector<double> ten_nearest(const std::string& strategy, int64_t seed) {
   const Findings findings = search_with(plan, closeness_to(hidden_function(seed)));
   CHECK(count_on_rung(findings, 0) == 400);
   std::vector<double> distances;
-  for (const size_t place : findings.ranking()) {
-    if (place >= yardstick_count) distances.push_back(findings.candidates[place].rungs[0].loss);
+  for (const size_t place : findings.ranking(Plan().metric)) {
+    if (place >= baseline_count) distances.push_back(findings.candidates[place].rungs[0].loss);
   }
   distances.resize(10);
   return distances;
@@ -74,12 +74,12 @@ std::vector<double> ten_nearest(const std::string& strategy, int64_t seed) {
 TEST_CASE("a finalist that leads by one test image on two seeds has not won") {
   const auto finalist = [](double lead) {
     return Candidate{
-        .name = "", .formula = "", .finals = {{.accuracy = 0.25 + lead}, {.accuracy = 0.5 + lead}}};
+        .name = "", .formula = "", .finals = {{.score = 0.25 + lead}, {.score = 0.5 + lead}}};
   };
   const Findings findings{.candidates = {finalist(0), finalist(0), finalist(1.0 / 32)},
                           .finalists = {0, 1, 2}};
-  CHECK_FALSE(standings({.test_images = 32}, findings)[2].over[0].is_clear());
-  CHECK(standings({.test_images = 32'000}, findings)[2].over[0].is_clear());
+  CHECK_FALSE(standings({.test_examples = 32}, findings)[2].over[0].is_clear());
+  CHECK(standings({.test_examples = 32'000}, findings)[2].over[0].is_clear());
 }
 
 TEST_CASE("the controller and evolution each beat random search, with as much training" *
@@ -124,10 +124,10 @@ TEST_CASE("the budget buys 16 short runs and 4 medium ones for each full one") {
   CHECK(findings.not_finite > 0);
 
   // This score is the same on every rung, so a higher rung holds none but better functions.
-  std::vector<size_t> ranking = findings.ranking();
-  std::erase_if(ranking, [](size_t place) { return place < yardstick_count; });
+  std::vector<size_t> ranking = findings.ranking(Plan().metric);
+  std::erase_if(ranking, [](size_t place) { return place < baseline_count; });
   CHECK(std::ranges::is_sorted(ranking, std::greater(), [&](size_t place) {
-    return findings.candidates[place].rungs[0].accuracy;
+    return findings.candidates[place].rungs[0].score;
   }));
   CHECK(findings.finalists == std::vector<size_t>{0, 1, ranking[0], ranking[1], ranking[2]});
   for (size_t place = 0; place < findings.candidates.size(); ++place) {
@@ -187,7 +187,7 @@ TEST_CASE("the report says who beat whom, and when nothing did") {
       double level = 0.5;
       if (trial.formula == "relu(x)") level = relu;
       if (trial.formula == "x*sigmoid(x)") level = silu;
-      return Outcome{.accuracy = level + noise * random.normal(), .loss = 1};
+      return Outcome{.score = level + noise * random.normal(), .loss = 1};
     });
     return SearchReport{RunSettings(), small_plan, findings, "cifar10"}.text();
   };

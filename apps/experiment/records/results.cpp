@@ -1,0 +1,88 @@
+#include <cmath>
+#include <limits>
+
+#include <fmt/format.h>
+
+#include <wick/apps/experiment/records/folder.hpp>
+#include <wick/apps/experiment/records/generated_files.hpp>
+#include <wick/apps/experiment/records/results.hpp>
+#include <wick/core/formula.hpp>
+#include <wick/core/support/text.hpp>
+
+namespace wick::apps {
+
+namespace {
+
+// Where the metric is the loss, two entries name one column.
+Json results_of(const RunRecord& run) {
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  const RunSettings& settings = run.settings;
+  const std::string& metric = settings.metric.name;
+  const Formula formula = Formula::stored(settings.activation);
+  EpochRecord last{0, nan, nan, nan, nan, nan, nan, nan};
+  EpochRecord saved = last;
+  if (run.status == RunStatus::done) last = run.metrics.back();
+  if (run.result() != nullptr) saved = *run.result();
+  const bool held_out = settings.validation > 0;
+  return Json::object({{"activation", formula.name()},
+                       {"model", settings.model},
+                       {"depth", model_title(settings.model).depth},
+                       {"data", settings.data},
+                       {"seed", settings.seed},
+                       {"lr", settings.lr},
+                       {"status", to_string(run.status)},
+                       {"test_" + metric, saved.test_score},
+                       {"train_loss", last.train_loss},
+                       {"test_loss", saved.test_loss},
+                       {"seconds", run.train_seconds},
+                       {"evaluation_seconds", run.evaluation_seconds},
+                       {"train_" + metric, last.train_score},
+                       {"validation_" + metric, held_out ? saved.validation_score : nan},
+                       {"validation_loss", held_out ? saved.validation_loss : nan},
+                       {"epochs", std::ssize(run.metrics)},
+                       {"diverged_step", run.diverged_step},
+                       {"formula", formula.definition()},
+                       {"folder", run.folder},
+                       {"running_" + metric, last.test_score},
+                       {"running_loss", last.test_loss}});
+}
+
+std::string csv_text(const Json& value) {
+  if (value.is_string()) return escape_csv(value.get<std::string>());
+  return value.is_number_float() ? fmt::to_string(value.get<double>()) : value.dump();
+}
+
+}  // namespace
+
+Json results_json(const StudyRecord& study) {
+  Json rows = Json::array();
+  for (const RunRecord& run : study.runs) {
+    if (run.status != RunStatus::unfinished) rows.push_back(results_of(run));
+  }
+  return rows;
+}
+
+std::string results_csv(const StudyRecord& study) {
+  Json columns = Json::object();  // those of every metric in the study
+  for (const RunSettings& recipe : study.recipes()) {
+    RunRecord run;
+    run.settings = recipe;
+    columns.update(results_of(run));
+  }
+  std::string csv;
+  for (const auto& column : columns.items()) csv += escape_csv(column.key()) + ',';
+  csv.back() = '\n';
+  for (const Json& row : results_json(study)) {
+    for (const auto& column : columns.items())
+      csv += csv_text(row.value(column.key(), Json(NAN))) + ',';
+    csv.back() = '\n';
+  }
+  return csv;
+}
+
+void write_results(const std::filesystem::path& folder, Listener& listener) {
+  const FolderLock lock(folder, listener);
+  write_generated(folder, {{"results.csv", results_csv(read_study(folder))}}, listener);
+}
+
+}  // namespace wick::apps

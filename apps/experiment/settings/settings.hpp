@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <wick/apps/experiment/json.hpp>
+#include <wick/models/families.hpp>
+
+namespace wick::apps {
+
+// Everything that decides a run's results, apart from the device and the number of threads: how it
+// trains, which data it chose, what that data turned out to be, and the network.
+struct RunSettings : Recipe, DataChoice, DataFacts {
+  std::string model = "resnet20";
+  std::string activation = "relu";  // a Formula's text()
+  double dropout = 0;
+  bool freeze = false;  // train the classifier alone
+  std::string kernels = "fast";
+
+  // First weights are known by name and checksum, so they are free to move.
+  std::string init;  // empty for random weights
+  std::string init_checksum;
+  std::string init_metadata;  // a checksum of their class names, mean and standard deviation
+
+  // From the task, so that a program which lacks the model's family can still report on the run.
+  Metric metric = image_classification().metric;
+  std::string example = image_classification().example;
+
+  bool operator==(const RunSettings&) const = default;
+  int64_t examples_per_step() const { return std::min(batch_size, train_examples); }
+  const Task& task() const { return family_of(model).task; }
+  ModelOptions model_options() const {
+    return {model, Formula::stored(activation), input_shape, outputs, dropout, reading};
+  }
+};
+
+// A row of the table from which the flags, the files' keys and the checks on resuming are made.
+struct Setting {
+  template <class T>
+  using Member = T RunSettings::*;
+
+  // Which runs of a study share a setting. A fact is found out, and not chosen.
+  enum class Scope { run, family, data, study, fact };
+  // Whether its value is part of a run's identity, which names default folders and guards
+  // checkpoints. Files may leave out a setting that is not `always`, and it then has its default.
+  enum class Identity { always, unless_default, never };
+
+  std::string key;
+  std::variant<Member<bool>, Member<std::optional<bool>>, Member<int64_t>, Member<double>,
+               Member<std::string>, Member<Shape>, Member<Metadata>, Member<Metric>>
+      member;
+  Scope scope = Scope::fact;
+  Identity identity = Identity::always;
+  std::string help = {};  // of its flag, which a fact lacks
+  double least = -HUGE_VAL;
+  double most = HUGE_VAL;
+  std::vector<std::string> choices = {};
+
+  // Whether the user can choose it for a whole study.
+  bool is_shared() const { return scope != Scope::run && scope != Scope::fact; }
+  Json of(const RunSettings& settings) const;
+  // From the member of that object which has its key.
+  void read(const Json& object, RunSettings& settings) const;
+  // Such as "--batch-size", or for what is on by default, "--no-shuffle".
+  std::string flag() const;
+  // What gives it the value that it has there: " --batch-size 64" or " --nesterov".
+  std::string as_typed(const RunSettings& settings) const;
+};
+
+const std::vector<Setting>& setting_table();
+
+void to_json(Json& json, const RunSettings& settings);
+void from_json(const Json& json, RunSettings& settings);
+
+// A checksum of a run's identity. It stays the same when wick gains a setting.
+std::string settings_checksum(RunSettings settings);
+
+// Refuses, by name, whatever `wanted` changes in the settings that `folder` was started with. At a
+// constant rate the epochs may change, to no fewer than are done.
+void require_same_settings(const RunSettings& stored, const RunSettings& wanted,
+                           int64_t epochs_done, const std::string& folder);
+
+}  // namespace wick::apps

@@ -1,0 +1,180 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include <wick/apps/experiment/records/folder.hpp>
+#include <wick/apps/experiment/run/run.hpp>
+#include <wick/apps/experiment/study/plan.hpp>
+#include <wick/core/formula.hpp>
+#include <wick/core/require.hpp>
+
+// Adding a command's runs to the study that a folder holds.
+
+namespace wick::apps {
+namespace {
+
+// Each activation's text, by the name that tables show for it.
+std::map<std::string, std::string> activations_by_name(const std::vector<RunRecord>& runs) {
+  std::set<std::string> texts;
+  std::map<std::string, std::string> by_name;
+  for (const RunRecord& run : runs) {
+    const std::string& text = run.settings.activation;
+    if (!texts.insert(text).second) continue;
+    const auto [entry, is_new] = by_name.emplace(Formula::stored(text).name(), text);
+    require(is_new, "two activations of this study are called {}:\n  {}\n  {}\nRename the second.",
+            entry->first, entry->second, text);
+  }
+  return by_name;
+}
+
+// A baseline is given by its name or by its formula.
+std::string find_baseline(const std::string& typed,
+                          const std::map<std::string, std::string>& by_name) {
+  if (by_name.contains(typed)) return by_name.at(typed);
+  std::vector<std::string> names;
+  std::string text;
+  try {
+    text = Formula::stored(typed).text();
+  } catch (const Error&) {
+    text.clear();  // a misspelt name, for which the message below is the better one
+  }
+  for (const auto& [name, its_text] : by_name) {
+    if (its_text == text) return text;
+    names.push_back(name);
+  }
+  fail("--baseline {} is not among the study's activations: {}.\nAdd it to --activations.", typed,
+       fmt::to_string(fmt::join(names, ", ")));
+}
+
+// The recipe, for the same model, activation, rate and seed as `run` has.
+RunSettings under_recipe(RunSettings recipe, const RunSettings& run) {
+  std::tie(recipe.data, recipe.model, recipe.activation, recipe.lr, recipe.seed) = key_of(run);
+  return recipe;
+}
+
+// The stored study takes the part's name for its data set, and must agree with its recipe.
+void match_part(StudyRecord& study, const StudyPart& part, const StudyPlan& plan) {
+  const RunSettings& wanted = part.inputs.recipe;
+  for (const RunSettings& stored : study.recipes()) {
+    if (stored.data != part.stored_data && stored.data_checksum != wanted.data_checksum) continue;
+    for (RunRecord& run : study.runs) {
+      if (run.settings.data == stored.data) run.settings.data = wanted.data;
+    }
+    for (ModelTiming& timing : study.timings) {
+      if (timing.data == stored.data) timing.data = wanted.data;
+    }
+  }
+  const std::string folder = plan.folder.string();
+  for (const RunSettings& stored : study.recipes()) {
+    if (!part.holds(stored)) {
+      require(
+          stored.data != wanted.data || stored.content.empty() || stored.content == wanted.content,
+          "{} has a data set called {} already, with other contents. Rename the new one.", folder,
+          wanted.data);
+      continue;
+    }
+    require_same_settings(stored, under_recipe(wanted, stored), 0, folder);
+    // Other epochs reopen every finished run, which a forgotten flag should not do.
+    require(plan.options.request.sources.chose("epochs") || stored.epochs == wanted.epochs,
+            "{0} was started with --epochs {1}. Give --epochs {1} to add to it, or --epochs {2} to "
+            "change every run to that.",
+            folder, stored.epochs, wanted.epochs);
+  }
+}
+
+// Gives the study's runs the plan's length and kind of score.
+void update_runs(StudyRecord& study, const StudyPlan& plan) {
+  for (RunRecord& run : study.runs) {
+    const int64_t length_before = run.settings.epochs;
+    const std::filesystem::path folder = plan.folder / run.folder;
+    const Inputs* inputs = plan.inputs_of(run.settings);
+    if (inputs != nullptr) run.settings = under_recipe(inputs->recipe, run.settings);
+    run.settings.precise_norm = plan.parts[0].inputs.recipe.precise_norm;
+    if (run.settings.epochs != length_before) read_progress(folder, run);
+    require(run.settings.epochs >= length_before || run.status != RunStatus::done ||
+                run.result() != nullptr || can_be_completed(folder, run.settings),
+            "{} has no precise score at epoch {}, and has been trained further.\nGive a number of "
+            "--epochs at which it finished, or add --no-precise-norm.",
+            folder.string(), run.settings.epochs);
+  }
+}
+
+void add_new_runs(StudyRecord& study, const StudyPlan& plan) {
+  std::set<RunKey> listed;
+  std::set<std::string> data;
+  for (const RunRecord& run : study.runs) {
+    listed.insert(key_of(run.settings));
+    data.insert(run.settings.data);
+  }
+  for (const StudyPart& part : plan.parts) data.insert(part.inputs.recipe.data);
+  for (RunRecord run : plan.runs) {
+    if (!listed.insert(key_of(run.settings)).second) continue;
+    run.folder =
+        (data.size() > 1 ? data_folder_prefix(run.settings) : "") + run_folder_name(run.settings);
+    read_progress(plan.folder / run.folder, run);  // it may have been trained elsewhere
+    study.runs.push_back(std::move(run));
+  }
+}
+
+void require_choosable_rates(const StudyRecord& study, const std::string& folder) {
+  std::map<std::pair<std::string, std::string>, double> first_rates;
+  for (const RunRecord& run : study.runs) {
+    const RunSettings& s = run.settings;
+    const double first = first_rates.try_emplace({s.data, family_key(s.model)}, s.lr).first->second;
+    require(s.lr == first || s.validation > 0,
+            "{} would have runs at --lr {} and at {}, but no held-out {}s to choose between "
+            "them on.\nKeep to one rate, or start a study with --validation in another --out.",
+            folder, first, s.lr, s.example);
+  }
+}
+
+}  // namespace
+
+StudyRecord StudyPlan::extended() const {
+  require(!std::filesystem::exists(folder / "run.json"),
+          "{} holds a single run, not a study. Choose another --out.", folder.string());
+  StudyRecord study;
+  study.default_baseline = true;
+  if (holds_study(folder)) {
+    study = read_study(folder);
+  } else {
+    require_wick_folder(folder, "study.json",
+                        {"results.csv", "report.html", "report.md", "tables.tex", "tables",
+                         "figures.tex", "figures"});
+  }
+  const InterimAnalysis before = study.look();
+  const bool was_complete = before.runs > 0 && std::ranges::count(study.runs, RunStatus::unfinished,
+                                                                  &RunRecord::status) == 0;
+
+  for (const StudyPart& part : parts) match_part(study, part, *this);
+  update_runs(study, *this);
+  add_new_runs(study, *this);
+  for (const RunRecord& run : study.runs) {
+    if (run.status == RunStatus::unfinished) open_run(folder / run.folder, run.settings);
+  }
+  require_choosable_rates(study, folder.string());
+  // A complete study has shown its verdicts, so more training is another chance of a false one.
+  if (was_complete && study.look() != before) study.looks.push_back(before);
+
+  const auto by_name = activations_by_name(study.runs);
+  if (!options.baselines.empty()) {
+    study.default_baseline = false;
+    study.baselines.clear();
+    for (const std::string& typed : options.baselines) {
+      study.baselines.push_back(find_baseline(typed, by_name));
+    }
+    remove_repeats(study.baselines);
+  }
+  const SettingSources& sources = options.request.sources;
+  const RunSettings chosen = merge_settings(sources);
+  for (const Setting& setting : setting_table()) {
+    if (setting.is_shared() && sources.chose(setting.key))
+      study.chosen[setting.key] = setting.of(chosen);
+  }
+  if (!options.rates.empty()) study.chosen["lr"] = options.rates;
+  if (!options.preset.empty()) study.preset = options.preset;
+  study.add_command(options.command_line);
+  return study;
+}
+
+}  // namespace wick::apps

@@ -1,0 +1,150 @@
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include <wick/apps/experiment/settings/presets.hpp>
+#include <wick/apps/experiment/study/plan.hpp>
+#include <wick/core/formula.hpp>
+#include <wick/core/require.hpp>
+
+namespace wick::apps {
+
+namespace {
+
+constexpr int64_t max_runs = 100'000;
+
+// Fills in what the preset says for each option that the user left open.
+void apply_preset(const Preset& preset, StudyOptions& options) {
+  SettingSources& sources = options.request.sources;
+  sources.preset = preset.settings;
+  if (options.activations.empty()) options.activations = preset.activations;
+  if (options.baselines.empty() && !preset.baseline.empty()) {
+    options.activations.insert(options.activations.begin(), preset.baseline);
+  }
+  if (options.models.empty()) options.models = preset.models;
+  if (options.seeds == 0) options.seeds = preset.seeds;
+  const std::string optimizer = preset.settings.value("optimizer", "");
+  if (options.rates.empty() && sources.flags.value("optimizer", optimizer) == optimizer) {
+    options.rates = preset.rates;
+  }
+}
+
+// A list that the user leaves open is the stored study's own. Each entry gets one spelling.
+void fill_lists(StudyOptions& options, const StudyRecord& stored) {
+  const SettingSources& sources = options.request.sources;
+  if (options.data.empty() && (sources.chose("data") || stored.runs.empty())) {
+    options.data = {merge_settings(sources).data};
+  }
+  using List = std::pair<std::vector<std::string>*, std::string RunSettings::*>;
+  for (const auto& [list, member] :
+       {List(&options.data, &RunSettings::data), List(&options.models, &RunSettings::model),
+        List(&options.activations, &RunSettings::activation)}) {
+    if (list->empty()) {
+      for (const RunRecord& run : stored.runs) list->push_back(run.settings.*member);
+    }
+    remove_repeats(*list);
+  }
+  for (std::string& model : options.models) model = model_name(model);
+  for (std::string& activation : options.activations)
+    activation = Formula::stored(activation).text();
+  for (auto* list : {&options.models, &options.activations}) remove_repeats(*list);
+  remove_repeats(options.rates);
+}
+
+std::vector<int64_t> seeds_of(const StudyOptions& options, const StudyRecord& stored) {
+  std::set<int64_t> known;
+  for (const RunRecord& run : stored.runs) known.insert(run.settings.seed);
+  const bool first_is_open = !options.request.sources.chose("seed") && !known.empty();
+  if (first_is_open && options.seeds == 0) return {known.begin(), known.end()};
+  std::vector<int64_t> seeds(std::max<int64_t>(options.seeds, 1));
+  std::iota(seeds.begin(), seeds.end(),
+            first_is_open ? *known.begin() : merge_settings(options.request.sources).seed);
+  return seeds;
+}
+
+// Refuses now what would stop a later run.
+void check_models(const StudyPart& part) {
+  RunSettings settings = part.inputs.recipe;
+  for (const std::string& model : part.models) {
+    settings.model = model;
+    require_training_memory(settings, part.inputs.execution.device);
+    const std::optional<ModelFile>& init = part.inputs.init;
+    if (init) const ModelFile fits(init->path, model, init->options.activation.text());
+  }
+}
+
+std::vector<RunRecord> plan_runs(const StudyPlan& plan, const std::vector<int64_t>& seeds,
+                                 const Preset& preset) {
+  std::vector<RunRecord> runs;
+  RunRecord run;
+  const auto add = [&](const std::vector<std::string>& activations, const StudyPart& part) {
+    for (const std::string& activation : activations) {
+      for (const double lr : part.rates) {
+        require(std::ssize(runs) < max_runs, "a command may plan {} runs at most", max_runs);
+        run.settings.activation = activation;
+        run.settings.lr = lr;
+        runs.push_back(run);
+      }
+    }
+  };
+  for (const int64_t seed : seeds) {
+    for (const StudyPart& part : plan.parts) {
+      run.settings = part.inputs.recipe;
+      run.settings.seed = seed;
+      for (const std::string& model : part.models) {
+        run.settings.model = model;
+        add(plan.options.activations, part);
+        const auto further = preset.further_activations.find(model);
+        if (further != preset.further_activations.end()) add(further->second, part);
+      }
+    }
+  }
+  return runs;
+}
+
+// A study need not have tried every model on every data set, or every activation in every model.
+// A command that names no models leaves it so.
+void keep_to_stored(StudyPlan& plan, const StudyRecord& stored, bool only_adds_seeds) {
+  std::map<std::string, std::string> stored_names;
+  for (const StudyPart& part : plan.parts) stored_names[part.inputs.recipe.data] = part.stored_data;
+  const auto cell = [&](const std::string& data, const RunSettings& run) {
+    return only_adds_seeds ? RunKey(data, run.model, run.activation, run.lr, 0)
+                           : RunKey(data, run.model, "", 0, 0);
+  };
+  std::set<RunKey> cells;
+  for (const RunRecord& run : stored.runs) cells.insert(cell(run.settings.data, run.settings));
+  std::erase_if(plan.runs, [&](const RunRecord& run) {
+    const std::string& data = stored_names.at(run.settings.data);
+    return !data.empty() && !cells.contains(cell(data, run.settings));
+  });
+}
+
+}  // namespace
+
+StudyPlan::StudyPlan(StudyOptions asked, Listener& listener) : options(std::move(asked)) {
+  Preset preset = preset_named(options.preset);
+  if (!options.activations.empty()) preset.further_activations.clear();
+  apply_preset(preset, options);
+  const bool keeps_models = options.models.empty();
+  const bool only_adds_seeds = keeps_models && options.activations.empty() && options.rates.empty();
+  const StudyRecord stored = !options.out.empty() && holds_study(options.out)
+                                 ? read_study_file(options.out)
+                                 : StudyRecord();
+  fill_lists(options, stored);
+
+  load_parts(stored, listener);
+  settle_device(options.request.execution, folder, listener);
+  for (StudyPart& part : parts) part.inputs.execution = options.request.execution;
+  if (options.activations.empty()) {
+    options.activations = {parts[0].inputs.recipe.activation};
+    if (!parts[0].inputs.init) options.activations.emplace_back("silu");
+  }
+  for (const StudyPart& part : parts) check_models(part);
+  for (const std::string& activation : options.activations) warn_of_hazards(activation, listener);
+
+  runs = plan_runs(*this, seeds_of(options, stored), preset);
+  if (keeps_models && !stored.runs.empty()) keep_to_stored(*this, stored, only_adds_seeds);
+}
+
+}  // namespace wick::apps

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <wick/layers/module.hpp>
+#include <wick/models/training/recipe.hpp>
+#include <wick/optim/optimizer.hpp>
+
+// The optimizers that a recipe can name.
+
+namespace wick {
+
+// Some of a network's parameters, and the optimizer that moves them.
+struct ParameterGroup {
+  NamedTensors parameters;
+  std::unique_ptr<Optimizer> optimizer;
+};
+
+struct OptimizerKind {
+  std::string name;   // as in a recipe
+  std::string title;  // as a paper prints it
+  // Every parameter goes into one group.
+  std::vector<ParameterGroup> (*make)(const Recipe& recipe, const NamedTensors& parameters);
+};
+
+const std::vector<OptimizerKind>& optimizer_kinds();
+// An unknown name is an Error.
+const OptimizerKind& optimizer_kind(const std::string& name);
+
+// Those of the recipe. An activation's parameters never decay.
+std::vector<ParameterGroup> make_optimizers(const Recipe& recipe, Module& network);
+
+}  // namespace wick
