@@ -3,7 +3,6 @@
 #include <cerrno>
 #include <chrono>
 #include <cmath>
-#include <cstdlib>
 #include <fstream>
 #include <map>
 #include <memory>
@@ -16,6 +15,7 @@
 #include <unistd.h>
 
 #include <wick/apps/cli/download.hpp>
+#include <wick/apps/cli/http.hpp>
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/file_lock.hpp>
@@ -25,7 +25,6 @@
 #include <wick/data/archive.hpp>
 
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES
-#include <curl/curl.h>
 #include <openssl/evp.h>
 #endif
 
@@ -112,150 +111,25 @@ class PartialFile {
   int descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
 };
 
-// One request, which adds to the part.
-struct Transfer {
-  PartialFile& part;
-  int64_t position;  // in the remote file, of the next byte to come
-  int64_t limit;
-  Progress* progress;
-  std::exception_ptr failure = nullptr;
-
-  // Taking fewer bytes than were offered ends the transfer.
-  static size_t receive(char* piece, size_t /*always_one*/, size_t count, void* self) {
-    Transfer& transfer = *static_cast<Transfer*>(self);
-    const int64_t held = std::clamp<int64_t>(transfer.part.size() - transfer.position, 0, count);
-    transfer.position += static_cast<int64_t>(count);
-    if (transfer.position > transfer.limit) return 0;
-    try {
-      transfer.part.append({piece + held, count - held});
-    } catch (...) {
-      transfer.failure = std::current_exception();
-      return 0;
-    }
-    if (transfer.progress) transfer.progress->update(transfer.position / 1000);
-    return count;
-  }
-};
-
-struct Response {
-  CURLcode status = CURLE_OK;
-  long http_status = 0;
-  std::map<std::string, std::string> headers;  // of the last answer, in small letters
-  bool was_sent_elsewhere = false;             // by a redirect to another host
-  double seconds_to_wait = 0;
-  std::string reason;
-
-  std::string header(const std::string& name) const {
-    return headers.contains(name) ? headers.at(name) : "";
-  }
-
-  bool refuses_range() const {
-    return status == CURLE_RANGE_ERROR || status == CURLE_BAD_DOWNLOAD_RESUME || http_status == 416;
-  }
-
-  // An address that has never answered is more likely wrong than busy.
-  bool may_pass(bool has_answered) const {
-    const auto is_any = [&](auto... codes) { return ((status == codes) || ...); };
-    if (is_any(CURLE_HTTP_RETURNED_ERROR)) {
-      return http_status == 408 || http_status == 429 || http_status >= 500;
-    }
-    if (is_any(CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, CURLE_SSL_CONNECT_ERROR,
-               CURLE_OPERATION_TIMEDOUT)) {
-      return has_answered;
-    }
-    return is_any(CURLE_OK, CURLE_PARTIAL_FILE, CURLE_RECV_ERROR, CURLE_SEND_ERROR,
-                  CURLE_GOT_NOTHING, CURLE_HTTP2, CURLE_HTTP2_STREAM);
-  }
-};
-
-// The hub describes a large file as it redirects to its storage, so a question ends there.
-template <bool is_question>
-size_t keep_header(char* text, size_t /*always_one*/, size_t count, void* response) {
-  auto& headers = static_cast<Response*>(response)->headers;
-  std::string line = lower_case({text, count});
-  std::erase_if(line, [](char c) { return c == ' ' || c == '"' || c == '\r' || c == '\n'; });
-  if (line.starts_with("http/")) headers.clear();
-  const size_t colon = line.find(':');
-  headers[line.substr(0, colon)] = line.substr(colon + 1);
-  return is_question && line.empty() && headers.contains("x-linked-etag") ? 0 : count;
-}
-
-// "https://host:port", without the path, in which an address in storage has its signature.
-std::string origin_of(const std::string& url) {
-  return lower_case(url.substr(0, url.find_first_of("/?", url.find("://") + 3)));
-}
-
-// GET, or without a transfer HEAD. libcurl reads the proxy settings from the environment, and does
-// not take the token along a redirect to another host.
-Response request(const RemoteFile& remote, Transfer* transfer) {
-  Response response;
-  std::array<char, CURL_ERROR_SIZE> reason{};
-  const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
-  if (!curl) throw std::runtime_error("libcurl cannot start");
-  const auto set = [&](CURLoption name, auto value) { curl_easy_setopt(curl.get(), name, value); };
-  set(CURLOPT_URL, remote.url.c_str());
-  set(CURLOPT_USERAGENT, "wick");
-  set(CURLOPT_FAILONERROR, 1L);
-  set(CURLOPT_CONNECTTIMEOUT, 30L);
-  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(CURLOPT_LOW_SPEED_TIME, 60L);
-  set(CURLOPT_FOLLOWLOCATION, 1L);
-  set(CURLOPT_MAXREDIRS, 10L);
-  set(CURLOPT_ERRORBUFFER, reason.data());
-  set(CURLOPT_HEADERFUNCTION, transfer ? keep_header<false> : keep_header<true>);
-  set(CURLOPT_HEADERDATA, &response);
-  if (!remote.token.empty()) {
-    set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-    set(CURLOPT_XOAUTH2_BEARER, remote.token.c_str());
-  }
-  if (transfer) {
-    set(CURLOPT_WRITEFUNCTION, Transfer::receive);
-    set(CURLOPT_WRITEDATA, transfer);
-    set(CURLOPT_RESUME_FROM_LARGE, curl_off_t{transfer->position});
-  } else {
-    set(CURLOPT_NOBODY, 1L);
-  }
-
-  response.status = curl_easy_perform(curl.get());
-  if (transfer && transfer->failure) std::rethrow_exception(transfer->failure);
-  require(response.status != CURLE_URL_MALFORMAT && response.status != CURLE_UNSUPPORTED_PROTOCOL,
-          "{} is not an address that wick can download from: {}", remote.url, reason.data());
-  const char* last_url = nullptr;
-  long redirects = 0;
-  curl_off_t retry_after = 0;
-  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &response.http_status);
-  curl_easy_getinfo(curl.get(), CURLINFO_EFFECTIVE_URL, &last_url);
-  curl_easy_getinfo(curl.get(), CURLINFO_REDIRECT_COUNT, &redirects);
-  curl_easy_getinfo(curl.get(), CURLINFO_RETRY_AFTER, &retry_after);
-  response.was_sent_elsewhere = redirects > 0 && origin_of(last_url) != origin_of(remote.url);
-  response.reason = reason[0] != 0 ? reason.data() : curl_easy_strerror(response.status);
-  if (response.was_sent_elsewhere) response.reason += ", at " + origin_of(last_url);
-
-  // `RateLimit: "resolvers";r=0;t=55` says that no request is left for 55 seconds, rounded down.
-  constexpr std::string_view none_left = ";r=0;t=";
-  const std::string limit = response.header("ratelimit");
-  const size_t at = limit.find(none_left);
-  response.seconds_to_wait = at == std::string::npos
-                                 ? static_cast<double>(retry_after)
-                                 : std::strtod(&limit[at + none_left.size()], nullptr) + 1;
-  return response;
-}
-
 // After the request that has failed `failures` times in a row, waits for the next attempt, or
 // returns why there is none.
-std::optional<std::string> wait_to_retry(const RemoteFile& remote, const Response& response,
+std::optional<std::string> wait_to_retry(const RemoteFile& remote, const http::Response& response,
                                          int failures, bool has_answered, const Retries& retries) {
   // The hub answers 401 for a model that does not exist, as it does for a private one.
   const bool is_gated = response.header("x-error-code") == "gatedrepo";
-  const bool is_missing = response.http_status == 401 || response.http_status == 404;
+  const bool is_missing = response.status == 401 || response.status == 404;
   if (is_gated || (is_missing && remote.bytes == 0 && !response.was_sent_elsewhere)) {
     throw NotPublished(fmt::format("cannot download {}: {}", remote.url, response.reason),
                        is_gated);
   }
-  if (response.http_status == 403) {
+  if (response.status == 403) {
     return response.reason + "\nA firewall or a proxy may be in the way.";
   }
-  if (failures >= retries.attempts || !response.may_pass(has_answered)) return response.reason;
+  // An address that has never answered is more likely wrong than busy.
+  const bool may_pass = response.ending == http::Ending::cut ||
+                        response.ending == http::Ending::busy ||
+                        (response.ending == http::Ending::no_answer && has_answered);
+  if (failures >= retries.attempts || !may_pass) return response.reason;
 
   constexpr double minute = 60;
   const double wait = std::max(std::min(std::ldexp(retries.first_wait, failures - 1), minute),
@@ -295,33 +169,39 @@ void complete_part(const RemoteFile& remote, PartialFile& part, const Retries& r
     progress.emplace(terminal(), part.path().stem().string(), remote.bytes / 1000 + 1, "kB",
                      part.size() / 1000);
   }
+  const int64_t limit = remote.bytes > 0 ? remote.bytes : max_download_bytes;
   // From a server that sends only whole files, the bytes that are here already are passed over.
   bool takes_ranges = true;
   bool has_answered = false;
   for (int failures = 0; remote.bytes == 0 || part.size() < remote.bytes;) {
     const int64_t before = part.size();
-    Transfer transfer{part, takes_ranges ? before : 0,
-                      remote.bytes > 0 ? remote.bytes : max_download_bytes,
-                      progress ? &*progress : nullptr};
-    Response response = request(remote, &transfer);
-    has_answered = has_answered || response.http_status != 0;
-    if (takes_ranges && before > 0 && response.refuses_range()) {
+    int64_t position = takes_ranges ? before : 0;  // in the remote file, of the next byte to come
+    auto response = http::request(remote.url, remote.token, position, [&](std::string_view piece) {
+      const int64_t held = std::clamp<int64_t>(part.size() - position, 0, std::ssize(piece));
+      position += std::ssize(piece);
+      if (position > limit) return false;
+      part.append(piece.substr(held));
+      if (progress) progress->update(position / 1000);
+      return true;
+    });
+    has_answered = has_answered || response.status != 0;
+    if (takes_ranges && before > 0 && response.ending == http::Ending::refuses_range) {
       takes_ranges = false;
       continue;
     }
 
-    const bool ended = response.status == CURLE_OK;
+    const bool ended = response.ending == http::Ending::whole;
     if (ended && (remote.bytes == 0 || part.size() == remote.bytes)) return;
-    if (transfer.position > transfer.limit ||
-        (ended && response.headers.contains("content-length"))) {
+    if (position > limit || (ended && response.headers.contains("content-length"))) {
       part.cut_to(before);  // that was some other file
-      give_up(
-          remote, part,
-          ended
-              ? fmt::format("it has {} bytes, and should have {}", transfer.position, remote.bytes)
-              : fmt::format("it is longer than the {} bytes that it may have", transfer.limit));
+      give_up(remote, part,
+              ended ? fmt::format("it has {} bytes, and should have {}", position, remote.bytes)
+                    : fmt::format("it is longer than the {} bytes that it may have", limit));
     }
-    if (ended) response.reason = fmt::format("it stopped after {} bytes", transfer.position);
+    if (ended) {
+      response.ending = http::Ending::cut;
+      response.reason = fmt::format("it stopped after {} bytes", position);
+    }
 
     failures = part.size() > before ? 1 : failures + 1;
     if (const auto why = wait_to_retry(remote, response, failures, has_answered, retries)) {
@@ -360,10 +240,10 @@ void fill(const fs::path& folder, const data::PublishedData& published, const fs
 RemoteFile ask_about(RemoteFile remote, const Retries& retries) {
   bool has_answered = false;
   for (int failures = 1;; ++failures) {
-    const Response response = request(remote, nullptr);
-    has_answered = has_answered || response.http_status != 0;
+    const http::Response response = http::request(remote.url, remote.token);
+    has_answered = has_answered || response.status != 0;
     const bool is_linked = response.headers.contains("x-linked-etag");
-    if (is_linked || response.status == CURLE_OK) {
+    if (is_linked || response.ending == http::Ending::whole) {
       // The storage's own ETag looks the same, but is another kind of sum.
       if (!is_linked && response.was_sent_elsewhere) return remote;
       std::string sum = response.header(is_linked ? "x-linked-etag" : "etag");
