@@ -52,7 +52,7 @@ Tensor Call::record(const Tensor& output, Backward backward) const {
 Tensor Call::result(Tensor output) const {
   if (!tracer_) return output;
   // A tracer tells tensors apart by their handles, and dropout may return its input.
-  if (&output.state() == &inputs[0].state()) output = output.detach();
+  if (!inputs.empty() && &output.state() == &inputs[0].state()) output = output.detach();
   tracer_->see_call(*this, output);
   return output;
 }

@@ -22,10 +22,11 @@ Tensor make_tensor(std::shared_ptr<Storage> storage, Shape shape, DType dtype) {
 Tensor draw(Shape shape, DType dtype, Device device, double (Random::*next)()) {
   require(is_floating(dtype), "random tensors are float32 or float64, not {}", to_string(dtype));
   if (!kernels::backend_for({}).holds_elements()) return Tensor::empty(std::move(shape), dtype);
+  const Call call(next == &Random::normal ? "randn" : "rand", {});
   Tensor values = Tensor::empty(shape, DType::float64);
   Random& random = default_random();
   for (double& value : values.mutable_data<double>()) value = (random.*next)();
-  return Tensor::empty(std::move(shape), dtype, device).copy_(values);
+  return call.result(Tensor::empty(std::move(shape), dtype, device).copy_(values));
 }
 
 }  // namespace

@@ -68,11 +68,14 @@ void export_weights(const ExportFlags& flags, bool as_json) {
   const bool renames = is_python && !has_own_names(stored.tensors, *network);
   const std::filesystem::path weights = renames ? flags.out + ".safetensors" : file.path.string();
   if (renames) require_replaceable(weights);
-  export_model(
-      out, *network,
-      {.input_shape = image, .normalization = file.normalization, .classes = file.classes});
+  export_model(out, *network,
+               {.input_shape = image,
+                .normalization = file.normalization,
+                .classes = file.classes,
+                .make = [&] { return make_model(file.options); }});
   if (renames) {
     Metadata metadata = network->metadata;
+    metadata.insert(stored.metadata.begin(), stored.metadata.end());
     metadata["wick_format_version"] = std::to_string(stored.version);
     metadata["classes"] = json_text(file.classes);
     write_output(weights, encode_safetensors(network->state_dict(), metadata));

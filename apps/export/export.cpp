@@ -14,7 +14,7 @@ void export_model(const std::filesystem::path& path, Module& network,
           "{} must end in .py for a PyTorch module, or in .onnx", path.string());
   const Trace trace = trace_forward(network, options);
   const auto write = extension == ".py" ? python_source : onnx_model;
-  write_output(path, write(trace, network, options.classes));
+  write_output(path, write(trace, network, options));
 }
 
 std::string exporting::string_literal(std::string_view text) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +21,9 @@ struct ExportOptions {
   // If given, the exported network takes pixels from 0 to 1, and normalises them itself.
   std::optional<Normalization> normalization = {};
   std::vector<std::string> classes = {};
+  // Makes an untrained network like it. The Python module then draws its first weights in the same
+  // way, and otherwise has PyTorch's defaults, and zeros for tensors outside the layers.
+  std::function<std::unique_ptr<Module>()> make = {};
 };
 
 // Writes Python source for a `path` that ends in .py, and a model with its weights for .onnx.

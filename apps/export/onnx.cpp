@@ -21,8 +21,8 @@ using Integers = std::vector<int64_t>;
 
 // The primitives that ONNX lacks. The plain spellings would cancel near 0, or in erfc's tail.
 const std::map<std::string_view, std::string_view> spelled_out = {
-    {"log1p", "if(abs(a) < 0.01, a*(1 - a*(1/2 - a/3)), log(1 + a))"},
-    {"expm1", "if(abs(a) < 0.01, a*(1 + a*(1/2 + a/6)), exp(a) - 1)"},
+    {"log1p", "if(abs(a) < 0.01, a*(1 - a*(1/2 - a*(1/3 - a*(1/4 - a*(1/5 - a/6))))), log(1 + a))"},
+    {"expm1", "if(abs(a) < 0.01, a*(1 + a/2*(1 + a/3*(1 + a/4*(1 + a/5)))), exp(a) - 1)"},
     {"erfc",
      "if(a < 2, 1 - erf(a), exp(-a*a)/sqrt(pi)/(a + 0.5/(a + 1/(a + 1.5/(a + 2/(a + 2.5/(a + "
      "3/(a + 3.5/(a + 4/(a + 1))))))))))"},
@@ -30,11 +30,13 @@ const std::map<std::string_view, std::string_view> spelled_out = {
     {"rsqrt", "1/sqrt(a)"},
     {"detach", "a"}};
 
-std::string run_program(OnnxGraph& graph, const formula::Program& program, Names registers);
+std::string run_program(OnnxGraph& graph, const formula::Program& program, Names registers,
+                        DType dtype);
 
-std::string run_primitive(OnnxGraph& graph, std::string_view name, const Names& operands) {
+std::string run_primitive(OnnxGraph& graph, std::string_view name, const Names& operands,
+                          DType dtype) {
   if (const auto found = spelled_out.find(name); found != spelled_out.end()) {
-    return run_program(graph, formula::compile(found->second, {"a"})->value, operands);
+    return run_program(graph, formula::compile(found->second, {"a"})->value, operands, dtype);
   }
   if (name.starts_with("if_")) {
     const std::string holds =
@@ -48,13 +50,15 @@ std::string run_primitive(OnnxGraph& graph, std::string_view name, const Names& 
   return graph.node(type, operands);
 }
 
-std::string run_program(OnnxGraph& graph, const formula::Program& program, Names registers) {
-  for (const double constant : program.constants) registers.push_back(graph.constant(constant));
+std::string run_program(OnnxGraph& graph, const formula::Program& program, Names registers,
+                        DType dtype) {
+  for (const double constant : program.constants)
+    registers.push_back(graph.constant(constant, dtype));
   for (const auto& [primitive, operands] : program.instructions) {
     const formula::Rule& rule = formula::rule_of(primitive);
     Names names;
     for (const int i : std::span(operands).first(rule.operands)) names.push_back(registers[i]);
-    registers.push_back(run_primitive(graph, rule.name, names));
+    registers.push_back(run_primitive(graph, rule.name, names, dtype));
   }
   return registers[program.outputs[0]];
 }
@@ -84,7 +88,7 @@ class OnnxWriter {
       return graph.node("Expand",
                         {graph.constant(node.number("value"), node.dtype), sizes(node.shape)});
     }
-    if (name == "log1p" || name == "rsqrt") return run_primitive(graph, name, inputs);
+    if (name == "log1p" || name == "rsqrt") return run_primitive(graph, name, inputs, node.dtype);
     if (name == "activation") return activation(node, inputs);
     if (name == "scaled_dot_product_attention") return attention(node, inputs);
     if (name == "linear") {
@@ -119,7 +123,8 @@ class OnnxWriter {
       return window;
     }
     if (name == "layer_norm") {
-      if (inputs[1].empty()) inputs[1] = graph.constant(Tensor::ones(node.list("sizes")));
+      if (inputs[1].empty())
+        inputs[1] = graph.constant(Tensor::ones(node.list("sizes"), node.dtype));
       return {{"axis", -std::ssize(node.list("sizes"))}, {"epsilon", node.number("eps")}};
     }
     if (kind == Exportable::Kind::reduction) {
@@ -184,7 +189,7 @@ class OnnxWriter {
 
   std::string activation(const Node& node, const Names& inputs) {
     const formula::Program& program = node.formula->function()->value;
-    const std::string y = run_program(graph, program, inputs);
+    const std::string y = run_program(graph, program, inputs, node.dtype);
     const bool has_shape = program.reads(0) && input_of(node, 0).shape == node.shape;
     return has_shape ? y : graph.node("Expand", {y, sizes(node.shape)});
   }
@@ -197,23 +202,24 @@ class OnnxWriter {
     const double scale =
         node.find<double>("scale") ? node.number("scale") : 1 / std::sqrt(query.back());
     std::string scores =
-        graph.node("MatMul", {graph.node("Mul", {inputs[0], graph.constant(scale)}),
+        graph.node("MatMul", {graph.node("Mul", {inputs[0], graph.constant(scale, node.dtype)}),
                               swap_axes(inputs[1], key.size(), last - 1, last)});
     if (node.integer("is_causal") != 0) {
-      const Tensor hidden = Tensor::full({query[query.size() - 2], key[last - 1]}, -INFINITY);
+      const Tensor hidden =
+          Tensor::full({query[query.size() - 2], key[last - 1]}, -INFINITY, node.dtype);
       scores = graph.node("Add", {scores, graph.constant(triu(hidden, 1))});
     }
     if (inputs[3].empty())
       return graph.node("MatMul", {graph.node("Softmax", {scores}), inputs[2]});
 
-    const std::string never = graph.constant(-INFINITY);
+    const std::string never = graph.constant(-INFINITY, node.dtype);
     scores = is_floating(input_of(node, 3).dtype)
                  ? graph.node("Add", {scores, cast(inputs[3], input_of(node, 3).dtype, node.dtype)})
                  : graph.node("Where", {to_bool(inputs[3]), scores, never});
     const std::string sees_none =
         graph.node("Equal", {graph.node("ReduceMax", {scores, graph.integers({-1})}), never});
-    const std::string weights =
-        graph.node("Where", {sees_none, graph.constant(0), graph.node("Softmax", {scores})});
+    const std::string weights = graph.node(
+        "Where", {sees_none, graph.constant(0, node.dtype), graph.node("Softmax", {scores})});
     return graph.node("MatMul", {weights, inputs[2]});
   }
 
@@ -223,8 +229,8 @@ class OnnxWriter {
 
 }  // namespace
 
-std::string onnx_model(const Trace& trace, Module& network,
-                       const std::vector<std::string>& classes) {
+std::string onnx_model(const Trace& trace, Module& network, const ExportOptions& options) {
+  const Names& classes = options.classes;
   Metadata metadata = network.metadata;
   Names literals(classes.size());
   std::ranges::transform(classes, literals.begin(), string_literal);

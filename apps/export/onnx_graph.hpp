@@ -26,7 +26,7 @@ class OnnxGraph {
   std::string node(std::string_view type, const std::vector<std::string>& inputs,
                    const std::vector<Attribute>& attributes = {});
   std::string constant(const Tensor& x, const std::string& name = "");
-  std::string constant(double value, DType dtype = DType::float32);
+  std::string constant(double value, DType dtype);
   std::string integers(const std::vector<int64_t>& values);
 
   std::string model(const Metadata& metadata) const;

@@ -44,15 +44,44 @@ METADATA = {{{metadata}}}
     for key in ("model", "activation", "mean", "std"):
         if key in stored and key in METADATA and stored[key] != METADATA[key]:
             raise ValueError(f"{{path}} has the {{key}} {{stored[key]!r}}, not {{METADATA[key]!r}}")
+    classes = json.loads(stored.get("classes", "[]"))
+    if classes and CLASSES and classes != CLASSES:
+        raise ValueError(f"{{path}} has the classes {{classes}}, not {{CLASSES}}")
     network = Network()
     network.load_state_dict(load_file(path))
+    # Where wick described the weights in full, even the absence of a key has a meaning.
+    in_full = stored.keys() >= {{"wick_format_version", "model", "activation", "mean", "classes"}}
+    network.wick_metadata = stored if in_full else METADATA | stored
     return network.eval()
 
 
 def save(network: Network, path) -> None:
-    """Writes weights that load() and wick read."""
+    """Writes weights that load() and wick read, with all the metadata that load() found."""
+    metadata = {{"wick_format_version": "1"}} | getattr(network, "wick_metadata", METADATA)
+    metadata |= {{key: METADATA[key] for key in ("image_size", "image_width") if key in METADATA}}
+    if CLASSES and json.loads(metadata.get("classes", "[]")) != CLASSES:
+        metadata["classes"] = json.dumps(CLASSES)
     tensors = {{name: x.cpu().clone().contiguous() for name, x in network.state_dict().items()}}
-    save_file(tensors, path, {{**METADATA, "classes": json.dumps(CLASSES)}})
+    save_file(tensors, path, metadata)
+
+
+def parameter_groups(network: Network, optimizer: str, weight_decay: float) -> list[dict]:
+    """Parameters with the decay that wick gives them, for the optimizer "sgd", "adam" or "adamw".
+
+    An activation's parameters never decay. With AdamW, only filters and matrices do.
+    """
+    if optimizer not in ("sgd", "adam", "adamw"):
+        raise ValueError(f"the optimizer is sgd, adam or adamw, not {{optimizer!r}}")
+    activations = [module for module in network.modules() if type(module) in {activations}]
+    exempt = {{x for module in activations for x in module.parameters()}}
+    decayed, others = [], []
+    for name, x in network.named_parameters():
+        is_matrix = x.dim() > 1 and name.endswith("weight")
+        (decayed if x not in exempt and (is_matrix or optimizer != "adamw") else others).append(x)
+    return [
+        {{"params": decayed, "weight_decay": weight_decay}},
+        {{"params": others, "weight_decay": 0.0}},
+    ]
 )";
 
 // The name of the module's C++ class, if Python can have it too.
@@ -75,7 +104,8 @@ std::string indented(const std::string& lines) {
 
 class PythonWriter {
  public:
-  PythonWriter(const Trace& trace, Module& root) : network_{trace} {
+  PythonWriter(const Trace& trace, Module& root, const ExportOptions& options)
+      : network_{trace}, first_weights_(first_weights(options)) {
     for (const auto& [path, module] : root.named_modules()) {
       network_.modules[path] = module;
       const size_t dot = path.rfind('.');
@@ -87,6 +117,7 @@ class PythonWriter {
       if (node.formula && !network_.activations.contains(node.formula->text())) {
         const std::string name = unused_name("Activation");
         network_.activations[node.formula->text()] = name;
+        activations.push_back(name);
         definitions += formula::torch_class(*node.formula, name) + "\n\n";
       }
       if (node.layer.empty()) continue;
@@ -104,6 +135,7 @@ class PythonWriter {
   }
 
   std::string definitions;
+  std::vector<std::string> activations;  // their classes
 
  private:
   // Defines whatever classes the module at `scope` needs, and returns the expression that makes it.
@@ -134,6 +166,7 @@ class PythonWriter {
         fmt::format("(nn.{}):\n    def __init__(self) -> None:\n        super().__init__({})\n{}",
                     is_list ? "ModuleList" : "Module",
                     is_list ? indented(indented("[" + list + "\n]")) : "", members);
+    text += initialize(scope);
     if (scope.empty()) text += ties();
     if (forward) {
       text += forward->constants + "\n    def forward(self, x: torch.Tensor) -> torch.Tensor:\n" +
@@ -173,6 +206,25 @@ class PythonWriter {
     return text;
   }
 
+  // The first values of the tensors in `scope` that no class inside it has taken.
+  std::string initialize(const std::string& scope) {
+    std::string text;
+    for (const auto& [name, x] : network_.modules.at(scope)->state_dict()) {
+      const std::string path = scope.empty() ? name : scope + "." + name;
+      const auto first = first_weights_.extract(path);
+      if (!first) continue;
+      const auto& [before, after] = first.mapped();
+      // PyTorch's norms start as wick's do.
+      const auto layer = layers_.find(path.substr(0, path.rfind('.')));
+      const bool is_one = path.ends_with(".weight") || path.ends_with(".running_var");
+      const bool is_usual = is_one ? after == ", 1.0)" : after == ", 0.0)" || after == ", 0)";
+      if (layer != layers_.end() && layer->second.find("Norm") != std::string::npos && is_usual)
+        continue;
+      text += fmt::format("        {}{}{}\n", before, network_.tensor(scope, path, x), after);
+    }
+    return text;
+  }
+
   // For each tensor that several modules share.
   std::string ties() const {
     std::string text;
@@ -193,6 +245,7 @@ class PythonWriter {
   }
 
   PythonNetwork network_;
+  std::map<std::string, FirstWeights> first_weights_;
   std::map<std::string, std::vector<std::string>> children_;  // these three are by path
   std::map<std::string, std::vector<ModuleCall>> calls_;
   std::map<std::string, std::string> layers_;
@@ -203,11 +256,11 @@ class PythonWriter {
 
 }  // namespace
 
-std::string python_source(const Trace& trace, Module& network,
-                          const std::vector<std::string>& classes) {
-  const std::string definitions = PythonWriter(trace, network).definitions;
-  std::vector<std::string> literals(classes.size());
-  std::ranges::transform(classes, literals.begin(), string_literal);
+std::string python_source(const Trace& trace, Module& network, const ExportOptions& options) {
+  const PythonWriter writer(trace, network, options);
+  const std::string& definitions = writer.definitions;
+  std::vector<std::string> literals(options.classes.size());
+  std::ranges::transform(options.classes, literals.begin(), string_literal);
   std::string metadata;
   for (const auto& [key, value] : network.metadata) {
     metadata += fmt::format("\n    {}: {},", string_literal(key), string_literal(value));
@@ -232,6 +285,7 @@ std::string python_source(const Trace& trace, Module& network,
       fmt::arg("functional", uses_functional ? "from torch.nn import functional as F\n" : ""),
       fmt::arg("classes", python_list(literals, 0)), fmt::arg("image_size", image_size),
       fmt::arg("metadata", metadata.empty() ? "" : metadata + "\n"),
+      fmt::arg("activations", python_list(writer.activations, 4)),
       fmt::arg("definitions", definitions));
 }
 

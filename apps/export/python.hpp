@@ -56,11 +56,19 @@ bool uses_batch_size(const Node& node);
 // The constructor of the nn.Module whose operation this is.
 std::string python_layer(const Trace& trace, const Node& node);
 
+std::string python_number(double value, DType dtype);
 // A constant as a tensor, on as many lines as it takes at this indentation.
 std::string python_tensor(const Node& constant, size_t indent);
 // A tensor of zeros like x.
 std::string python_zeros(const Tensor& x);
 // "[a, b]", likewise.
 std::string python_list(const std::vector<std::string>& items, size_t indent);
+
+// A statement that gives a tensor its first values, in two parts that go around the tensor.
+struct FirstWeights {
+  std::string before, after;
+};
+// By the tensors' names.
+std::map<std::string, FirstWeights> first_weights(const ExportOptions& options);
 
 }  // namespace wick::apps::exporting

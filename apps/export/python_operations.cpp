@@ -12,15 +12,6 @@ std::string with_commas(const Range& items) {
   return fmt::format("{}", fmt::join(items, ", "));
 }
 
-std::string python_number(double value, DType dtype) {
-  if (!is_floating(dtype)) return fmt::format("{:.0f}", value);
-  if (std::isnan(value)) return "torch.nan";
-  if (std::isinf(value)) return value < 0 ? "-torch.inf" : "torch.inf";
-  const std::string text =
-      dtype == DType::float32 ? fmt::to_string(static_cast<float>(value)) : fmt::to_string(value);
-  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
-}
-
 std::string dtype_argument(DType dtype) {
   return dtype == DType::float32 ? "" : fmt::format(", dtype=torch.{}", to_string(dtype));
 }
@@ -106,6 +97,15 @@ std::string fill_in(std::string_view pattern, const Trace& trace, const Node& no
 }
 
 }  // namespace
+
+std::string python_number(double value, DType dtype) {
+  if (!is_floating(dtype)) return fmt::format("{:.0f}", value);
+  if (std::isnan(value)) return "torch.nan";
+  if (std::isinf(value)) return value < 0 ? "-torch.inf" : "torch.inf";
+  const std::string text =
+      dtype == DType::float32 ? fmt::to_string(static_cast<float>(value)) : fmt::to_string(value);
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
 
 Expression python_operation(const Trace& trace, const Node& node,
                             const std::vector<Expression>& inputs) {

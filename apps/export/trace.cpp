@@ -64,7 +64,8 @@ class Recorder final : public Tracer {
       is_constant = is_constant && known == nullptr;
       varies = varies || (known != nullptr && known->varies);
     }
-    if (is_constant && (output.numel() == 1 || name == "to" || name == "broadcast_to")) {
+    if (is_constant &&
+        (call.inputs.empty() || output.numel() == 1 || name == "to" || name == "broadcast_to")) {
       known_.erase(&output.state());  // so that it is a constant too
       return;
     }

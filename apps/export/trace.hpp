@@ -99,10 +99,8 @@ struct Exportable {
 const Exportable& exportable(std::string_view name);
 
 // The writers, which return the contents of a file.
-std::string python_source(const Trace& trace, Module& network,
-                          const std::vector<std::string>& classes);
-std::string onnx_model(const Trace& trace, Module& network,
-                       const std::vector<std::string>& classes);
+std::string python_source(const Trace& trace, Module& network, const ExportOptions& options);
+std::string onnx_model(const Trace& trace, Module& network, const ExportOptions& options);
 
 // Any text, in quotes that both Python and JSON read.
 std::string string_literal(std::string_view text);

@@ -1,6 +1,6 @@
 """Compares exported networks with wick: one of each family, and the modules in modules.cpp.
 
-    python tests/export/check.py build onnx     needs onnx and onnxruntime; CI runs this
+    python tests/export/check.py build onnx     needs onnx and onnxruntime
     python tests/export/check.py build torch    needs torch, safetensors and numpy
 
 Names after those choose among the networks.
@@ -78,6 +78,7 @@ def load_torch(path, weights):
 def check_training(wick, path, weights, images, has_dropout):
     """The module trains as wick's does, and wick reads the weights that it then has."""
     import torch
+    from safetensors.torch import save_file
 
     source = runpy.run_path(path)
     assert source["IMAGE_SIZE"] == images.shape[-1]
@@ -101,15 +102,77 @@ def check_training(wick, path, weights, images, has_dropout):
 
     trained = weights.with_name("trained.safetensors")
     source["save"](network, trained)
+    stored = metadata_of(weights)
+    assert metadata_of(trained) == stored
     run(wick, "export", "--weights", trained, "--out", path.with_name("again.py"))
     assert path.with_name("again.py").read_text() == path.read_text()
 
-    source["METADATA"]["activation"] = "relu"
-    try:
-        source["load"](weights)
-    except ValueError:
-        return
-    raise AssertionError("it loads the weights of another activation")
+    # Weights that were trained afresh have seen none of the run's pictures.
+    source["save"](source["Network"](), trained)
+    assert not any(key.startswith("trained") for key in metadata_of(trained))
+    assert json.loads(metadata_of(trained)["classes"]) == CLASSES
+
+    for key, other in (("activation", "relu"), ("classes", json.dumps(CLASSES[::-1]))):
+        save_file(network.state_dict(), trained, stored | {key: other})
+        try:
+            source["load"](trained)
+        except ValueError:
+            continue
+        raise AssertionError(f"it loads weights with another {key}")
+    save_file(network.state_dict(), trained, stored | {"any key": "kept"})
+    source["save"](source["load"](trained), weights.with_name("further.safetensors"))
+    assert metadata_of(weights.with_name("further.safetensors")) == stored | {"any key": "kept"}
+
+
+def metadata_of(path):
+    from safetensors import safe_open
+
+    with safe_open(path, "np") as file:
+        return file.metadata()
+
+
+def check_first_weights(path, weights):
+    """A new module's tensors are spread like those of `weights`, which took one small step."""
+    import torch
+
+    torch.manual_seed(0)
+    source = runpy.run_path(path)
+    wicks = source["load"](weights).state_dict()
+    for name, x in source["Network"]().named_parameters():
+        ours, theirs = (np.sort(each.detach().numpy(), None) for each in (x, wicks[name]))
+        # Quantiles of two samples differ by about σ/√n, on average.
+        allowed = 1e-3 + 8 * max(ours.std(), theirs.std()) / ours.size**0.5
+        assert np.abs(ours - theirs).mean() < allowed, name
+
+
+def check_decay(path):
+    source = runpy.run_path(path)
+    network = source["Network"]()
+    names = {x: name for name, x in network.named_parameters()}
+    for optimizer in ("sgd", "adamw"):
+        decayed, others = source["parameter_groups"](network, optimizer, 0.5)
+        assert (decayed["weight_decay"], others["weight_decay"]) == (0.5, 0)
+        assert len(decayed["params"]) + len(others["params"]) == len(names)
+        exempt = {name for name in names.values() if name.endswith((".a", ".b"))}
+        if optimizer == "adamw":
+            exempt |= {name for x, name in names.items() if x.dim() == 1 or name == "positions"}
+        assert {names[x] for x in others["params"]} == exempt
+
+
+def check_drawn(path):
+    """The first weights of the module Drawn."""
+    new = runpy.run_path(path)["Network"]().state_dict()
+    spreads = {
+        "fc.weight": (0.5, 0.02),
+        "fc.bias": (0.25, 0),
+        "norm.weight": (0, 0),
+        "uniform": (2.75, 0.5 / 12**0.5),
+        "clamped": (0.399, 0.584),
+    }
+    for name, spread in spreads.items():
+        np.testing.assert_allclose((new[name].mean(), new[name].std()), spread, 0.1, err_msg=name)
+    assert 2.5 <= new["uniform"].min() and new["uniform"].max() <= 3
+    np.testing.assert_allclose(new["ramp"], np.linspace(0, 1, 200), atol=1e-6)
 
 
 def check_gradients(path, weights, x, expected):
@@ -147,6 +210,8 @@ def check_family(wick, folder, model, target):
     assert error < 1e-4, error
     if target.load is load_torch:
         check_training(wick, path, weights, images, "--dropout" in FAMILIES[model])
+        check_first_weights(path, weights)
+        check_decay(path)
     return error
 
 
@@ -155,8 +220,11 @@ def check_module(stem, target):
     x, y = (np.array(t["values"], t["dtype"]).reshape(t["shape"]) for t in map(results.get, "xy"))
     path, weights = stem.with_suffix(target.extension), stem.with_suffix(".safetensors")
     network, _ = target.load(path, weights)
+    within = (1e-9, 1e-9) if y.dtype == np.float64 else (1e-4, 1e-5)
     for n in BATCH_SIZES:
-        np.testing.assert_allclose(network(x[:n]), y[:n], 1e-4, 1e-5, equal_nan=False, strict=True)
+        np.testing.assert_allclose(network(x[:n]), y[:n], *within, equal_nan=False, strict=True)
+    if target.load is load_torch and stem.name == "drawn":
+        check_drawn(path)
     if target.load is load_torch:
         check_gradients(path, weights, x, results["gradients"])
     return np.abs(network(x) - y).max()

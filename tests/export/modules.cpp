@@ -1,3 +1,4 @@
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -77,6 +78,36 @@ struct Masked : Module {
   }
 };
 
+// What ONNX spells out with constants of its own, in float64.
+struct Doubles : Module {
+  Tensor forward(const Tensor& input) override {
+    const Tensor x = input.to(DType::float64);
+    const Tensor earlier = reshape(arange(4), {4, 1}) > arange(4);
+    return log1p(x / 50) + rsqrt(x + 1) + layer_norm(x, {8}) +
+           activation(x, Formula("expm1(x/50) + sinc(x) + 2*min(x, 0.5)")) +
+           scaled_dot_product_attention(x, x, x, {.is_causal = true}) +
+           scaled_dot_product_attention(x, x, x, {.attn_mask = earlier});
+  }
+};
+
+// Each way to make first weights. check.py knows what they should be.
+struct Drawn : Module {
+  Linear& fc = add<Linear>("fc", 100, 200);
+  LayerNorm& norm = add<LayerNorm>("norm", 200);
+  Tensor uniform = register_parameter("uniform", 3 - Tensor::rand({50, 200}) / 2);
+  Tensor clamped = register_parameter("clamped", clamp(Tensor::randn({100, 200}), 0, 100));
+  Tensor ramp = register_buffer("ramp", linspace(0, 1, 200));
+
+  Drawn() {
+    init::normal_(fc.weight, 0.5, 0.02);
+    init::constant_(fc.bias, 0.25);
+    init::constant_(norm.weight, 0);
+  }
+  Tensor forward(const Tensor& x) override {
+    return norm(fc(x)) + mean(uniform, 0) * mean(clamped, 0) * ramp;
+  }
+};
+
 struct Cell : Module {
   Linear& fc = add<Linear>("fc", 6, 6);
   Tensor forward(const Tensor& x) override { return x + tanh(fc(x)); }
@@ -135,10 +166,13 @@ apps::Json exported(const Tensor& x) {
   return {{"shape", y.shape()}, {"dtype", to_string(y.dtype())}, {"values", y.to_vector<double>()}};
 }
 
-void write_case(const std::string& stem, const std::unique_ptr<Module>& module, const Tensor& x) {
+void write_case(const std::string& stem, const std::function<std::unique_ptr<Module>()>& make,
+                const Tensor& x) {
+  const std::unique_ptr<Module> module = make();
   Module& network = *module;
-  const apps::ExportOptions options = {.input_shape = {x.shape().begin() + 1, x.shape().end()},
-                                       .input_dtype = x.dtype()};
+  apps::ExportOptions options = {.input_shape = {x.shape().begin() + 1, x.shape().end()},
+                                 .input_dtype = x.dtype()};
+  options.make = make;
   network(x);  // which moves the norms' statistics
   apps::export_model(stem + ".py", network, options);
   apps::export_model(stem + ".onnx", network, options);
@@ -154,6 +188,11 @@ void write_case(const std::string& stem, const std::unique_ptr<Module>& module, 
       results["gradients"][name] = parameter.grad().to_vector<double>();
   }
   write_file(stem + ".json", apps::json_text(results));
+}
+
+template <class Network>
+std::unique_ptr<Module> make() {
+  return std::make_unique<Network>();
 }
 
 std::unique_ptr<Module> in_sequence() {
@@ -177,13 +216,14 @@ int main(int argc, char** argv) {
   if (argc != 2) return 2;
   const std::string folder = argv[1];
   manual_seed(0);
-  write_case(folder + "/arithmetic", std::make_unique<Arithmetic>(), Tensor::rand({5, 4, 5, 3}));
-  write_case(folder + "/shapes", std::make_unique<Shapes>(), Tensor::rand({5, 4, 6, 3}));
-  write_case(folder + "/masked", std::make_unique<Masked>(), Tensor::rand({5, 4, 8}));
-  write_case(folder + "/awkward", std::make_unique<Awkward>(), Tensor::rand({5, 3, 6}));
-  write_case(folder + "/formulas", std::make_unique<Formulas>(), Tensor::rand({5, 50}));
-  write_case(folder + "/classifier", std::make_unique<Classifier>(), Tensor::rand({5, 28, 28, 1}));
-  write_case(folder + "/transformer", std::make_unique<Transformer>(),
-             reshape(arange(30) * 7, {5, 6}));
-  write_case(folder + "/sequential", in_sequence(), Tensor::rand({5, 10, 10, 1}));
+  write_case(folder + "/arithmetic", make<Arithmetic>, Tensor::rand({5, 4, 5, 3}));
+  write_case(folder + "/shapes", make<Shapes>, Tensor::rand({5, 4, 6, 3}));
+  write_case(folder + "/masked", make<Masked>, Tensor::rand({5, 4, 8}));
+  write_case(folder + "/doubles", make<Doubles>, Tensor::rand({5, 4, 8}));
+  write_case(folder + "/drawn", make<Drawn>, Tensor::rand({5, 100}));
+  write_case(folder + "/awkward", make<Awkward>, Tensor::rand({5, 3, 6}));
+  write_case(folder + "/formulas", make<Formulas>, Tensor::rand({5, 50}));
+  write_case(folder + "/classifier", make<Classifier>, Tensor::rand({5, 28, 28, 1}));
+  write_case(folder + "/transformer", make<Transformer>, reshape(arange(30) * 7, {5, 6}));
+  write_case(folder + "/sequential", in_sequence, Tensor::rand({5, 10, 10, 1}));
 }
