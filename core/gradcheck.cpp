@@ -151,12 +151,24 @@ GradcheckResult gradcheck_in_place(const std::function<Tensor()>& compute,
   require(options.step > 0 && options.max_elements > 0,
           "gradcheck: the step and max_elements must be positive");
 
+  for (const auto& [name, leaf] : leaves) {
+    require(leaf.numel() > 0, "gradcheck: {} is empty: its shape is {}", name, leaf.shape());
+  }
+
   const Tensor output = compute();
+  require(output.numel() > 0, "gradcheck: the result is empty: its shape is {}", output.shape());
   require(output.dtype() == DType::float64, "gradcheck: the result is {}, and must be float64",
           to_string(output.dtype()));
   const Values outputs = output.to_vector<double>();
-  const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
-  if (!std::ranges::equal(outputs, compute().to_vector<double>(), same)) {
+  // An infinity may be meant, as in a mask.
+  const auto nan = std::ranges::find_if(outputs, [](double y) { return std::isnan(y); });
+  if (nan != outputs.end()) {
+    return {.passed = false,
+            .message = fmt::format(
+                "output {} is not finite but NaN: an argument is outside the function's domain",
+                index_at(nan - outputs.begin(), output.shape()))};
+  }
+  if (outputs != compute().to_vector<double>()) {
     return {.passed = false,
             .message =
                 "the function is random, or keeps a state: two calls gave different results. "

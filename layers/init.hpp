@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cmath>
+#include <cstdint>
 #include <numbers>
 
 #include <wick/core/ops.hpp>
@@ -9,9 +9,7 @@ namespace wick {
 
 // PyTorch's default for weights and biases alike: uniform in ±1/√fan_in, where fan_in is the number
 // of inputs that one output sums.
-inline Tensor default_initial(const Shape& shape, int64_t fan_in) {
-  return (2 * Tensor::rand(shape) - 1) / std::sqrt(fan_in);
-}
+Tensor default_initial(const Shape& shape, int64_t fan_in);
 
 // torch.nn.init's functions. Each fills a tensor where it stands, and needs no NoGrad. Xavier's and
 // Kaiming's take a weight (outputs, inputs, …), and Kaiming's default gain keeps a signal's scale

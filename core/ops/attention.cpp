@@ -86,6 +86,8 @@ Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value,
   require(options.dropout_p >= 0 && options.dropout_p <= 1, "{}: dropout_p {} is not from 0 to 1",
           attention, options.dropout_p);
 
+  require(options.scale || query.size(-1) > 0,
+          "{}: the query {} is empty, and so has no scale 1/√E", attention, query.shape());
   const double scale = options.scale.value_or(1 / std::sqrt(query.size(-1)));
   const auto is_fusable = [&](const Tensor& x) {  // and so is not broadcast
     return has_fused_kernels(x) && x.numel() == numel(stacked) * x.size(-2) * x.size(-1);

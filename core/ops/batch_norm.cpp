@@ -48,7 +48,11 @@ NormInputs::NormInputs(const Tensor& x, const BatchNormState& state, bool traini
       activation_(tail.activation),
       eps_(state.eps),
       training_(training) {
-  require(x.dim() >= 2 && x.numel() > 0, "batch_norm: the input is {}, not (N, …, C)", x.shape());
+  require(state.eps >= 0 && state.momentum >= 0 && state.momentum <= 1,
+          "batch_norm: eps {} must not be negative, and momentum {} must be from 0 to 1", state.eps,
+          state.momentum);
+  require_not_empty("batch_norm", "input", x);
+  require(x.dim() >= 2, "batch_norm: the input is {}, not (N, …, C)", x.shape());
   const Shape channels = {x.size(-1)};
   for (const Tensor& each : {state.weight, state.bias, state.running_mean, state.running_var}) {
     require_operands("batch_norm", {x, each});

@@ -10,13 +10,13 @@ Shape slid_shape(std::string_view operation, const Tensor& x, int64_t rows, int6
                  kernels::Sliding sliding, int64_t channels) {
   constexpr int64_t limit = 1 << 20;
   const auto [stride, padding] = sliding;
-  require(x.dim() == 4 && x.numel() > 0, "{}: the input is {}, not images (N, H, W, C)", operation,
-          x.shape());
+  require_not_empty(operation, "input", x);
+  require(x.dim() == 4, "{}: the input is {}, not images (N, H, W, C)", operation, x.shape());
   require(stride >= 1 && stride <= limit && padding >= 0 && padding <= limit,
           "{}: stride {} with padding {} is not possible", operation, stride, padding);
   const int64_t height = x.size(1) + 2 * padding;
   const int64_t width = x.size(2) + 2 * padding;
-  require(rows >= 1 && columns >= 1 && rows <= height && columns <= width,
+  require(rows <= height && columns <= width,
           "{}: a {}×{} window does not fit images of {}×{} with padding {}", operation, rows,
           columns, x.size(1), x.size(2), padding);
   return {x.size(0), (height - rows) / stride + 1, (width - columns) / stride + 1, channels};
@@ -31,6 +31,7 @@ Tensor pool2d(const char* name, Kind kind, const Tensor& x, int64_t size, int64_
   if (stride == 0) stride = size;
   const Call call(name, {x}, {{"size", size}, {"stride", stride}, {"padding", padding}});
   require_operands(call);
+  require(size >= 1, "{}: the window's size, {}, must be positive", name, size);
   require(padding <= size / 2, "{}: padding {} is more than half of the window's size, {}", name,
           padding, size);
   const kernels::Pooling pooling = {kind, size, {stride, padding}};
@@ -80,8 +81,8 @@ ConvolutionInputs::ConvolutionInputs(const Tensor& x, const Tensor& weight,
       needs_dx_(x.requires_grad()),
       needs_dweight_(weight.requires_grad()) {
   require_operands("conv2d", {x, weight});
-  require(weight.dim() == 4 && weight.numel() > 0, "conv2d: the weight is {}, not (O, I, R, S)",
-          weight.shape());
+  require_not_empty("conv2d", "weight", weight);
+  require(weight.dim() == 4, "conv2d: the weight is {}, not (O, I, R, S)", weight.shape());
   require(x.dim() == 4 && x.size(3) == weight.size(1),
           "conv2d: input {} does not fit weight {}. Images are (N, H, W, C), here with C = {}.",
           x.shape(), weight.shape(), weight.size(1));

@@ -8,7 +8,8 @@ void require_labelled(const char* name, const Tensor& scores, const Tensor& labe
   require_same_device(name, {scores, labels});
   require(labels.dtype() == DType::int64, "{}: the labels are {}, not int64", name,
           to_string(labels.dtype()));
-  require(scores.dim() == 2 && scores.numel() > 0 && labels.shape() == Shape{scores.size(0)},
+  require_not_empty(name, "input", scores);
+  require(scores.dim() == 2 && labels.shape() == Shape{scores.size(0)},
           "{}: scores {} and labels {} are not (N, K) and (N)", name, scores.shape(),
           labels.shape());
 }

@@ -10,7 +10,8 @@ Tensor find_extreme(const char* name, const Tensor& x, int64_t axis, int sign) {
   const Call call(sign > 0 ? "argmax" : "argmin", {x}, {{"axis", axis}});
   require_same_device(name, {x});
   axis = resolve_axis(name, axis, x.shape());
-  require(x.size(axis) > 0, "{}: the shape {} has nothing to choose from", name, x.shape());
+  require(x.size(axis) > 0, "{}: the shape {} is empty, and has nothing to choose from", name,
+          x.shape());
   Tensor values = is_floating(x.dtype()) ? x.detach() : x.to(DType::float64);
   if (sign < 0) values = -values;
 

@@ -13,9 +13,10 @@ Tensor layer_norm(const Tensor& x, const Shape& shape, const Tensor& weight, con
                   double eps) {
   const Call call("layer_norm", {x, weight, bias}, {{"sizes", shape}, {"eps", eps}});
   require_operands(call);
-  require(numel(shape) > 0 && !shape.empty() && std::ssize(shape) <= x.dim() &&
-              std::equal(shape.rbegin(), shape.rend(), x.shape().rbegin()),
-          "layer_norm: input {} does not end in the sizes {}", x.shape(), shape);
+  require(!shape.empty() && numel(shape) > 0, "layer_norm: the sizes {} are empty", shape);
+  require(
+      std::ssize(shape) <= x.dim() && std::equal(shape.rbegin(), shape.rend(), x.shape().rbegin()),
+      "layer_norm: input {} does not end in the sizes {}", x.shape(), shape);
   for (const Tensor& each : {weight, bias}) {
     if (each.defined() && each.shape() != shape) {
       fail("layer_norm: a weight or bias {} does not fit the sizes {}", each.shape(), shape);

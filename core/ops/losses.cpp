@@ -1,3 +1,5 @@
+#include <span>
+
 #include <wick/core/ops/elementwise.hpp>
 
 // Losses that compare each element with its target.
@@ -6,21 +8,33 @@ namespace wick {
 namespace {
 
 // Broadcasting (N, 1) against (N) would compare every prediction with every target.
-void require_comparable(const char* name, const Tensor& prediction, const Tensor& target) {
+void require_comparable(const char* name, const Tensor& prediction, const Tensor& target,
+                        const LossOptions& options) {
   require_operands(name, {prediction, target});
+  if (options.reduction == Reduction::mean) require_not_empty(name, "prediction", prediction);
   require(prediction.shape() == target.shape(), "{}: the prediction is {} and the target {}", name,
           prediction.shape(), target.shape());
+}
+
+// Only on the CPU: a GPU's step cannot read elements back, and there the loss is NaN.
+void require_probabilities(const char* name, const char* argument, const Tensor& x) {
+  if (!x.device().is_cpu() || !backend(x).holds_elements()) return;
+  with_floating_type(x.dtype(), [&]<class T>() {
+    for (const T p : std::span(view(x).as<T>(), x.numel())) {
+      require(!(p < 0 || p > 1), "{}: the {} holds {}, which is outside 0 to 1", name, argument, p);
+    }
+  });
 }
 
 }  // namespace
 
 Tensor l1_loss(const Tensor& prediction, const Tensor& target, const LossOptions& options) {
-  require_comparable("l1_loss", prediction, target);
+  require_comparable("l1_loss", prediction, target, options);
   return reduce_losses(abs(prediction - target), options.reduction);
 }
 
 Tensor mse_loss(const Tensor& prediction, const Tensor& target, const LossOptions& options) {
-  require_comparable("mse_loss", prediction, target);
+  require_comparable("mse_loss", prediction, target, options);
   const Tensor error = prediction - target;
   return reduce_losses(error * error, options.reduction);
 }
@@ -30,11 +44,13 @@ Tensor mse_loss(const Tensor& prediction, const Tensor& target, const LossOption
 //   loss = −t·log p − (1 − t)·log(1 − p)
 //   dp = (p − t) / (p·(1 − p)) · dloss        dt = (log(1 − p) − log p)·dloss
 //
-// PyTorch's bounds keep these finite at p = 0 and p = 1. Outside that range the loss is NaN.
+// PyTorch's bounds keep these finite at p = 0 and p = 1.
 Tensor binary_cross_entropy(const Tensor& probabilities, const Tensor& target,
                             const LossOptions& options) {
   static constexpr const char* name = "binary_cross_entropy";
-  require_comparable(name, probabilities, target);
+  require_comparable(name, probabilities, target, options);
+  require_probabilities(name, "prediction", probabilities);
+  require_probabilities(name, "target", target);
   const Tensor p = probabilities.detach();
   const Tensor t = target.detach();
   const auto backward = [p = save(p), t = save(t),
@@ -56,7 +72,7 @@ Tensor binary_cross_entropy(const Tensor& probabilities, const Tensor& target,
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                         const LossOptions& options) {
   const char* name = "binary_cross_entropy_with_logits";
-  require_comparable(name, logits, target);
+  require_comparable(name, logits, target, options);
   const Tensor x = logits.detach();
   const Tensor t = target.detach();
   const auto backward = [x = save(x), t = save(t)](const Tensor& dloss) {

@@ -22,6 +22,7 @@ int64_t count_terms(const char* name, const Tensor& x, const Axes& axes) {
   const std::vector<bool> summed = chosen_axes(name, x, axes);
   int64_t terms = 1;
   for (int64_t axis = 0; axis < x.dim(); ++axis) terms *= summed[axis] ? x.size(axis) : 1;
+  if (terms == 0) require_not_empty(name, "input", x);
   return terms;
 }
 

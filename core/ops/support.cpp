@@ -26,6 +26,10 @@ void require_operands(std::string_view operation, const std::vector<Tensor>& ten
   }
 }
 
+void require_not_empty(std::string_view operation, const char* argument, const Tensor& x) {
+  require(x.numel() > 0, "{}: the {} is empty: its shape is {}", operation, argument, x.shape());
+}
+
 Tensor reduce_losses(const Tensor& losses, Reduction reduction) {
   if (reduction == Reduction::none) return losses;
   return reduction == Reduction::mean ? mean(losses) : sum(losses);

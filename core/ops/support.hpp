@@ -20,6 +20,7 @@ void require_same_device(std::string_view operation, const std::vector<Tensor>& 
 // The tensors also share a floating dtype.
 void require_operands(std::string_view operation, const std::vector<Tensor>& tensors);
 inline void require_operands(const Call& call) { require_operands(call.name, call.inputs); }
+void require_not_empty(std::string_view operation, const char* argument, const Tensor& x);
 
 // Uninitialised, with x's dtype and device.
 inline Tensor empty_like(const Tensor& x, Shape shape) {
