@@ -191,9 +191,11 @@ Layout::Pictures LabelTables::by_label(const PictureTable& table, size_t column,
     require(table.separator != ' ' || row.size() >= table.heading.size(),
             "{}: the row of '{}' has fewer cells than the heading. Separate the cells by commas",
             file, name);
-    require(lenient_ || label.find_first_of("\r\n") == std::string::npos,
-            "{}: the label of '{}' runs over several lines. Is a quote (\") left open?", file,
-            name);
+    require(
+        lenient_ || printable(label) == label,
+        "{}: the label of '{}' holds a line break or another control character. Remove that, or "
+        "close the quote (\") that is open",
+        file, name);
     const std::string& first = labels.emplace(pictures[r], label).first->second;
     require(first == label, "{}: '{}' has the labels '{}' and '{}', and may have only one", file,
             name, first, label);

@@ -223,6 +223,7 @@ TEST_CASE("a table that is wrong or unclear is refused with the cause") {
              {"id,label\n1,cat\n2,\n3,dog\n", "'2' has no label"},
              {"id,label\n1,cat\n2,NaN\n3,dog\n4,NaN\n", "'2' has no label"},
              {"id,label\n1,0\n2,1\n3,0\n3,0\n4,about 1\n", "a whole number but 'about 1'"},
+             {"id,label\n1,cat\n2,c\tat\n3,dog\n", "control character"},
              {"id,label\n1,cat\n2,Cat\n3,dog\n", "both the labels 'Cat' and 'cat'"},
              {"id,label\n1,cat\n2,dog, big\n3,dog\n", "more cells than the heading"},
              {"id,label\n1,cat\n2,dog\n3,\"cat\n4,dog\n", "never closed"},
