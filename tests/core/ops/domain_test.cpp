@@ -51,7 +51,7 @@ TEST_CASE("gradcheck blames the element that is outside the domain, and passes n
         "output [1] is not finite but NaN: an argument is outside the function's domain");
   CHECK(verdict(0).starts_with("argument 0, index [1]"));
   const auto masked = [](const std::vector<Tensor>& x) {
-    return x[0] + triu(Tensor::full({2, 2}, -INFINITY, DType::float64, device), 1);
+    return where(indices({1, 0}), x[0], -INFINITY);
   };
   CHECK_GRADIENTS(masked, {randn({2, 2})});
   CHECK_ERROR("argument 0 is empty", gradcheck(logarithm, {randn({0, 2})}));
