@@ -1,3 +1,5 @@
+#include <functional>
+
 #include <wick/core/kernels/cpu/convolution.hpp>
 #include <wick/core/kernels/cpu/cpu_backend.hpp>
 #include <wick/core/kernels/cpu/norm.hpp>
@@ -13,19 +15,34 @@ bool has_fast_path(const Convolution& conv) {
 
 // A method, and its jobs shared among the threads.
 struct Plan {
-  Plan(const Convolution& conv, const View& output, Pass pass)
-      : method(suits_winograd(conv) ? by_winograd(conv, pass)
-                                    : by_patches(conv, output.shape, pass)),
+  Plan(const Convolution& conv, const View& output, Pass pass, bool allows_winograd = true)
+      : method(allows_winograd && suits_winograd(conv) ? by_winograd(conv, pass)
+                                                       : by_patches(conv, output.shape, pass)),
         split(method->jobs(), (conv.input.numel() + output.numel()) / method->jobs()) {}
 
   std::unique_ptr<ConvolutionMethod> method;
   Split split;
 };
 
+bool has_outlier(const View& x) {
+  return !(floats(x.as<float>(), x.numel()).abs() <= winograd_limit).all();
+}
+
+// Does the work again by patches if an outlier may have spoiled its neighbours. A norm in training
+// needs none of this, since its statistics carry an outlier to every output anyway.
+void run_with_care(const Convolution& conv, const View& output, Pass pass,
+                   const std::function<void(const Plan&)>& work) {
+  const Plan plan(conv, output, pass);
+  work(plan);
+  if (!plan.method->may_have_met_outlier()) return;
+  if (has_outlier(conv.input) || (pass == Pass::backward && has_outlier(output))) {
+    work(Plan(conv, output, pass, false));
+  }
+}
+
 // Each thread sums a weight gradient of its own, and these are added up in order.
-void run_backward(const Convolution& conv, const View& output, const Source& dy,
+void run_backward(const Convolution& conv, const Plan& plan, const Source& dy,
                   const ConvolutionGradients& gradients) {
-  const Plan plan(conv, output, Pass::backward);
   const int64_t weights = gradients.weight ? conv.weight.numel() : 0;
   const Scratch others((plan.split.parts() - 1) * weights);
   const auto share = [&](int64_t part) {
@@ -49,9 +66,10 @@ void run_backward(const Convolution& conv, const View& output, const Source& dy,
 
 void CpuBackend::convolve(const Convolution& conv, const View& y) {
   if (!has_fast_path(conv)) return ReferenceBackend::convolve(conv, y);
-  const Plan plan(conv, y, Pass::forward);
-  plan.split.run(
-      [&](int, Range jobs) { plan.method->forward(jobs, y.as<float>(), {[](Range) {}}); });
+  run_with_care(conv, y, Pass::forward, [&](const Plan& plan) {
+    plan.split.run(
+        [&](int, Range jobs) { plan.method->forward(jobs, y.as<float>(), {[](Range) {}}); });
+  });
 }
 
 void CpuBackend::convolve_and_moments(const Convolution& conv, const View& y,
@@ -70,20 +88,23 @@ void CpuBackend::convolve_and_moments(const Convolution& conv, const View& y,
 
 void CpuBackend::convolve_and_normalize(const Convolution& conv, const Norm& norm, const View& y) {
   if (!has_fast_path(conv)) return Backend::convolve_and_normalize(conv, norm, y);
-  const Plan plan(conv, y, Pass::forward);
-  plan.split.run([&](int, Range jobs) {
-    ActivationStage stage(norm, norm.activation->value);
-    const auto activate = [&](Range elements) {
-      stage.normalize(y.as<float>(), elements, y.as<float>());
-    };
-    plan.method->forward(jobs, y.as<float>(), {activate, norm.shortcut.as<float>()});
+  run_with_care(conv, y, Pass::forward, [&](const Plan& plan) {
+    plan.split.run([&](int, Range jobs) {
+      ActivationStage stage(norm, norm.activation->value);
+      const auto activate = [&](Range elements) {
+        stage.normalize(y.as<float>(), elements, y.as<float>());
+      };
+      plan.method->forward(jobs, y.as<float>(), {activate, norm.shortcut.as<float>()});
+    });
   });
 }
 
 void CpuBackend::convolve_backward(const Convolution& conv, const View& dy,
                                    const ConvolutionGradients& gradients) {
   if (!has_fast_path(conv)) return ReferenceBackend::convolve_backward(conv, dy, gradients);
-  run_backward(conv, dy, Source::of(dy), gradients);
+  const auto work = [&](const Plan& plan) { run_backward(conv, plan, Source::of(dy), gradients); };
+  if (!gradients.adds_to_input) return run_with_care(conv, dy, Pass::backward, work);
+  work(Plan(conv, dy, Pass::backward, !has_outlier(conv.input) && !has_outlier(dy)));  // only once
 }
 
 // The gradient between the norm and the convolution exists only a few rows at a time.
@@ -98,7 +119,8 @@ void CpuBackend::normalize_and_convolve_backward(const Convolution& conv, const 
     stage.compute(elements, buffer);
     return buffer;
   };
-  run_backward(conv, convolved, {compute, {convolved.as<float>(), sums.z.as<float>()}}, gradients);
+  run_backward(conv, Plan(conv, convolved, Pass::backward),
+               {compute, {convolved.as<float>(), sums.z.as<float>()}}, gradients);
 }
 
 }  // namespace wick::kernels

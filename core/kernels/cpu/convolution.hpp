@@ -41,7 +41,13 @@ class ConvolutionMethod {
   // Writes or adds to these jobs' part of dx, and adds their share to dweight. Either may be null.
   virtual void backward(Range jobs, const Source& dy, float* dx, bool adds_to_dx,
                         float* dweight) const = 0;
+  // False if the jobs so far have surely read no NaN, and nothing beyond winograd_limit.
+  virtual bool may_have_met_outlier() const { return false; }
 };
+
+// Winograd's method mixes a tile's pixels, and so one pixel's rounding error, or its NaN, reaches
+// outputs whose windows do not hold it. Up to this size, that error is small beside 1.
+constexpr float winograd_limit = 4096;
 
 // For 3×3 filters with stride 1 and padding 1, whose channels fill whole packets.
 bool suits_winograd(const Convolution& conv);

@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include <wick/core/kernels/cpu/convolution.hpp>
 #include <wick/core/kernels/cpu/panels.hpp>
 #include <wick/core/kernels/cpu/prefetch.hpp>
@@ -175,6 +177,7 @@ class Method : public ConvolutionMethod {
   }
 
   int64_t jobs() const override { return tiling_.strips; }
+  bool may_have_met_outlier() const override { return met_large_value_; }
 
   void forward(Range strips, float* y, const Epilogue& epilogue) const override {
     const Source x = Source::of(conv_.input);
@@ -186,6 +189,7 @@ class Method : public ConvolutionMethod {
       const int64_t tiles = block.size() * tiling_.across;
       plan_ahead(ahead, block, x.reads, {y, epilogue.also_reads});
       into_planes<patch, times_bt>(tiling_, block, x_rows, from_, v, ahead);
+      watch(v, tiles, from_);
       for (int plane = 0; plane < planes; ++plane) {
         plan_plane(ahead, plane + 1, {&u_, &v, &m});
         multiply(v[plane], u_[plane], m[plane], {tiles, from_, to_}, ahead);
@@ -209,7 +213,11 @@ class Method : public ConvolutionMethod {
         const int64_t tiles = block.size() * tiling_.across;
         plan_ahead(ahead, block, dy.reads, {x.reads[0], dx});
         into_planes<patch, times_bt>(tiling_, block, dy_rows, from_, v, ahead);
-        if (dweight != nullptr) into_planes<tile, times_a>(tiling_, block, x_rows, to_, m, ahead);
+        watch(v, tiles, from_);
+        if (dweight != nullptr) {
+          into_planes<tile, times_a>(tiling_, block, x_rows, to_, m, ahead);
+          watch(m, tiles, to_);
+        }
         for (int plane = 0; plane < planes; ++plane) {
           plan_plane(ahead, plane + 1, {&du, &v, &m, &u_});
           if (dweight != nullptr) {
@@ -225,6 +233,21 @@ class Method : public ConvolutionMethod {
   }
 
  private:
+  // Planes (1, 1) and (3, 3) each weigh all of a tile's own pixels by 1 or more. So an outlier
+  // shows there, for an eighteenth of the cost of looking at V, and cannot well cancel in both.
+  void watch(const PanelStack& stack, int64_t tiles, int64_t channels) const {
+    Packet found = broadcast(0);
+    for (const int plane : {patch + 1, 3 * patch + 3}) {
+      for (int64_t panel = 0; panel < channels / lanes; ++panel) {
+        for (int64_t row = 0; row < tiles; ++row) {
+          const Packet value = load(stack[plane].packet(row, panel));
+          found = value * value <= winograd_limit * winograd_limit ? found : broadcast(1);
+        }
+      }
+    }
+    if (Eigen::internal::predux_max(found) > 0) met_large_value_ = true;
+  }
+
   PanelStack new_planes(int64_t channels) const {
     return {planes, tiling_.strips_per_block * tiling_.across, channels};
   }
@@ -289,6 +312,7 @@ class Method : public ConvolutionMethod {
   bool fits_cache_;
   Tiling tiling_;
   PanelStack u_;
+  mutable std::atomic<bool> met_large_value_ = false;
 };
 
 }  // namespace
