@@ -74,13 +74,17 @@ class BackwardPass {
  private:
   void count_consumers(const Edge& root) {
     std::vector<const Edge*> unvisited = {&root};
+    std::vector<const TensorState*> leaves;
     while (!unvisited.empty()) {
+      if (const Tensor& leaf = unvisited.back()->leaf; leaf.defined())
+        leaves.push_back(&leaf.state());
       Node* node = unvisited.back()->producer.get();
       unvisited.pop_back();
       if (node == nullptr || ++waiting_[node] > 1) continue;
       require_unused(*node);
       for (const Edge& edge : node->inputs) unvisited.push_back(&edge);
     }
+    require_no_forgotten_layer(leaves);
   }
 
   // Runs the node's backward function, and lets go of it and of the output's gradient.

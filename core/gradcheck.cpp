@@ -203,7 +203,7 @@ GradcheckResult gradcheck(const TensorFunction& function, const std::vector<Tens
   for (size_t i = 0; i < copies.size(); ++i) {
     Tensor& x = copies[i];
     if (!x.defined() || !is_floating(x.dtype())) continue;
-    x = Tensor::empty(x.shape(), DType::float64, x.device()).copy_(x).set_requires_grad();
+    x = Tensor::empty(x.shape(), DType::float64, x.device()).copy_(x.detach()).set_requires_grad();
     leaves.push_back({fmt::format("argument {}", i), x});
   }
   return gradcheck_in_place([&] { return function(copies); }, leaves, options);

@@ -1,9 +1,16 @@
+#include <atomic>
 #include <cmath>
 #include <numbers>
 
 #include <wick/core/random.hpp>
 
 namespace wick {
+namespace {
+
+std::atomic<uint64_t> seedings_in_process = 0;
+thread_local uint64_t seeding_of_thread = 0;
+
+}  // namespace
 
 // The Box–Muller transform.
 double Random::normal() {
@@ -16,6 +23,11 @@ Random& default_random() {
   return random;
 }
 
-void manual_seed(uint64_t seed) { default_random() = Random(seed); }
+void manual_seed(uint64_t seed) {
+  default_random() = Random(seed);
+  seeding_of_thread = ++seedings_in_process;
+}
+
+uint64_t latest_seeding() { return seeding_of_thread; }
 
 }  // namespace wick

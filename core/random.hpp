@@ -50,4 +50,7 @@ class Random {
 Random& default_random();
 void manual_seed(uint64_t seed);
 
+// Grows with each manual_seed in this thread, so that a layer can tell that there has been one.
+uint64_t latest_seeding();
+
 }  // namespace wick

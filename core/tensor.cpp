@@ -1,3 +1,4 @@
+#include <cmath>
 #include <utility>
 
 #include <wick/core/autograd.hpp>
@@ -16,6 +17,11 @@ Tensor make_tensor(std::shared_ptr<Storage> storage, Shape shape, DType dtype) {
   state->shape = std::move(shape);
   state->dtype = dtype;
   return Tensor(std::move(state));
+}
+
+void require_within(DType dtype, double value) {
+  const bool fits = dtype == DType::uint8 ? value >= 0 && value < 256 : std::abs(value) <= 0x1p63;
+  require(is_floating(dtype) || fits, "a tensor of {} cannot hold {}", to_string(dtype), value);
 }
 
 // Numbers are drawn on the host in float64, so a seed gives the same ones on every device.
@@ -58,6 +64,7 @@ Tensor Tensor::randn(Shape shape, DType dtype, Device device) {
 
 Tensor Tensor::from(std::initializer_list<double> values, const std::optional<Shape>& shape,
                     DType dtype) {
+  for (const double value : values) require_within(dtype, value);
   const Tensor exact = from_memory(values.begin(), std::ssize(values), DType::float64, shape);
   return empty(exact.shape(), dtype).copy_(exact);
 }
@@ -101,6 +108,7 @@ void* Tensor::host_memory(DType expected) const {
 
 double Tensor::item() const {
   require(numel() == 1, "item: the tensor has the shape {}, not one element", shape());
+  const NoGrad no_grad;
   return empty(shape(), DType::float64).copy_(*this).data<double>()[0];
 }
 
@@ -109,10 +117,12 @@ Tensor Tensor::detach() const { return alias(*this, shape()); }
 void Tensor::count_change() {
   require(!requires_grad() || !is_grad_enabled(),
           "a tensor that requires a gradient can be changed in place only under NoGrad");
+  require_no_copy(*this);
   state().storage->count_change();
 }
 
 Tensor& Tensor::fill_(double value) {
+  require_within(dtype(), value);
   count_change();
   launch<&Backend::fill>(device(), value, view(*this));
   return *this;
@@ -122,7 +132,11 @@ Tensor& Tensor::copy_(const Tensor& source) {
   const Call call("to", {source});
   require(source.shape() == shape(), "copy_: the source has the shape {}, not {}", source.shape(),
           shape());
+  require(!source.requires_grad() || !is_grad_enabled() || !is_floating(dtype()),
+          "copy_: the source requires a gradient, which a copy does not pass back. To keep it, "
+          "assign with =. To drop it, copy the source's detach().");
   count_change();
+  state().storage->is_foreign = source.state().storage->is_foreign;
   if (source.device() == device()) {
     launch<&Backend::copy>(device(), {numel()}, {view(source), {1}}, {view(*this), {1}});
   } else if (source.dtype() != dtype()) {
@@ -145,15 +159,34 @@ Tensor& Tensor::set_requires_grad(bool required) {
           to_string(dtype()));
   require(required || !state().producer,
           "set_requires_grad: the tensor is the result of an operation. Use detach().");
+  if (required && !state().producer) state().storage->original.reset();  // a leaf stands alone
   state().requires_grad = required;
   return *this;
 }
 
-Tensor Tensor::grad() const { return state().grad; }
+Tensor Tensor::grad() const {
+  const Tensor& gradient = state().grad;
+  if (gradient.defined()) gradient.state().storage->original.reset();  // it may be a transposed dy
+  return gradient;
+}
+
 void Tensor::zero_grad() { state().grad = {}; }
 
 Tensor alias(const Tensor& x, Shape shape) {
   return make_tensor(x.state().storage, std::move(shape), x.dtype());
+}
+
+Tensor copied_from(const Tensor& x, Tensor copy) {
+  const std::shared_ptr<Storage>& source = x.state().storage;
+  copy.state().storage->original = source->original.expired() ? source : source->original;
+  return copy;
+}
+
+void require_no_copy(const Tensor& x) {
+  require(x.state().storage->original.expired(),
+          "slice, transpose, permute and broadcast_to give copies, so changing one in place would "
+          "not change its original. To change that, build it anew with cat or where. To change "
+          "only the copy, take its clone() first.");
 }
 
 bool is_sole_owner(const Tensor& x) {
@@ -162,6 +195,7 @@ bool is_sole_owner(const Tensor& x) {
 
 void convert_in_place(const Tensor& x, DType dtype, Device device) {
   if (x.dtype() == dtype && x.device() == device) return;
+  const NoGrad no_grad;
   TensorState& state = x.state();
   state.storage = Tensor::empty(x.shape(), dtype, device).copy_(x).state().storage;
   state.dtype = dtype;

@@ -90,8 +90,9 @@ class Tensor {
   // The same elements, outside any graph.
   Tensor detach() const;
 
-  // Changes in place, which autograd does not record: a tensor that requires a gradient takes them
-  // only under NoGrad. `source` has the same shape, and any dtype and device.
+  // Changes in place, which autograd does not record: this tensor or `source` may require a
+  // gradient only under NoGrad. `source` has the same shape, and any dtype and device. Changing a
+  // slice, transpose, permute or broadcast_to is an error, since its original would not change.
   Tensor& fill_(double value);
   Tensor& copy_(const Tensor& source);
 

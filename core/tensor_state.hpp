@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include <wick/core/kernels/launch.hpp>
 #include <wick/core/storage.hpp>
@@ -20,7 +23,13 @@ struct TensorState {
   bool requires_grad = false;
   std::shared_ptr<Node> producer;  // the operation that made this tensor; null for a leaf
   Tensor grad;                     // of a leaf, or after retain_grad
-  bool is_parameter = false;       // of some module
+
+  // For a parameter, so that one which training would miss is noticed.
+  bool is_parameter = false;  // of some module, now or earlier
+  int holders = 0;            // the modules' entries for it that have not been assigned another
+  uint64_t network = 0;       // the birth of the outermost module around it
+  bool is_optimized = false;  // an optimizer was given it
+  bool is_tended = false;     // its module has been loaded, or told to train() or eval()
 };
 
 // A module's entry for one of its tensors.
@@ -30,6 +39,7 @@ struct Registration {
   std::string name;
   Kind kind;
   Tensor tensor;
+  uint64_t network;  // as in TensorState
 
   void replace(Tensor value);
 };
@@ -40,6 +50,13 @@ inline constexpr const char* undefined_gradient_hint =
 
 // The same elements under another shape, outside any graph.
 Tensor alias(const Tensor& x, Shape shape);
+
+// Returns `copy`, marked so that changing it in place is an error while x's elements exist.
+Tensor copied_from(const Tensor& x, Tensor copy);
+void require_no_copy(const Tensor& x);
+
+// `leaves` are about to get gradients. Refuses the layer that a network uses but never registered.
+void require_no_forgotten_layer(const std::vector<const TensorState*>& leaves);
 
 // Whether nothing else can see x's elements, so that they may be overwritten.
 bool is_sole_owner(const Tensor& x);

@@ -13,7 +13,7 @@ class Float64Copies {
   explicit Float64Copies(const Module& module) : module_(module) {
     for (const auto& [name, tensor] : module.state_dict()) {
       const DType dtype = is_floating(tensor.dtype()) ? DType::float64 : tensor.dtype();
-      Tensor copy = Tensor::empty(tensor.shape(), dtype, tensor.device()).copy_(tensor);
+      Tensor copy = Tensor::empty(tensor.shape(), dtype, tensor.device()).copy_(tensor.detach());
       copy.set_requires_grad(tensor.requires_grad());
       originals_.push_back({name, tensor, std::exchange(tensor.state(), copy.state())});
     }
@@ -50,7 +50,7 @@ GradcheckResult gradcheck(Module& module, const Tensor& input, const GradcheckOp
   NamedTensors leaves;
   Tensor x = input;
   if (is_floating(x.dtype())) {
-    x = Tensor::empty(x.shape(), DType::float64, x.device()).copy_(x).set_requires_grad();
+    x = Tensor::empty(x.shape(), DType::float64, x.device()).copy_(x.detach()).set_requires_grad();
     leaves.push_back({"input", x});
   }
   for (const NamedTensor& parameter : module.named_parameters()) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <wick/core/require.hpp>
+#include <wick/core/tensor_state.hpp>
 #include <wick/layers/init.hpp>
 #include <wick/layers/layers.hpp>
 
@@ -22,6 +23,9 @@ Conv2d::Conv2d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
   require(in_channels > 0 && out_channels > 0 && kernel_size > 0,
           "Conv2d: the sizes {}, {} and {} must be positive", in_channels, out_channels,
           kernel_size);
+  require(options.stride > 0 && options.padding >= 0,
+          "Conv2d: the stride {} must be positive, and the padding {} not negative", options.stride,
+          options.padding);
   const Shape shape = {out_channels, in_channels, kernel_size, kernel_size};
   const int64_t fan_in = numel(shape) / out_channels;
   weight = register_parameter("weight", default_initial(shape, fan_in));
@@ -66,6 +70,24 @@ Tensor Activation::forward(const Tensor& x) {
             each.numel());
   }
   return activation(x, formula_, learned);
+}
+
+Tensor Flatten::forward(const Tensor& x) {
+  require(x.dim() > 0, "Flatten: a scalar has no axis for the batch");
+  const int64_t features = numel(Shape(x.shape().begin() + 1, x.shape().end()));
+  const bool order_matters = x.dim() == 4 && x.size(3) > 1 && x.size(3) < features;
+  if (order_matters && !order_) {
+    for (const auto& [name, weight] : whole_network().named_parameters()) {
+      require(
+          !weight.state().storage->is_foreign || weight.dim() != 2 || weight.size(1) != features,
+          "Flatten: wick did not write {}, so the order of its columns is unknown. For "
+          "PyTorch's, write Flatten(Flatten::Order::chw). For wick's own, write "
+          "Flatten(Flatten::Order::hwc).",
+          name);
+    }
+  }
+  const bool permutes = order_matters && order_ == Order::chw;
+  return reshape(permutes ? permute(x, {0, 3, 1, 2}) : x, {x.size(0), features});
 }
 
 Module& Sequential::append(std::unique_ptr<Module> module) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -93,10 +94,18 @@ class AvgPool2d final : public Module {
   int64_t size_, stride_, padding_;
 };
 
-// (N, …) → (N, the product of the rest), in memory order, which for images is H, W, C.
+// (N, …) → (N, the product of the rest), in memory order, which for images is H, W, C. PyTorch's
+// order is C, H, W, so with weights from there an image's order must be stated.
 class Flatten final : public Module {
  public:
-  Tensor forward(const Tensor& x) override { return reshape(x, {x.size(0), -1}); }
+  enum class Order { hwc, chw };
+
+  Flatten() = default;
+  explicit Flatten(Order order) : order_(order) {}
+  Tensor forward(const Tensor& x) override;
+
+ private:
+  std::optional<Order> order_;
 };
 
 // Modules applied in turn, and named "0", "1", …

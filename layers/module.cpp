@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include <wick/core/require.hpp>
+#include <wick/core/state_dict.hpp>
 #include <wick/core/tensor_state.hpp>
 #include <wick/layers/module.hpp>
 
@@ -56,7 +57,38 @@ std::vector<NamedModule> Module::named_modules() {
   return found;
 }
 
+NamedTensors Module::state_dict() const { return collect(Listed::saved); }
+
+void Module::load_state_dict(const NamedTensors& state) {
+  // PyTorch accepts files without batch norm's counters too: its older versions had none.
+  const NamedTensors own = state_dict();
+  NamedTensors completed = state;
+  for (const NamedTensor& named : own) {
+    if (named.name.ends_with("num_batches_tracked") &&
+        std::ranges::find(state, named.name, &NamedTensor::name) == state.end()) {
+      completed.push_back(named);
+    }
+  }
+  copy_by_name(completed, own, "model");
+  for (const NamedTensor& named : own) named.tensor.state().is_tended = true;
+}
+
+void Module::to(DType dtype) {
+  require(is_floating(dtype), "a module is float32 or float64, not {}", to_string(dtype));
+  for (const auto& [name, tensor] : collect(Listed::all)) {
+    if (is_floating(tensor.dtype())) convert_in_place(tensor, dtype, tensor.device());
+  }
+}
+
+void Module::to(Device device) {
+  for (const auto& [name, tensor] : collect(Listed::all))
+    convert_in_place(tensor, tensor.dtype(), device);
+}
+
 void Module::train(bool training) {
+  for (const auto& each : tensors_) {
+    if (each->tensor.defined()) each->tensor.state().is_tended = true;
+  }
   training_ = training;
   for (const Child& child : children_) child.module->train(training);
 }
@@ -69,12 +101,13 @@ void Module::zero_grad() {
 Tensor Module::register_parameter(std::string name, Tensor tensor) {
   // An initial value such as 0.1 * w is the result of an operation, and only leaves get gradients.
   if (tensor.defined() && tensor.state().producer) tensor = tensor.detach();
-  return register_tensor({std::move(name), Registration::Kind::parameter, {}}, std::move(tensor));
+  return register_tensor({std::move(name), Registration::Kind::parameter, {}, outermost().birth_},
+                         std::move(tensor));
 }
 
 Tensor Module::register_buffer(std::string name, Tensor tensor, bool persistent) {
   const auto kind = persistent ? Registration::Kind::buffer : Registration::Kind::unsaved_buffer;
-  return register_tensor({std::move(name), kind, {}}, std::move(tensor));
+  return register_tensor({std::move(name), kind, {}, outermost().birth_}, std::move(tensor));
 }
 
 Tensor Module::register_tensor(Registration registration, Tensor tensor) {
@@ -87,8 +120,17 @@ Module& Module::register_module(std::string name, std::unique_ptr<Module> module
   require_unused(name);
   require(module != nullptr, "the module {} is null", name);
   module->parent_ = this;
+  module->join_network(outermost().birth_);
   children_.push_back({std::move(name), std::move(module)});
   return *children_.back().module;
+}
+
+void Module::join_network(uint64_t network) {
+  for (const auto& each : tensors_) {
+    each->network = network;
+    if (each->tensor.defined()) each->tensor.state().network = network;
+  }
+  for (const Child& child : children_) child.module->join_network(network);
 }
 
 void Module::require_unused(const std::string& name) const {

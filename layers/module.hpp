@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -46,6 +48,10 @@ class Module {
 
   // Has module(x) call `hook` after forward(x).
   HookHandle register_forward_hook(ForwardHook hook);
+  // A hook only watches, so one that returns another output does not compile.
+  template <class Hook>
+    requires std::is_same_v<std::invoke_result_t<Hook, const Tensor&, const Tensor&>, Tensor>
+  HookHandle register_forward_hook(Hook hook) = delete;
   bool has_hooks() const;
 
   // These include the modules inside, under names such as "layer1.0.conv1.weight". The tensors are
@@ -83,6 +89,9 @@ class Module {
   Tensor register_buffer(std::string name, Tensor tensor, bool persistent = true);
   Module& register_module(std::string name, std::unique_ptr<Module> module);
 
+  // The whole network, of which this module is a part, or which is calling it.
+  const Module& whole_network() const;
+
   // Constructs a module and registers it.
   template <class M, class... Args>
   M& add(std::string name, Args&&... args) {
@@ -107,6 +116,8 @@ class Module {
   enum class Listed { parameters, saved, all };
 
   std::string path() const;
+  const Module& outermost() const { return parent_ ? parent_->outermost() : *this; }
+  void join_network(uint64_t network);
   void require_unused(const std::string& name) const;
   void require_registered_in(const Module& caller) const;
   Tensor register_tensor(Registration registration, Tensor tensor);

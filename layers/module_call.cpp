@@ -2,6 +2,7 @@
 #include <atomic>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include <wick/core/observer.hpp>
 #include <wick/core/require.hpp>
@@ -12,28 +13,28 @@
 namespace wick {
 namespace {
 
-thread_local const Module* calling_module = nullptr;
+thread_local std::vector<const Module*> callers;  // outermost first, and null for a hook
 std::atomic<uint64_t> modules_made = 0;
 
-class CallingModule {
- public:
-  explicit CallingModule(const Module* module) : outer_(std::exchange(calling_module, module)) {}
-  ~CallingModule() { calling_module = outer_; }
+struct CallingModule {
+  explicit CallingModule(const Module* module) { callers.push_back(module); }
+  ~CallingModule() { callers.pop_back(); }
   CallingModule(const CallingModule&) = delete;
   CallingModule& operator=(const CallingModule&) = delete;
-
- private:
-  const Module* outer_;
 };
 
 }  // namespace
 
-Module::Module() : birth_(modules_made++) {}
+Module::Module() : birth_(++modules_made) {}
 
 Tensor Module::forward(const Tensor& /*x*/) { fail("this module does not override forward(x)"); }
 
+const Module& Module::whole_network() const {
+  return (callers.empty() ? this : callers.front())->outermost();
+}
+
 Tensor Module::operator()(const Tensor& x) {
-  if (calling_module) require_registered_in(*calling_module);
+  if (!callers.empty() && callers.back()) require_registered_in(*callers.back());
   std::optional<InLayer> in_layer;
   if (Observer::is_watching()) in_layer.emplace(path());
   const CallingModule in_forward(this);
@@ -55,7 +56,7 @@ void Module::require_registered_in(const Module& caller) const {
   fail(
       "a module calls a layer that it never registered, so its '{}' would not be trained, moved or "
       "saved. Declare the member like `Linear& fc = add<Linear>(\"fc\", 2, 3);`. If the layer is "
-      "meant to stay apart, call its forward(x).",
+      "meant to stay apart, call its eval() once, and then its forward(x).",
       tensors[0].name);
 }
 

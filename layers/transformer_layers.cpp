@@ -25,6 +25,7 @@ Embedding::Embedding(int64_t count, int64_t features) {
 Dropout::Dropout(double p)
     : p_(p),
       seed_(default_random().bits()),
+      seeding_(latest_seeding()),
       calls_(register_buffer("calls", Tensor::zeros({}, DType::int64), false)) {
   require(p >= 0 && p <= 1, "Dropout: the probability {} is not from 0 to 1", p);
 }
@@ -34,6 +35,7 @@ Tensor Dropout::forward(const Tensor& x) {
   Tensor draw;
   {
     const Unobserved unobserved;  // counting has no place in a trace
+    follow_seed();
     draw = calls_ + 1;
     calls_.copy_(draw);
   }
@@ -44,7 +46,16 @@ Tensor Dropout::forward(const Tensor& x) {
 void Dropout::set_step(int64_t step) {
   constexpr double calls_per_step = 0x1p20;
   require(step >= 0, "Dropout: there is no step {}", step);
+  follow_seed();
   calls_.fill_(static_cast<double>(step) * calls_per_step);
+}
+
+// The count is uploaded, so recording this for a replay fails, and does not freeze the mask.
+void Dropout::follow_seed() {
+  if (latest_seeding() <= seeding_) return;
+  calls_.copy_(Tensor::zeros({}, DType::int64));
+  seed_ = default_random().bits();
+  seeding_ = latest_seeding();
 }
 
 }  // namespace wick

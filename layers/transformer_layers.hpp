@@ -32,7 +32,8 @@ class Embedding final : public Module {
 };
 
 // In training, zeroes each element with probability p and divides the rest by 1 − p. A mask depends
-// on a seed that the constructor draws and on a count of calls, which lives on the device.
+// on a key and on a count of calls, which lives on the device. The constructor draws the key, and
+// after each manual_seed the layer draws another and counts from 0 again.
 class Dropout final : public Module {
  public:
   explicit Dropout(double p = 0.5);
@@ -43,8 +44,11 @@ class Dropout final : public Module {
   void set_step(int64_t step);
 
  private:
+  void follow_seed();
+
   double p_;
   uint64_t seed_;
+  uint64_t seeding_;  // the latest_seeding() when seed_ was drawn
   Tensor calls_;
 };
 

@@ -3,6 +3,7 @@
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/core/support/numbers.hpp>
+#include <wick/core/tensor_state.hpp>
 #include <wick/layers/safetensors.hpp>
 #include <wick/layers/weights.hpp>
 
@@ -48,6 +49,9 @@ WeightFile load_safetensors(const std::filesystem::path& path) {
   WeightFile file = decode_safetensors(read_file(path, max_file_bytes), path.string());
   file.version = version_of(file.metadata, path.string());
   restore_batch_counts(file.tensors);
+  for (const NamedTensor& named : file.tensors) {
+    named.tensor.state().storage->is_foreign = !file.metadata.contains(version_key);
+  }
   return file;
 }
 

@@ -1,15 +1,14 @@
-#include <wick/core/require.hpp>
 #include <wick/core/tensor_state.hpp>
 #include <wick/optim/adam.hpp>
 
 namespace wick {
 
 Adam::Adam(const std::vector<Tensor>& parameters, const AdamOptions& options)
-    : Optimizer(parameters, options.lr, options.weight_decay), options_(options) {
-  for (const double beta : {options.beta1, options.beta2}) {
-    require(beta >= 0 && beta < 1, "Adam: beta {} must be at least 0 and below 1", beta);
-  }
-  require(options.eps >= 0, "Adam: eps {} must not be negative", options.eps);
+    : Optimizer(parameters, options.lr, options.weight_decay) {
+  add_setting("beta1", options.beta1, 1);
+  add_setting("beta2", options.beta2, 1);
+  add_setting("eps", options.eps);
+  add_setting("decoupled_decay", 0);
   for (Slot& slot : slots()) {
     slot.state = {{"exp_avg", zeros_like(slot.parameter)},
                   {"exp_avg_sq", zeros_like(slot.parameter)},
@@ -27,8 +26,9 @@ void Adam::step() {
                        .steps = mutable_view(slot->state[2].tensor),
                        .weight_decay = slot->weight_decay});
   }
-  launch<&Backend::adam>(lr_tensor().device(), updates, view(lr_tensor()),
-                         {options_.beta1, options_.beta2, options_.eps, decoupled_decay});
+  launch<&Backend::adam>(
+      lr_tensor().device(), updates, view(lr_tensor()),
+      {setting("beta1"), setting("beta2"), setting("eps"), setting("decoupled_decay") != 0});
 }
 
 }  // namespace wick

@@ -22,12 +22,6 @@ class Adam : public Optimizer {
  public:
   explicit Adam(const std::vector<Tensor>& parameters, const AdamOptions& options = {});
   void step() override;
-
- protected:
-  bool decoupled_decay = false;
-
- private:
-  AdamOptions options_;
 };
 
 struct AdamWOptions {
@@ -44,7 +38,7 @@ class AdamW : public Adam {
   explicit AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options = {})
       : Adam(parameters,
              {options.lr, options.beta1, options.beta2, options.eps, options.weight_decay}) {
-    decoupled_decay = true;
+    add_setting("decoupled_decay", 1);
   }
 };
 

@@ -9,6 +9,7 @@ namespace wick {
 // g ← g·min(1, max_norm / (‖all g‖ + 10⁻⁶))
 Tensor clip_grad_norm(const std::vector<Tensor>& parameters, double max_norm) {
   require(max_norm >= 0, "clip_grad_norm: the norm {} must not be negative", max_norm);
+  require(!parameters.empty(), "clip_grad_norm: there are no parameters");
   std::vector<Tensor> gradients;
   std::unordered_set<const TensorState*> seen;  // a tied parameter counts once
   for (const Tensor& parameter : parameters) {

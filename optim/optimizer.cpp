@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <unordered_set>
 
@@ -8,8 +9,9 @@
 namespace wick {
 namespace {
 
-void require_non_negative(const char* name, double value) {
-  require(std::isfinite(value) && value >= 0, "the {} must be 0 or more, not {}", name, value);
+void require_in_range(const std::string& name, double value, double limit = INFINITY) {
+  require(value >= 0 && value < limit, "optimizer: {} must be 0 or more{}, not {}", name,
+          std::isinf(limit) ? "" : fmt::format(" and below {}", limit), value);
 }
 
 }  // namespace
@@ -19,7 +21,7 @@ Optimizer::Optimizer(const std::vector<Tensor>& parameters, double lr, double we
           "optimizer: there are no parameters. A module lists those of the layers that it made "
           "with add<Layer>(name, …).");
   require_operands("optimizer", parameters);
-  require_non_negative("weight decay", weight_decay);
+  require_in_range("the weight decay", weight_decay);
   std::unordered_set<const TensorState*> seen;
   for (const Tensor& parameter : parameters) {
     require(!parameter.state().producer,
@@ -27,6 +29,7 @@ Optimizer::Optimizer(const std::vector<Tensor>& parameters, double lr, double we
             slots_.size());
     require(seen.insert(&parameter.state()).second, "optimizer: parameter {} is given twice",
             slots_.size());
+    parameter.state().is_optimized = true;
     slots_.push_back({parameter, weight_decay, {}});
   }
   lr_tensor_ = Tensor::empty({}, DType::float64, parameters[0].device());
@@ -38,13 +41,18 @@ void Optimizer::zero_grad() {
 }
 
 void Optimizer::set_lr(double lr) {
-  require_non_negative("learning rate", lr);
-  lr_ = lr;
+  require_in_range("the learning rate", lr);
+  add_setting("lr", lr);
   lr_tensor_.fill_(lr);
 }
 
+void Optimizer::add_setting(const std::string& name, double value, double limit) {
+  require_in_range(name, value, limit);
+  settings_[name] = {value, limit};
+}
+
 void Optimizer::set_weight_decay(const std::vector<Tensor>& parameters, double weight_decay) {
-  require_non_negative("weight decay", weight_decay);
+  require_in_range("the weight decay", weight_decay);
   for (const Tensor& parameter : parameters) {
     const auto slot = std::ranges::find(slots_, &parameter.state(),
                                         [](const Slot& each) { return &each.parameter.state(); });
@@ -61,6 +69,9 @@ std::vector<const Optimizer::Slot*> Optimizer::slots_with_gradients() const {
                 slot.parameter.device() == remembered.device(),
             "optimizer: a parameter has changed its dtype or device. Call to() on the module "
             "before making the optimizer.");
+    require(!slot.parameter.state().is_parameter || slot.parameter.state().holders > 0,
+            "optimizer: a module has been assigned another tensor in place of a parameter. Make "
+            "the optimizer afterwards, or change the parameter with copy_ under NoGrad.");
     if (slot.parameter.grad().defined()) found.push_back(&slot);
   }
   return found;
@@ -68,23 +79,43 @@ std::vector<const Optimizer::Slot*> Optimizer::slots_with_gradients() const {
 
 NamedTensors Optimizer::state_dict() const {
   NamedTensors state;
+  std::vector<double> decays;
   for (size_t i = 0; i < slots_.size(); ++i) {
     for (const auto& [name, tensor] : slots_[i].state) {
       state.push_back({fmt::format("{}.{}", i, name), tensor});
     }
+    decays.push_back(slots_[i].weight_decay);
   }
-  state.push_back({"lr", lr_tensor_});
+  for (const auto& [name, each] : settings_) {
+    state.push_back({name, Tensor::full({}, each.value, DType::float64)});
+  }
+  state.push_back({"weight_decay", Tensor::from(decays)});
   return state;
 }
 
 void Optimizer::load_state_dict(const NamedTensors& state) {
+  const NamedTensors own = state_dict();
   NamedTensors completed = state;
-  const auto rate = std::ranges::find(state, "lr", &NamedTensor::name);
-  if (rate == state.end()) completed.push_back({"lr", lr_tensor_});
-  const double lr = rate == state.end() ? lr_ : rate->tensor.item();
-  require_non_negative("learning rate", lr);
-  copy_by_name(completed, state_dict(), "optimizer");
-  lr_ = lr;
+  for (const auto& [name, tensor] : own) {
+    if (name.find('.') != std::string::npos) continue;
+    const auto given = std::ranges::find(state, name, &NamedTensor::name);
+    if (given == state.end()) {
+      completed.push_back({name, tensor});
+      continue;
+    }
+    for (const double value : given->tensor.to_vector<double>()) {
+      require_in_range(name, value,
+                       settings_.contains(name) ? settings_.at(name).limit : unlimited);
+    }
+  }
+  copy_by_name(completed, own, "optimizer");
+
+  for (const auto& [name, tensor] : own) {
+    if (settings_.contains(name)) settings_.at(name).value = tensor.item();
+  }
+  const auto decays = own.back().tensor.data<double>();
+  for (size_t i = 0; i < slots_.size(); ++i) slots_[i].weight_decay = decays[i];
+  set_lr(lr());
 }
 
 }  // namespace wick

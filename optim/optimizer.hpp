@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -18,14 +20,15 @@ class Optimizer {
   virtual void step() = 0;
   void zero_grad();
 
-  double lr() const { return lr_; }
+  double lr() const { return setting("lr"); }
   void set_lr(double lr);
 
   // Gives some of the parameters a weight decay of their own.
   void set_weight_decay(const std::vector<Tensor>& parameters, double weight_decay);
 
-  // What the optimizer remembers, under names such as "3.exp_avg" for the fourth parameter, and
-  // its rate as "lr". The tensors are its own, not copies. A state without a rate leaves it alone.
+  // What the optimizer remembers, under names such as "3.exp_avg" for the fourth parameter. Those
+  // tensors are its own, not copies. Its settings are there too, such as "lr", "beta1" and, with a
+  // value for each parameter, "weight_decay". Loading keeps a setting that the state lacks.
   NamedTensors state_dict() const;
   void load_state_dict(const NamedTensors& state);
 
@@ -38,6 +41,10 @@ class Optimizer {
 
   Optimizer(const std::vector<Tensor>& parameters, double lr, double weight_decay);
 
+  // A number that is saved with the state. It is at least 0, and below `limit`.
+  void add_setting(const std::string& name, double value, double limit = unlimited);
+  double setting(const std::string& name) const { return settings_.at(name).value; }
+
   std::vector<Slot>& slots() { return slots_; }
   // What a step updates. Each slot's state must begin with a tensor like its parameter.
   std::vector<const Slot*> slots_with_gradients() const;
@@ -45,8 +52,13 @@ class Optimizer {
   const Tensor& lr_tensor() const { return lr_tensor_; }
 
  private:
+  static constexpr double unlimited = std::numeric_limits<double>::infinity();
+  struct Setting {
+    double value, limit;
+  };
+
   std::vector<Slot> slots_;
-  double lr_ = 0;
+  std::map<std::string, Setting> settings_;
   Tensor lr_tensor_;
 };
 

@@ -10,6 +10,7 @@ double scheduled_lr(Schedule schedule, double initial_lr, int64_t step, int64_t 
                     double warmup_steps) {
   require(step >= 0 && total_steps > 0, "scheduled_lr: there is no step {} in a run of {}", step,
           total_steps);
+  require(initial_lr >= 0, "scheduled_lr: the learning rate {} must not be negative", initial_lr);
   require(warmup_steps >= 0, "scheduled_lr: there is no warm-up of {} steps", warmup_steps);
   if (const auto done = static_cast<double>(step + 1); done < warmup_steps) {
     return scheduled_lr(schedule, initial_lr, step, total_steps) * done / warmup_steps;

@@ -5,8 +5,9 @@
 namespace wick {
 
 SGD::SGD(const std::vector<Tensor>& parameters, const SGDOptions& options)
-    : Optimizer(parameters, options.lr, options.weight_decay), options_(options) {
-  require(options.momentum >= 0, "SGD: momentum {} must not be negative", options.momentum);
+    : Optimizer(parameters, options.lr, options.weight_decay) {
+  add_setting("momentum", options.momentum);
+  add_setting("nesterov", options.nesterov ? 1 : 0);
   require(options.momentum > 0 || !options.nesterov, "SGD: nesterov needs a momentum above 0");
   for (Slot& slot : slots()) slot.state = {{"momentum_buffer", zeros_like(slot.parameter)}};
 }
@@ -22,7 +23,7 @@ void SGD::step() {
                        .weight_decay = slot->weight_decay});
   }
   launch<&Backend::sgd>(lr_tensor().device(), updates, view(lr_tensor()),
-                        {options_.momentum, options_.nesterov});
+                        {setting("momentum"), setting("nesterov") != 0});
 }
 
 }  // namespace wick

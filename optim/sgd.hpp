@@ -20,9 +20,6 @@ class SGD : public Optimizer {
  public:
   explicit SGD(const std::vector<Tensor>& parameters, const SGDOptions& options = {});
   void step() override;
-
- private:
-  SGDOptions options_;
 };
 
 }  // namespace wick

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include <wick/core/ops/elementwise.hpp>
@@ -30,6 +31,7 @@ Tensor& update(const char* sign, Tensor& x, const TensorOrNumber& y,
       !is_shared,
       "{0}=: another tensor shares the elements, or the graph has saved them. Write x = x {0} y.",
       sign);
+  require_no_copy(x);
   x.state() = result.state();
   return x;
 }
@@ -118,8 +120,11 @@ Tensor clamp(const Tensor& x, double low, double high) {
   const bool are_whole = low == std::floor(low) && high == std::floor(high);
   const Tensor values =
       is_floating(x.dtype()) ? x : x.to(are_whole ? DType::int64 : DType::float32);
-  return elementwise<"if(a <= b, b, if(a >= c, c, a))">(
-      "clamp", {values, empty_like(values, {}).fill_(low), empty_like(values, {}).fill_(high)});
+  const auto bound = [&](double value) {
+    const double limit = is_floating(values.dtype()) ? INFINITY : 0x1p63;
+    return empty_like(values, {}).fill_(std::clamp(value, -limit, limit));
+  };
+  return elementwise<"if(a <= b, b, if(a >= c, c, a))">("clamp", {values, bound(low), bound(high)});
 }
 
 // The kernel's quotient is rounded towards zero, so below zero it may be one too large.

@@ -6,7 +6,7 @@ namespace {
 // y = x, in other memory        dx = dy, converted back
 Tensor convert(const char* name, const Tensor& x, DType dtype, Device device) {
   const Call call(name, {x});
-  const Tensor y = Tensor::empty(x.shape(), dtype, device).copy_(x);
+  const Tensor y = Tensor::empty(x.shape(), dtype, device).copy_(x.detach());
   return call.record(y, [x_dtype = x.dtype(), x_device = x.device()](const Tensor& dy) {
     return Gradients{dy.to(x_dtype).to(x_device)};
   });

@@ -36,7 +36,7 @@ Tensor transpose(const Tensor& x, int64_t first_axis, int64_t second_axis) {
   Window swapped(x.shape());
   std::swap(swapped.shape[a], swapped.shape[b]);
   std::swap(swapped.strides[a], swapped.strides[b]);
-  return call.record(read_window(x, swapped),
+  return call.record(copied_from(x, read_window(x, swapped)),
                      [a, b](const Tensor& dy) { return Gradients{transpose(dy, a, b)}; });
 }
 
@@ -53,7 +53,7 @@ Tensor permute(const Tensor& x, const std::vector<int64_t>& axes) {
     permuted.shape[i] = original.shape[axis];
     permuted.strides[i] = original.strides[axis];
   }
-  return call.record(read_window(x, permuted),
+  return call.record(copied_from(x, read_window(x, permuted)),
                      [inverse](const Tensor& dy) { return Gradients{permute(dy, inverse)}; });
 }
 
@@ -69,11 +69,12 @@ Tensor slice(const Tensor& x, int64_t axis, int64_t start, int64_t stop, int64_t
   const int64_t count = span > 0 ? (span - 1) / step + 1 : 0;
   const Window part = Window(x.shape()).narrow(axis, resolve(start), count, std::min(step, size));
 
-  return call.record(read_window(x, part), [part, shape = x.shape()](const Tensor& dy) {
-    const Tensor dx = empty_like(dy, shape).fill_(0);
-    copy_window(dy, Window(dy.shape()), dx, part);
-    return Gradients{dx};
-  });
+  return call.record(copied_from(x, read_window(x, part)),
+                     [part, shape = x.shape()](const Tensor& dy) {
+                       const Tensor dx = empty_like(dy, shape).fill_(0);
+                       copy_window(dy, Window(dy.shape()), dx, part);
+                       return Gradients{dx};
+                     });
 }
 
 Tensor cat(const std::vector<Tensor>& parts, int64_t axis) {

@@ -55,9 +55,9 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape) {
           "broadcast_to: {} cannot be stretched to {}", x.shape(), shape);
   Window repeated(shape);
   repeated.strides = broadcast_strides(x.shape(), shape);
-  return call.record(read_window(x, repeated), [original = x.shape()](const Tensor& dy) {
-    return Gradients{sum_to(dy, original)};
-  });
+  return call.record(
+      copied_from(x, read_window(x, repeated)),
+      [original = x.shape()](const Tensor& dy) { return Gradients{sum_to(dy, original)}; });
 }
 
 // y = Σ x along the axes        dx = dy, repeated along them

@@ -48,7 +48,8 @@ class Rollback {
   explicit Rollback(const Module& model) : model_(model) {
     for (const auto& [name, tensor] : model.state_dict()) {
       if (tensor.requires_grad()) continue;
-      kept_.push_back({name, tensor, empty_like(tensor).copy_(tensor), version_of(tensor)});
+      kept_.push_back(
+          {name, tensor, empty_like(tensor).copy_(tensor.detach()), version_of(tensor)});
     }
   }
   ~Rollback() {

@@ -103,7 +103,7 @@ TEST_CASE("loading a state restores the rate, if it has one") {
   CHECK(sgd.lr() == 0.25);
   step_on(sgd, x);
   CHECK(x.item() == 0.75);
-  state.pop_back();
+  std::erase_if(state, [](const NamedTensor& each) { return each.name == "lr"; });
   sgd.set_lr(2);
   sgd.load_state_dict(state);
   CHECK(sgd.lr() == 2);

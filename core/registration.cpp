@@ -1,9 +1,11 @@
+#include <set>
 #include <utility>
 
 #include <wick/core/require.hpp>
 #include <wick/core/tensor_state.hpp>
 
-// What keeps a module's list of tensors in step with its members, as in `fc.weight = t`.
+// What keeps a module's list of tensors in step with its members, as in `fc.weight = t`, and what
+// notices a member that is not on the list.
 
 namespace wick {
 
@@ -36,7 +38,30 @@ void Registration::replace(Tensor value) {
             name);
     value.set_requires_grad().state().is_parameter = true;
   }
+  if (tensor.defined()) --tensor.state().holders;
+  if (value.defined()) {
+    TensorState& state = value.state();
+    if (state.holders++ == 0) state.network = network;
+    state.storage->original.reset();  // a module may change its own tensors
+  }
   tensor = std::move(value);
+}
+
+// C++ cannot list a class's members, but they are constructed after it. So a forgotten layer is a
+// network of its own, younger than the one in training, that nothing trains or looks after.
+void require_no_forgotten_layer(const std::vector<const TensorState*>& leaves) {
+  std::set<uint64_t> trained;
+  for (const TensorState* leaf : leaves) {
+    if (leaf->is_optimized && leaf->is_parameter) trained.insert(leaf->network);
+  }
+  if (trained.empty()) return;
+  for (const TensorState* leaf : leaves) {
+    require(leaf->is_tended || leaf->network < *trained.begin() || trained.contains(leaf->network),
+            "backward: a parameter of shape {} takes part, but no optimizer has it, and its layer "
+            "was never registered. Declare the member like `Linear& fc = add<Linear>(\"fc\", 2, "
+            "3);`. If the layer is meant to stay as it is, call its eval().",
+            leaf->shape);
+  }
 }
 
 }  // namespace wick
