@@ -30,7 +30,8 @@ class Storage {
   uint64_t version() const { return version_; }
   void count_change() { ++version_; }
 
-  std::weak_ptr<Storage> original;  // if this is a copy where PyTorch has a view, as a slice is
+  bool is_rearranged = false;       // a copy where PyTorch has a view, as a slice is
+  std::weak_ptr<Storage> original;  // of such a copy
   bool is_foreign = false;          // the values are from a file that wick did not write
 
  private:

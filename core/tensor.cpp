@@ -178,6 +178,7 @@ Tensor alias(const Tensor& x, Shape shape) {
 
 Tensor copied_from(const Tensor& x, Tensor copy) {
   const std::shared_ptr<Storage>& source = x.state().storage;
+  copy.state().storage->is_rearranged = true;
   copy.state().storage->original = source->original.expired() ? source : source->original;
   return copy;
 }

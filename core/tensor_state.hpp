@@ -19,6 +19,7 @@ struct TensorState {
   std::shared_ptr<Storage> storage;  // shared with detached and reshaped tensors
   Shape shape;
   DType dtype = DType::float32;
+  bool is_flat_image = false;  // as (N, H·W·C), where PyTorch would have (N, C·H·W)
 
   bool requires_grad = false;
   std::shared_ptr<Node> producer;  // the operation that made this tensor; null for a leaf

@@ -75,19 +75,10 @@ Tensor Activation::forward(const Tensor& x) {
 Tensor Flatten::forward(const Tensor& x) {
   require(x.dim() > 0, "Flatten: a scalar has no axis for the batch");
   const int64_t features = numel(Shape(x.shape().begin() + 1, x.shape().end()));
-  const bool order_matters = x.dim() == 4 && x.size(3) > 1 && x.size(3) < features;
-  if (order_matters && !order_) {
-    for (const auto& [name, weight] : whole_network().named_parameters()) {
-      require(
-          !weight.state().storage->is_foreign || weight.dim() != 2 || weight.size(1) != features,
-          "Flatten: wick did not write {}, so the order of its columns is unknown. For "
-          "PyTorch's, write Flatten(Flatten::Order::chw). For wick's own, write "
-          "Flatten(Flatten::Order::hwc).",
-          name);
-    }
-  }
-  const bool permutes = order_matters && order_ == Order::chw;
-  return reshape(permutes ? permute(x, {0, 3, 1, 2}) : x, {x.size(0), features});
+  const bool permutes = order_ == Order::chw && x.dim() == 4;
+  Tensor y = reshape(permutes ? permute(x, {0, 3, 1, 2}) : x, {x.size(0), features});
+  if (order_) y.state().is_flat_image = false;  // the order is no longer in doubt
+  return y;
 }
 
 Module& Sequential::append(std::unique_ptr<Module> module) {

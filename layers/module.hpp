@@ -89,9 +89,6 @@ class Module {
   Tensor register_buffer(std::string name, Tensor tensor, bool persistent = true);
   Module& register_module(std::string name, std::unique_ptr<Module> module);
 
-  // The whole network, of which this module is a part, or which is calling it.
-  const Module& whole_network() const;
-
   // Constructs a module and registers it.
   template <class M, class... Args>
   M& add(std::string name, Args&&... args) {
@@ -120,6 +117,7 @@ class Module {
   void join_network(uint64_t network);
   void require_unused(const std::string& name) const;
   void require_registered_in(const Module& caller) const;
+  void require_known_order(const Tensor& x) const;
   Tensor register_tensor(Registration registration, Tensor tensor);
   NamedTensors collect(Listed listed, const std::string& prefix = "") const;
 

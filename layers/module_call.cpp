@@ -6,6 +6,7 @@
 
 #include <wick/core/observer.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/tensor_state.hpp>
 #include <wick/layers/module.hpp>
 
 // What module(x) does around forward(x).
@@ -29,16 +30,14 @@ Module::Module() : birth_(++modules_made) {}
 
 Tensor Module::forward(const Tensor& /*x*/) { fail("this module does not override forward(x)"); }
 
-const Module& Module::whole_network() const {
-  return (callers.empty() ? this : callers.front())->outermost();
-}
-
 Tensor Module::operator()(const Tensor& x) {
   if (!callers.empty() && callers.back()) require_registered_in(*callers.back());
   std::optional<InLayer> in_layer;
   if (Observer::is_watching()) in_layer.emplace(path());
   const CallingModule in_forward(this);
+  require_known_order(x);
   Tensor y = forward(x);
+  require_known_order(y);
 
   const CallingModule in_hooks(nullptr);
   for (const auto& hook : std::vector(hooks_)) {  // copies, since a hook may add or remove hooks
@@ -58,6 +57,18 @@ void Module::require_registered_in(const Module& caller) const {
       "saved. Declare the member like `Linear& fc = add<Linear>(\"fc\", 2, 3);`. If the layer is "
       "meant to stay apart, call its eval() once, and then its forward(x).",
       tensors[0].name);
+}
+
+// PyTorch's weights for a flattened image would fit, and give another function.
+void Module::require_known_order(const Tensor& x) const {
+  if (!x.defined() || !x.state().is_flat_image) return;
+  for (const auto& [name, weight] : callers.front()->outermost().named_parameters()) {
+    require(!weight.state().storage->is_foreign || weight.dim() != 2 || weight.size(1) != x.size(1),
+            "wick did not write {}, so the order in which it takes a flattened image is unknown. "
+            "For PyTorch's, flatten with Flatten(Flatten::Order::chw). For wick's own, use "
+            "Flatten(Flatten::Order::hwc).",
+            name);
+  }
 }
 
 HookHandle Module::register_forward_hook(ForwardHook hook) {

@@ -37,7 +37,7 @@ class Perceptron : public Module {
 
   // (N, H, W, C) → (N, H·W·C) → (N, width) → (N, classes)
   Tensor forward(const Tensor& images) override {
-    return fc_(layers_(reshape(images, {images.size(0), -1})));
+    return fc_(layers_(Flatten(Flatten::Order::hwc).forward(images)));
   }
 
  private:

@@ -16,9 +16,13 @@ Tensor reshape(const Tensor& x, Shape shape) {
     *free = x.numel() / std::max<int64_t>(numel(shape), 1);
   }
   require(numel(shape) == x.numel(), "reshape: {} cannot become {}", x.shape(), asked);
-  return call.record(alias(x, std::move(shape)), [original = x.shape()](const Tensor& dy) {
+  Tensor y = call.record(alias(x, std::move(shape)), [original = x.shape()](const Tensor& dy) {
     return Gradients{alias(dy, original)};
   });
+  y.state().is_flat_image = x.dim() == 4 && y.dim() == 2 && y.size(0) == x.size(0) &&
+                            x.size(3) > 1 && x.size(3) < y.size(1) &&
+                            !x.state().storage->is_rearranged;
+  return y;
 }
 
 Tensor unsqueeze(const Tensor& x, int64_t axis) {

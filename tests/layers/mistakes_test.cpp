@@ -135,12 +135,13 @@ TEST_CASE("PyTorch's weights after a Flatten need its order") {
   CHECK(output(foreign, {1, 1, 1, 4}) == 4321);
 
   struct Net : Module {
-    Flatten flatten;
     Linear& fc = add<Linear>("fc", 4, 1, false);
-    Tensor forward(const Tensor& x) override { return fc(flatten(x)); }
+    Tensor forward(const Tensor& x) override { return fc(reshape(x, {1, -1})); }
   } net;
   net.fc.weight = foreign[0].tensor;
-  CHECK_ERROR("fc.weight", net(Tensor::ones({1, 1, 2, 2})));
+  const Tensor image = Tensor::from({1, 2, 3, 4}, Shape{1, 1, 2, 2});
+  CHECK_ERROR("fc.weight", net(image));
+  CHECK(net(permute(image, {0, 3, 1, 2})).item() == 4231);
 }
 
 TEST_CASE("Dropout follows manual_seed") {
