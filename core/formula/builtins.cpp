@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <limits>
 
 #include <wick/core/formula/builtins.hpp>
@@ -12,42 +13,44 @@ namespace {
 
 struct Row {
   const char* name;
+  const char* title;
   const char* formula;
   const char* alias = nullptr;
+  std::optional<double> beta = {};
 };
 
 // To add an activation, add a row.
 constexpr Row builtins[] = {
-    {"relu", "relu(x)"},
-    {"silu", "x*sigmoid(x)", "swish"},
-    {"lsilu", "x*sigmoid(beta*x) where beta=1"},
-    {"cosx", "cos(x) - x"},
-    {"maxsig", "max(x, sigmoid(x))"},
-    {"lrelu", "if(x > 0, x, 0.01*x)", "leaky_relu"},
-    {"prelu", "if(x > 0, x, weight*x) where weight=0.25"},
-    {"softplus", "softplus(x)"},
-    {"gelu", "0.5*x*(1 + erf(sqrt(0.5)*x))"},
-    {"mish", "x*tanh(softplus(x))"},
-    {"elu", "if(x > 0, x, expm1(x))"},
-    {"selu", "1.0507009873554805*if(x > 0, x, 1.6732632423543772*expm1(x))"},
-    {"hardswish", "if(x <= -3, 0, if(x < 3, x*(x + 3)/6, x))"},
-    {"softsign", "x/(1 + abs(x))"},
-    {"tanh", "tanh(x)"},
-    {"sigmoid", "sigmoid(x)"},
-    {"squared_relu", "relu(x)^2", "squaredrelu"},
-    {"starrelu", "scale*relu(x)^2 + bias where scale=1, bias=0", "star_relu"},
+    {"relu", "ReLU", "relu(x)"},
+    {"silu", "SiLU", "x*sigmoid(x)", "swish", 1},
+    {"lsilu", "SiLU (learned β)", "x*sigmoid(beta*x) where beta=1", nullptr, INFINITY},
+    {"cosx", "cos(x) − x", "cos(x) - x"},
+    {"maxsig", "max(x, σ(x))", "max(x, sigmoid(x))"},
+    {"lrelu", "Leaky ReLU", "if(x > 0, x, 0.01*x)", "leaky_relu"},
+    {"prelu", "PReLU", "if(x > 0, x, weight*x) where weight=0.25"},
+    {"softplus", "Softplus", "softplus(x)"},
+    {"gelu", "GELU", "0.5*x*(1 + erf(sqrt(0.5)*x))"},
+    {"mish", "Mish", "x*tanh(softplus(x))"},
+    {"elu", "ELU", "if(x > 0, x, expm1(x))"},
+    {"selu", "SELU", "1.0507009873554805*if(x > 0, x, 1.6732632423543772*expm1(x))"},
+    {"hardswish", "Hardswish", "if(x <= -3, 0, if(x < 3, x*(x + 3)/6, x))"},
+    {"softsign", "Softsign", "x/(1 + abs(x))"},
+    {"tanh", "Tanh", "tanh(x)"},
+    {"sigmoid", "Sigmoid", "sigmoid(x)"},
+    {"squared_relu", "Squared ReLU", "relu(x)^2", "squaredrelu"},
+    {"starrelu", "StarReLU", "scale*relu(x)^2 + bias where scale=1, bias=0", "star_relu"},
     // The first branch of these two is what the second rounds to there, before its exp overflows.
-    {"telu", "if(x > 3, x, x*tanh(exp(x)))"},
-    {"golu", "if(x < -7, 0, x*exp(-exp(-x)))"},
-    {"serf", "x*erf(softplus(x))"},
+    {"telu", "TeLU", "if(x > 3, x, x*tanh(exp(x)))"},
+    {"golu", "GoLU", "if(x < -7, 0, x*exp(-exp(-x)))"},
+    {"serf", "Serf", "x*erf(softplus(x))"},
     // x + sin²(αx)/α, in a form that is finite at α = 0.
-    {"snake", "x + alpha*(x*sinc(alpha*x))^2 where alpha=1 per channel"},
-    {"acon_c",
+    {"snake", "Snake", "x + alpha*(x*sinc(alpha*x))^2 where alpha=1 per channel"},
+    {"acon_c", "ACON-C",
      "t*sigmoid(beta*t) + p2*x "
      "where p1=1 per channel, p2=0 per channel, beta=1 per channel, t=(p1 - p2)*x",
      "aconc"},
     // softplus keeps the two factors above 0 and 0.5. Both start at 0.8.
-    {"xielu",
+    {"xielu", "xIELU",
      "if(x > 0, softplus(alpha_p)*x^2, (0.5 + softplus(alpha_n))*(expm1(x) - x)) + 0.5*x "
      "where alpha_p=log(expm1(0.8)), alpha_n=log(expm1(0.3))"},
 };
@@ -63,7 +66,7 @@ std::optional<Builtin> silu_with_beta(std::string_view digits) {
       std::to_chars(buffer.data(), buffer.data() + buffer.size(), beta, std::chars_format::fixed);
   std::string text(buffer.data(), written.ptr);
   if (text.find('.') == std::string::npos) text += ".0";
-  return Builtin{"silu" + text, "x*sigmoid(" + text + "*x)"};
+  return Builtin{"silu" + text, "SiLU (β = " + text + ")", "x*sigmoid(" + text + "*x)", beta};
 }
 
 // The fewest letters to insert, delete, replace or swap with a neighbour to turn a into b.
@@ -90,7 +93,9 @@ size_t edit_distance(const std::string& a, const std::string& b) {
 std::optional<Builtin> find_builtin(std::string_view name) {
   const std::string key = lower_case(name);
   for (const Row& row : builtins) {
-    if (key == row.name || (row.alias && key == row.alias)) return Builtin{row.name, row.formula};
+    if (key == row.name || (row.alias && key == row.alias)) {
+      return Builtin{row.name, row.title, row.formula, row.beta};
+    }
   }
   for (const std::string_view prefix : {"silu", "swish"}) {
     if (key.starts_with(prefix)) return silu_with_beta(name.substr(prefix.size()));

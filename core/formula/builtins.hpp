@@ -12,7 +12,9 @@ namespace wick::formula {
 // A built-in is nothing more than its formula.
 struct Builtin {
   std::string name;
+  std::string title;  // as papers print it
   std::string formula;
+  std::optional<double> beta;  // of x·σ(βx) alone, and infinite if it is learned
 };
 
 // Also finds aliases, such as swish, and SiLU with a fixed β, such as silu1.5.

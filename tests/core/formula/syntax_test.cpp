@@ -320,3 +320,12 @@ TEST_CASE("garbage is refused with an Error, or else round-trips") {
   }
   CHECK(accepted > 100);
 }
+
+TEST_CASE("a built-in has a title, and those of SiLU's family have a β") {
+  CHECK(formula::find_builtin("leaky_relu")->title == "Leaky ReLU");
+  CHECK(formula::find_builtin("swish1.50")->title == "SiLU (β = 1.5)");
+  CHECK(formula::find_builtin("silu1.5")->beta == 1.5);
+  CHECK(formula::find_builtin("silu")->beta == 1);
+  CHECK(formula::find_builtin("lsilu")->beta > 1e300);
+  CHECK_FALSE(formula::find_builtin("gelu")->beta.has_value());
+}
