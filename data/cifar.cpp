@@ -122,12 +122,12 @@ void refuse_cut_file(const FileTree& tree, const fs::path& folder, const Edition
 
 bool is_cifar_file(const fs::path& file) { return edition_of(file) != nullptr; }
 
-DataSplits read_cifar(const FileTree& tree, const fs::path& folder, int64_t rules) {
+DataSplits read_cifar(const FileTree& tree, const fs::path& folder, bool checks_files) {
   const auto files = tree.list(folder).files;
   const auto batch = std::ranges::find_if(files, is_cifar_file);
   require(batch != files.end(), "{} holds no CIFAR batch", folder.string());
   Edition edition = *edition_of(*batch);
-  if (rules > 1) refuse_cut_file(tree, folder, edition);
+  if (checks_files) refuse_cut_file(tree, folder, edition);
   const size_t usual_classes = edition.classes.size();
   const fs::path names = folder / edition.class_file;
   if (tree.has(names)) {
@@ -138,7 +138,7 @@ DataSplits read_cifar(const FileTree& tree, const fs::path& folder, int64_t rule
   data.classes = edition.classes;
   data.train = read_batches(tree, folder, edition.train_files, edition);
   data.test = read_batches(tree, folder, {edition.test_file}, edition);
-  if (rules > 1 && data.classes.size() != usual_classes) refuse_heading(data, names);
+  if (checks_files && data.classes.size() != usual_classes) refuse_heading(data, names);
   return data;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <span>
@@ -32,6 +33,17 @@ struct Normalization {
   std::vector<double> std;
 };
 
+// How a picture becomes a network's input.
+struct Framing {
+  // The share of its shorter side that is kept, as a square at its centre. Without this, all of the
+  // picture is squeezed to the input's shape.
+  std::optional<double> crop = 1;
+  bool bicubic = false;  // or else bilinear
+  int64_t width = 0;     // of an input that is no square, and is never cropped
+
+  int64_t width_at(int64_t height) const { return width > 0 ? width : height; }
+};
+
 struct DataSplits {
   std::string name;  // "cifar10", "fashion-mnist", or the file or folder's name
   Dataset train;
@@ -40,23 +52,9 @@ struct DataSplits {
   Normalization normalization;         // of the training images, or without any, of the test images
   std::optional<uint64_t> split_seed;  // set if the test images were drawn from a single tree
   std::vector<std::string> notes;      // what was decided or passed over, to tell the user
-
-  // For pictures, a hash of each image's pixels at their original size, in the images' order. A
-  // copy has the same one under any name and in any lossless format. Empty for CIFAR and IDX files.
-  std::vector<uint64_t> train_fingerprints = {}, test_fingerprints = {};
   // True only of published data sets whose classes are known to have no left and right.
   bool safe_to_mirror = false;
-};
-
-// Rises whenever a fix changes the images, classes or split that some data gives.
-constexpr int64_t latest_data_rules = 2;
-
-// How a picture becomes a square.
-struct Framing {
-  double crop = 1;       // the share of its shorter side that is kept, at the centre
-  bool bicubic = false;  // or else bilinear
-  // Keep all of it in place of that, for random crops. Test pictures are never kept whole.
-  bool whole = false;
+  Framing framing = {};
 };
 
 struct LoadOptions {
@@ -67,14 +65,21 @@ struct LoadOptions {
   bool test_only = false;  // saves decoding a folder's training pictures
   // Called after each picture of a folder, by one thread at a time.
   std::function<void(int64_t done, int64_t total)> on_progress = nullptr;
-  // 1 reads data as wick 0.1.0 did, which a run of that release needs in order to resume.
-  int64_t rules = latest_data_rules;
   Framing framing = {};
+  // Leaves the framing's crop out for training pictures, so that random crops can reach their
+  // sides.
+  bool for_random_crops = false;
   // A folder whose pictures take this many bytes is decoded once, into a file in wick's cache.
   int64_t cache_from = 256 << 20;
 };
 
 // `source` is a data set's name, or a path whose format is recognised. Every label is checked.
 DataSplits load_data(const std::string& source, const LoadOptions& options = {});
+
+// A picture as a viewer shows it, as (H, W, channels) of uint8. With a `size`, it is scaled to
+// size × size as load_data would scale it.
+Tensor read_picture(const std::filesystem::path& file, int64_t size = 0, int64_t channels = 3);
+// Writes a .png file. `image` is (H, W), (H, W, 1) or (H, W, 3), of uint8 or of floats from 0 to 1.
+void write_picture(const std::filesystem::path& file, const Tensor& image);
 
 }  // namespace wick

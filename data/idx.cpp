@@ -172,7 +172,7 @@ bool is_idx_file(const fs::path& file) {
 }
 
 DataSplits read_idx(const FileTree& tree, const fs::path& folder, const fs::path& chosen,
-                    int64_t rules) {
+                    bool checks_files) {
   std::vector<fs::path> files;
   std::ranges::copy_if(tree.list(folder).files, std::back_inserter(files), is_idx_file);
   require(!files.empty(), "{} holds no IDX file", folder.string());
@@ -190,7 +190,7 @@ DataSplits read_idx(const FileTree& tree, const fs::path& folder, const fs::path
           "{} has the shape {}, which does not match the training images' {}", test_images.string(),
           test, train);
 
-  const bool emnist = rules > 1 && set.starts_with("emnist");
+  const bool emnist = checks_files && set.starts_with("emnist");
   if (emnist) {
     data.name = set;
     straighten_emnist(data.train, set, train_labels);
@@ -214,7 +214,7 @@ DataSplits read_idx(const FileTree& tree, const fs::path& folder, const fs::path
   }
   check_labels(data.train, train_labels, std::ssize(data.classes));
   check_labels(data.test, test_labels, std::ssize(data.classes));
-  if (rules > 1 && tree.has(names)) refuse_heading(data, names);
+  if (checks_files && tree.has(names)) refuse_heading(data, names);
   return data;
 }
 

@@ -40,7 +40,7 @@ void refuse_python_edition(const FileTree& tree, const fs::path& folder) {
 
 // Looks for CIFAR or IDX files in `root`, and failing that up to two folders further down.
 std::optional<DataSplits> read_binary_formats(const FileTree& tree, const fs::path& root,
-                                              const fs::path& chosen, int64_t rules) {
+                                              const fs::path& chosen, bool checks_files) {
   std::vector<fs::path> level{root};
   std::vector<fs::path> seen;
   for (int depth = 0; depth <= 2; ++depth) {
@@ -58,7 +58,8 @@ std::optional<DataSplits> read_binary_formats(const FileTree& tree, const fs::pa
     }
     require(found.size() <= 1, "{} holds several data sets. Give one of {}", root.string(), found);
     if (!found.empty()) {
-      return cifar ? read_cifar(tree, found[0], rules) : read_idx(tree, found[0], chosen, rules);
+      return cifar ? read_cifar(tree, found[0], checks_files)
+                   : read_idx(tree, found[0], chosen, checks_files);
     }
     seen.insert(seen.end(), level.begin(), level.end());
     level = below;
@@ -74,7 +75,8 @@ fs::path with_last_name(fs::path path) {
   return named ? path : fs::canonical(path.empty() ? "." : path);
 }
 
-DataSplits read_path(fs::path path, const LoadOptions& options) {
+LoadedData read_path(fs::path path, const LoadOptions& options, const StoredReading& stored) {
+  const bool checks_files = stored.conventions.checks_files;
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   require(fs::exists(status),
@@ -93,19 +95,20 @@ DataSplits read_path(fs::path path, const LoadOptions& options) {
   }
 
   const FileTree tree =
-      fs::is_directory(path) ? FileTree() : FileTree(path, unpack_archive(path, options.rules > 1));
-  std::optional<DataSplits> data;
-  if (!is_table_name(chosen)) data = read_binary_formats(tree, path, chosen, options.rules);
-  if (!data && holds_numpy_arrays(tree, path)) data = read_numpy_arrays(tree, path);
-  if (!data) data = read_pictures(tree, path, chosen, options);
+      fs::is_directory(path) ? FileTree() : FileTree(path, unpack_archive(path, checks_files));
+  std::optional<DataSplits> arrays;
+  if (!is_table_name(chosen)) arrays = read_binary_formats(tree, path, chosen, checks_files);
+  if (!arrays && holds_numpy_arrays(tree, path)) arrays = read_numpy_arrays(tree, path);
+  LoadedData data =
+      arrays ? LoadedData{*arrays} : read_pictures(tree, path, chosen, options, stored);
 
   // Only the whole of a published data set goes by its name.
-  if (const PublishedData* published = find_published(data->name)) {
-    data->safe_to_mirror = published->is_whole(*data);
-    if (!data->safe_to_mirror && options.rules > 1) data->name.clear();
+  if (const PublishedData* published = find_published(data.name)) {
+    data.safe_to_mirror = published->is_whole(data);
+    if (!data.safe_to_mirror && checks_files) data.name.clear();
   }
-  if (data->name.empty()) data->name = name_of(path);
-  return *data;
+  if (data.name.empty()) data.name = name_of(path);
+  return data;
 }
 
 // Grey into colour, or colour into grey.
@@ -151,28 +154,33 @@ std::string name_of(const fs::path& path) {
   return fs::canonical(path, ignored).filename().string();
 }
 
-}  // namespace data
-
-DataSplits load_data(const std::string& source, const LoadOptions& options) {
+LoadedData load(const std::string& source, const LoadOptions& options,
+                const StoredReading& stored) {
   require(options.channels == 0 || options.channels == 1 || options.channels == 3,
           "images can be loaded with 1 or 3 channels, not {}", options.channels);
   require(!source.empty(), "the data's name is empty");
-  require(options.rules >= 1 && options.rules <= latest_data_rules,
-          "this wick reads data by rules 1 to {}, not {}", latest_data_rules, options.rules);
 
   // A folder called CIFAR-10 is the user's own, but cifar10 means the same in every folder.
-  const data::PublishedData* published = data::find_published(source);
+  const PublishedData* published = find_published(source);
   std::error_code ignored;
-  const bool by_name =
-      published && (source == published->name || !std::filesystem::exists(source, ignored));
-  const auto path = by_name ? data::locate(*published, source) : std::filesystem::path(source);
-  DataSplits data = data::read_path(path, options);
-  if (by_name && path != source && options.rules > 1) data::require_whole(data, *published, path);
+  const bool by_name = published && (source == published->name || !fs::exists(source, ignored));
+  const fs::path path = by_name ? locate(*published, source) : fs::path(source);
+  LoadedData data = read_path(path, options, stored);
+  if (by_name && path != source && stored.conventions.checks_files) {
+    require_whole(data, *published, path);
+  }
 
-  data.train = data::with_channels(data.train, options.channels);
-  data.test = data::with_channels(data.test, options.channels);
-  data.normalization = data::measure((data.train.size() > 0 ? data.train : data.test).images);
+  data.train = with_channels(data.train, options.channels);
+  data.test = with_channels(data.test, options.channels);
+  data.normalization = measure((data.train.size() > 0 ? data.train : data.test).images);
+  data.framing = options.framing;
   return data;
+}
+
+}  // namespace data
+
+DataSplits load_data(const std::string& source, const LoadOptions& options) {
+  return data::load(source, options);
 }
 
 }  // namespace wick

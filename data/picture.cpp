@@ -6,6 +6,7 @@
 #include <exception>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include <wick/core/device.hpp>
 #include <wick/core/require.hpp>
@@ -51,54 +52,84 @@ int ground_for(std::span<const uint8_t> rgba) {
   return lightness > nearly_white * opacity ? 0 : 255;
 }
 
-// What is left before scaling. Beyond 4:1, even a whole picture would be squeezed to a blur.
-Extent kept_part(Extent extent, const Framing& framing) {
-  const int64_t side = std::min(extent.width, extent.height);
-  const int64_t most = framing.whole || framing.crop < 1 ? 4 * side : side;
-  return {std::min(extent.width, most), std::min(extent.height, most)};
-}
-
-// A closer crop scales first and crops afterwards, and rounds as torchvision does. Pretrained
-// networks answer differently to a shift of half a pixel.
-ScaledAxis scaled_axis(int64_t pixels, Extent kept, int64_t size, const Framing& framing,
-                       bool reversed) {
-  if (framing.whole) return {pixels, size, 0};
-  const int64_t shorter = std::llround(static_cast<double>(size) / framing.crop);
-  const int64_t scaled = shorter * pixels / std::min(kept.width, kept.height);
-  const int64_t first = std::llrint(static_cast<double>(scaled - size) / 2);
-  return {pixels, scaled, reversed ? scaled - size - first : first};
-}
-
-// Packs the `kept` centre of RGBA pixels into RGB over `ground`, at the start of the same buffer.
-// Where the margins are uneven, the wider one ends up at the right or bottom of the upright
-// picture.
-void crop_on(int ground, uint8_t* pixels, Extent extent, Extent kept, Orientation orientation) {
-  const int64_t top = (extent.height - kept.height + (orientation.rows_reversed ? 1 : 0)) / 2;
-  const int64_t left = (extent.width - kept.width + (orientation.columns_reversed ? 1 : 0)) / 2;
-  uint8_t* to = pixels;
-  for (int64_t y = top; y < top + kept.height; ++y) {
-    const uint8_t* from = pixels + 4 * (y * extent.width + left);
-    for (int64_t x = 0; x < kept.width; ++x, from += 4) {
-      const int alpha = from[3];
-      for (int c = 0; c < 3; ++c) *to++ = (from[c] * alpha + ground * (255 - alpha) + 127) / 255;
+// Replaces red, green and blue by what they look like over `ground`.
+void lay_on(int ground, std::span<uint8_t> rgba) {
+  for (size_t i = 0; i < rgba.size(); i += 4) {
+    const int alpha = rgba[i + 3];
+    for (size_t c = i; c < i + 3 && alpha < 255; ++c) {
+      rgba[c] = (rgba[c] * alpha + ground * (255 - alpha) + 127) / 255;
     }
   }
 }
 
-void turn_upright(const uint8_t* rgb, int64_t size, Orientation orientation, int64_t channels,
-                  uint8_t* to) {
-  for (int64_t y = 0; y < size; ++y) {
-    for (int64_t x = 0; x < size; ++x) {
-      int64_t row = orientation.transposed ? x : y;
-      int64_t column = orientation.transposed ? y : x;
-      if (orientation.rows_reversed) row = size - 1 - row;
-      if (orientation.columns_reversed) column = size - 1 - column;
-      const uint8_t* from = rgb + 3 * (row * size + column);
-      if (channels == 1) {
-        *to++ = luma(from);
-      } else {
-        to = std::copy_n(from, 3, to);
-      }
+PixelView upright(PixelView view, Orientation orientation) {
+  if (orientation.rows_reversed) {
+    view.first += (view.extent.height - 1) * std::exchange(view.down, -view.down);
+  }
+  if (orientation.columns_reversed) {
+    view.first += (view.extent.width - 1) * std::exchange(view.right, -view.right);
+  }
+  if (orientation.transposed) {
+    std::swap(view.down, view.right);
+    std::swap(view.extent.width, view.extent.height);
+  }
+  return view;
+}
+
+// What a crop leaves before scaling. For random crops, more than 4:1 would be squeezed to a blur.
+Extent kept_part(Extent extent, double crop, bool for_random_crops) {
+  const int64_t side = std::min(extent.width, extent.height);
+  const int64_t most = for_random_crops || crop < 1 ? 4 * side : side;
+  return {std::min(extent.width, most), std::min(extent.height, most)};
+}
+
+// Where the margins are uneven, the wider one ends up at the right or bottom of the upright
+// picture.
+PixelView centre(PixelView view, Extent kept, Orientation orientation) {
+  const int64_t top = (view.extent.height - kept.height + (orientation.rows_reversed ? 1 : 0)) / 2;
+  const int64_t left =
+      (view.extent.width - kept.width + (orientation.columns_reversed ? 1 : 0)) / 2;
+  view.first += top * view.down + left * view.right;
+  view.extent = kept;
+  return view;
+}
+
+// A closer crop scales first and crops afterwards, and rounds as torchvision does. Pretrained
+// networks answer differently to a shift of half a pixel.
+ScaledAxis cropped_axis(int64_t pixels, Extent kept, int64_t size, double crop, bool reversed) {
+  const int64_t shorter = std::llround(static_cast<double>(size) / crop);
+  const int64_t scaled = shorter * pixels / std::min(kept.width, kept.height);
+  const int64_t first = std::llrint(static_cast<double>(scaled - size) / 2);
+  return {pixels, scaled, reversed ? scaled - size - first : first, size};
+}
+
+// Crops and scales the picture as it is stored, and then turns it upright.
+void frame(PixelView view, Orientation orientation, int64_t size, int64_t channels, uint8_t* to,
+           const Framing& framing, MakeFilter filter, bool for_random_crops) {
+  Extent target{framing.width_at(size), size};
+  if (orientation.transposed) std::swap(target.width, target.height);
+  const bool crops = framing.crop && target.width == target.height;
+  if (crops)
+    view = centre(view, kept_part(view.extent, *framing.crop, for_random_crops), orientation);
+  const auto axis = [&](int64_t pixels, int64_t wanted, bool reversed) {
+    return crops && !for_random_crops
+               ? cropped_axis(pixels, view.extent, wanted, *framing.crop, reversed)
+               : ScaledAxis{pixels, wanted, 0, wanted};
+  };
+  const ScaledAxis rows = axis(view.extent.height, target.height, orientation.rows_reversed);
+  const ScaledAxis columns = axis(view.extent.width, target.width, orientation.columns_reversed);
+
+  std::vector<uint8_t> scaled;
+  if (rows.pixels != rows.size || columns.pixels != columns.size || rows.scaled != rows.size) {
+    scaled = scale(view, rows, columns, framing.bicubic, filter);
+    view = {scaled.data(), target, 3 * target.width, 3};
+  }
+  view = upright(view, orientation);
+  for (int64_t y = 0; y < view.extent.height; ++y) {
+    for (int64_t x = 0; x < view.extent.width; ++x) {
+      const uint8_t rgb[] = {view.at(y, x, 0), view.at(y, x, 1), view.at(y, x, 2)};
+      if (channels == 1) *to++ = luma(rgb);
+      if (channels == 3) to = std::ranges::copy(rgb, to).out;
     }
   }
 }
@@ -131,20 +162,18 @@ class MemoryShare {
   double bytes_;
 };
 
-Decoded decode_file(const FileTree& tree, const std::filesystem::path& file, int64_t size,
-                    int64_t channels, std::span<uint8_t> pixels, int64_t rules,
-                    const Framing& framing) {
-  try {
-    return decode_picture(tree.read(file, max_picture_bytes), file.string(), size, channels, pixels,
-                          rules, framing);
-  } catch (const Error& error) {
-    return {.original = {}, .failure = error.what()};
-  }
+Extent checked_extent(std::string_view bytes, const std::string& file) {
+  const Extent extent = picture_extent(bytes, file);
+  const double count = static_cast<double>(extent.width) * static_cast<double>(extent.height);
+  require(extent.width > 0 && extent.height > 0 && count <= max_picture_pixels,
+          "{} claims {}×{} pixels, and the limit is from 1 to {} in all", file, extent.width,
+          extent.height, max_picture_pixels);
+  return extent;
 }
 
 // Scans and depth maps often use only the low bits. Stretching each picture by itself would erase
 // the differences between them, and the right common factor is the user's to know.
-void require_range(int brightest, int least, const std::string& what) {
+void require_range(int64_t brightest, int least, const std::string& what) {
   require(brightest == 0 || brightest >= least,
           "{} has 16-bit values that reach only {} of 65535, which wick would read as black or "
           "nearly so. Multiply all the pictures by one factor, so that they use the whole range",
@@ -154,7 +183,7 @@ void require_range(int brightest, int least, const std::string& what) {
 }  // namespace
 
 float Decoded::aspect() const {
-  const Extent kept = kept_part(original, {.whole = true});
+  const Extent kept = kept_part(original, 1, true);
   return static_cast<float>(kept.width) / static_cast<float>(kept.height);
 }
 
@@ -165,7 +194,11 @@ bool is_picture_name(const std::filesystem::path& file) {
   return extensions.contains(lower_case(file.extension().string()));
 }
 
-void check_picture_shape(int64_t size, int64_t channels) {
+void check_picture_shape(int64_t size, int64_t channels, const Framing& framing) {
+  const double crop = framing.crop.value_or(1);
+  require(crop >= 0.01 && crop <= 1, "the crop must be from 0.01 to 1, not {}", crop);
+  require(framing.width >= 0 && framing.width <= max_image_size,
+          "the width must be from 1 to {}, not {}", max_image_size, framing.width);
   require(size >= 1 && size <= max_image_size, "the image size must be from 1 to {}, not {}",
           max_image_size, size);
   require(channels == 1 || channels == 3, "pictures have 1 or 3 channels, not {}", channels);
@@ -173,75 +206,66 @@ void check_picture_shape(int64_t size, int64_t channels) {
 
 void require_bright_enough(std::span<const Decoded> pictures, const std::string& folder) {
   constexpr int sixteen_shades = 16 * 256;
-  int brightest = 0;
+  int64_t brightest = 0;
   for (const Decoded& each : pictures) brightest = std::max(brightest, each.brightest_of_16_bits);
   require_range(brightest, sixteen_shades, folder);
 }
 
+Extent upright_extent(std::string_view bytes, const std::string& file) {
+  const std::string unpadded = bytes.starts_with(jpeg_signature) ? without_jpeg_padding(bytes) : "";
+  if (!unpadded.empty()) bytes = unpadded;
+  const auto [width, height] = checked_extent(bytes, file);
+  const bool transposed = exif_orientations.at(exif_orientation(bytes, file) - 1).transposed;
+  return transposed ? Extent{height, width} : Extent{width, height};
+}
+
 Decoded decode_picture(std::string_view bytes, const std::string& file, int64_t size,
-                       int64_t channels, std::span<uint8_t> pixels, int64_t rules,
-                       const Framing& framing) {
+                       int64_t channels, std::span<uint8_t> pixels, const Framing& framing,
+                       const Conventions& conventions, bool for_random_crops) {
   std::string unpadded;
-  if (rules > 1 && bytes.starts_with(jpeg_signature)) {
+  if (conventions.checks_files && bytes.starts_with(jpeg_signature)) {
     unpadded = without_jpeg_padding(bytes);
     bytes = unpadded;
   }
-  const Extent extent = picture_extent(bytes, file);
-  const double count = static_cast<double>(extent.width) * static_cast<double>(extent.height);
-  require(extent.width > 0 && extent.height > 0 && count <= max_picture_pixels,
-          "{} claims {}×{} pixels, and the limit is from 1 to {} in all", file, extent.width,
-          extent.height, max_picture_pixels);
+  const Extent extent = checked_extent(bytes, file);
+  const auto count = static_cast<double>(extent.width * extent.height);
   const Orientation orientation = exif_orientations.at(exif_orientation(bytes, file) - 1);
 
   // The result, the decoder's planes or coefficients beside it, and the rows that are being scaled.
   constexpr double bytes_per_pixel = 14;
-  const Extent kept = kept_part(extent, framing);
-  const auto scaling_bytes = static_cast<double>(kept.height * size * 3 * sizeof(float));
+  const auto scaling_bytes = static_cast<double>(extent.height * size * 3 * sizeof(float));
   const MemoryShare share(count * bytes_per_pixel + scaling_bytes, "decoding " + file);
-  Decoded result{.original = orientation.transposed ? Extent{extent.height, extent.width} : extent,
-                 .brightest_of_16_bits = brightest_of_16_bits(bytes, file)};
+  Decoded result{.original = {}, .brightest_of_16_bits = brightest_of_16_bits(bytes, file)};
   const Rgba decoded = decode_rgba(bytes, file);
-  if (rules > 1) {
+  if (conventions.checks_files) {
     verify_checksums(bytes, file);
     require_range(result.brightest_of_16_bits, 256, file);
   }
-  const std::span<const uint8_t> rgba(decoded.get(), 4 * extent.width * extent.height);
+  const std::span<uint8_t> rgba(decoded.get(), 4 * extent.width * extent.height);
   result.fingerprint =
       Checksum().add(std::to_string(extent.width)).add(std::as_bytes(rgba)).value();
-  crop_on(rules > 1 ? ground_for(rgba) : 255, decoded.get(), extent, kept, orientation);
+  lay_on(conventions.ground ? *conventions.ground : ground_for(rgba), rgba);
 
-  std::vector<uint8_t> resized;
-  const ScaledAxis rows = scaled_axis(kept.height, kept, size, framing, orientation.rows_reversed);
-  const ScaledAxis columns =
-      scaled_axis(kept.width, kept, size, framing, orientation.columns_reversed);
-  if (kept.width != size || kept.height != size || rows.scaled != size) {
-    resized = scale_to_square(decoded.get(), rows, columns, size, framing.bicubic, rules);
-  }
-  turn_upright(resized.empty() ? decoded.get() : resized.data(), size, orientation, channels,
-               pixels.data());
+  const PixelView stored{rgba.data(), extent, 4 * extent.width, 4};
+  result.original = upright(stored, orientation).extent;
+  frame(stored, orientation, size, channels, pixels.data(), framing, conventions.filter,
+        for_random_crops);
   return result;
 }
 
-std::vector<Decoded> decode_pictures(const FileTree& tree,
-                                     std::span<const std::filesystem::path> files, int64_t size,
-                                     int64_t channels, std::span<uint8_t> pixels, int64_t rules,
-                                     const Framing& framing,
-                                     const std::function<void()>& on_picture) {
-  require(framing.crop >= 0.01 && framing.crop <= 1, "the crop must be from 0.01 to 1, not {}",
-          framing.crop);
-  const int64_t image_bytes = size * size * channels;
-  std::vector<Decoded> results(files.size());
-  std::mutex mutex;
-  std::atomic<size_t> next = 0;
+std::vector<std::string> decode_each(int64_t count, const std::function<void(int64_t)>& decode) {
+  std::vector<std::string> failures(count);
+  std::atomic<int64_t> next = 0;
   run_in_parallel(get_num_threads(), [&](int) {
-    for (size_t i = next++; i < files.size(); i = next++) {
-      results[i] = decode_file(tree, files[i], size, channels,
-                               pixels.subspan(i * image_bytes, image_bytes), rules, framing);
-      const std::scoped_lock lock(mutex);
-      on_picture();
+    for (int64_t i = next++; i < count; i = next++) {
+      try {
+        decode(i);
+      } catch (const Error& error) {
+        failures[i] = error.what();
+      }
     }
   });
-  return results;
+  return failures;
 }
 
 }  // namespace wick::data

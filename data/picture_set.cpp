@@ -1,14 +1,16 @@
-// Decodes the pictures of a layout, and splits them if they come without a test split.
+// Decodes the pictures of a folder, and splits them if they come without a test split.
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
+#include <map>
+#include <mutex>
+#include <set>
 #include <unordered_set>
 
-#include <wick/core/random.hpp>
 #include <wick/core/require.hpp>
-#include <wick/data/layout.hpp>
-#include <wick/data/legacy.hpp>
+#include <wick/core/support/checksum.hpp>
+#include <wick/data/label_table.hpp>
+#include <wick/data/limits.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/picture_store.hpp>
 #include <wick/data/readers.hpp>
@@ -19,67 +21,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct LabelledFiles {
-  Paths files;
-  std::vector<int64_t> labels;
-};
-
-LabelledFiles label_files(const Layout::Pictures& pictures,
-                          const std::vector<std::string>& classes) {
-  LabelledFiles labelled;
-  for (int64_t label = 0; label < std::ssize(classes); ++label) {
-    const auto found = pictures.find(classes[label]);
-    if (found == pictures.end()) continue;
-    labelled.files.insert(labelled.files.end(), found->second.begin(), found->second.end());
-    labelled.labels.resize(labelled.files.size(), label);
-  }
-  return labelled;
-}
-
-LabelledFiles interleave_files(const LabelledFiles& sorted) {
-  Indices all(sorted.files.size());
-  std::iota(all.begin(), all.end(), 0);
-  LabelledFiles mixed;
-  for (const int64_t i : interleave(all, sorted.labels)) {
-    mixed.files.push_back(sorted.files[i]);
-    mixed.labels.push_back(sorted.labels[i]);
-  }
-  return mixed;
-}
-
-// A random number that depends only on the seed and on what the picture shows. Under rules 1 it
-// depends on the picture's path from its class down instead.
-uint64_t draw_lot(uint64_t fingerprint, const fs::path& name, const LoadOptions& options) {
-  Random random(*options.split_seed);
-  if (options.rules > 1) return random.stream(fingerprint).bits();
-  for (const uint8_t byte : name.generic_string()) random = random.stream(byte);
-  return random.bits();
-}
-
-// The test split stays as it was given, so that scores on it can be compared with other people's.
-void remove_test_pictures(SplitIndices& split, const LabelledFiles& all,
-                          const std::vector<Decoded>& results, const Layout& layout,
-                          std::vector<std::string>& notes) {
-  std::unordered_set<uint64_t> held_out;
-  for (const int64_t i : split.test) held_out.insert(results[i].fingerprint);
-  Indices& kept = split.train;
-  const size_t copies =
-      std::erase_if(kept, [&](int64_t i) { return held_out.contains(results[i].fingerprint); });
-  if (copies == 0) return;
-  require(!kept.empty(),
-          "every training picture in {0} is also a test picture in {1}. Give {0} alone, and wick "
-          "holds out a fifth of it",
-          layout.train_source.string(), layout.test_source.string());
-  kept = interleave(kept, all.labels);
-  notes.push_back(fmt::format("Left out of training, as copies of test pictures: {}.", copies));
-}
-
-void require_no_failures(const std::vector<Decoded>& results) {
+void require_no_failures(std::vector<std::string> failures) {
   constexpr size_t most_shown = 100;
-  std::vector<std::string> failures;
-  for (const Decoded& result : results) {
-    if (!result.failure.empty()) failures.push_back(result.failure);
-  }
+  std::erase(failures, "");
   if (failures.empty()) return;
   if (failures.size() == 1) throw Error(failures[0]);
   const size_t count = failures.size();
@@ -162,26 +106,14 @@ std::vector<std::string> describe_layout(const Folder& root, const Layout& layou
   return notes;
 }
 
-// The first `for_training` of all the files are those of the layout's training split.
-SplitIndices choose_split(const LabelledFiles& all, int64_t for_training,
-                          const std::vector<Decoded>& results, const Layout& layout,
-                          const LoadOptions& options, DataSplits& data) {
-  SplitIndices split;
-  if (data.split_seed) {
-    std::vector<uint64_t> lots;
-    for (size_t i = 0; i < results.size(); ++i) {
-      const fs::path name = all.files[i].lexically_relative(layout.train_source);
-      lots.push_back(draw_lot(results[i].fingerprint, name, options));
-    }
-    split = draw_test_split(all.labels, lots);
-    if (options.test_only) split.train.clear();
-    return split;
+void add_tables(const FileTree& tree, const Folder& folder, Checksum& checksum) {
+  for (const fs::path& file : folder.other_files) {
+    if (!is_table_name(file) || tree.size(file) > max_table_bytes) continue;
+    checksum.add(file.filename().string()).add(tree.read(file, max_table_bytes));
   }
-  for (int64_t i = 0; i < std::ssize(results); ++i) {
-    (i < for_training ? split.train : split.test).push_back(i);
+  for (const auto* folders : {&folder.folders, &folder.without_pictures}) {
+    for (const Folder& inner : *folders) add_tables(tree, inner, checksum);
   }
-  if (options.rules > 1) remove_test_pictures(split, all, results, layout, data.notes);
-  return split;
 }
 
 // One member of each chosen item.
@@ -193,77 +125,206 @@ auto pick(const Items& items, const Indices& chosen, Member member = {}) {
   return picked;
 }
 
+class PictureReader {
+ public:
+  PictureReader(const FileTree& tree, const fs::path& folder, const LoadOptions& options,
+                const Conventions& conventions)
+      : tree_(tree),
+        root_(scan_folder(tree, folder)),
+        options_(options),
+        conventions_(conventions) {}
+
+  LoadedData read(const fs::path& table, const std::string& stored_manifest) {
+    check_picture_shape(size_, channels_, options_.framing);
+    Checksum tables = Checksum().add(table.filename().string());
+    add_tables(tree_, root_, tables);
+    manifest_.tables = tables.hex();
+    if (!take_manifest(stored_manifest)) take_layout(conventions_.find_layout(tree_, root_, table));
+    for (const Manifest::Picture& picture : manifest_.pictures) {
+      files_.push_back(root_.path / picture.path);
+    }
+
+    PictureStore store(tree_, root_.path, files_,
+                       {std::ssize(files_), size_, options_.framing.width_at(size_), channels_},
+                       options_, conventions_.name);
+    fill(store);
+    return collect(store);
+  }
+
+ private:
+  fs::path relative(const fs::path& file) const { return file.lexically_relative(root_.path); }
+
+  std::set<fs::path> all_pictures() const {
+    std::set<fs::path> paths;
+    for (const fs::path& file : root_.all_pictures()) paths.insert(relative(file));
+    return paths;
+  }
+
+  // Whether `text` is a manifest of this very folder, which then decides.
+  bool take_manifest(const std::string& text) {
+    const std::optional<Manifest> stored = parse_manifest(text);
+    if (!stored || stored->tables != manifest_.tables) return false;
+    if (stored->split_seed && stored->split_seed != options_.split_seed) return false;
+    std::set<fs::path> listed(stored->unlabelled.begin(), stored->unlabelled.end());
+    for (const Manifest::Picture& picture : stored->pictures) listed.insert(picture.path);
+    if (listed != all_pictures()) return false;
+    manifest_ = *stored;
+    data_.notes.push_back(fmt::format("The classes and the split of {} are as they were before.",
+                                      root_.path.string()));
+    return true;
+  }
+
+  void take_layout(Layout layout) {
+    data_.notes = describe_layout(root_, layout, options_);
+    manifest_.classes = layout.classes;
+    if (layout.test.empty()) manifest_.split_seed = options_.split_seed;
+    if (manifest_.split_seed) {
+      for (const auto& [name, files] : layout.train) {
+        require(files.size() >= 2,
+                "the class '{}' has one picture, and needs two to be split into training and test",
+                name);
+      }
+    } else {
+      if (layout.test.empty()) std::swap(layout.train, layout.test);
+      if (options_.test_only) layout.train.clear();
+    }
+
+    std::multimap<Manifest::Picture, Indices*> by_path;
+    for (int64_t label = 0; label < std::ssize(layout.classes); ++label) {
+      const std::string& name = layout.classes[label];
+      for (const fs::path& file : layout.train[name])
+        by_path.insert({{relative(file), label}, &manifest_.train});
+      for (const fs::path& file : layout.test[name])
+        by_path.insert({{relative(file), label}, &manifest_.test});
+    }
+    std::set<fs::path> unlabelled = all_pictures();
+    for (const auto& [picture, split] : by_path) {
+      split->push_back(std::ssize(manifest_.pictures));
+      manifest_.pictures.push_back(picture);
+      unlabelled.erase(picture.path);
+    }
+    manifest_.unlabelled.assign(unlabelled.begin(), unlabelled.end());
+    unsettled_ = std::move(layout);
+  }
+
+  Decoded decode(int64_t picture, std::span<uint8_t> pixels, bool is_test) const {
+    const fs::path& file = files_[picture];
+    return decode_picture(tree_.read(file, max_picture_bytes), file.string(), size_, channels_,
+                          pixels, options_.framing, conventions_,
+                          options_.for_random_crops && !is_test);
+  }
+
+  void decode_all(PictureStore& store) {
+    const std::unordered_set<int64_t> tests(manifest_.test.begin(), manifest_.test.end());
+    const int64_t total = std::ssize(files_);
+    results_.resize(total);
+    int64_t done = 0;
+    std::mutex mutex;
+    require_no_failures(decode_each(total, [&](int64_t i) {
+      results_[i] = decode(i, store.pixels(i), tests.contains(i));
+      const std::scoped_lock lock(mutex);
+      if (options_.on_progress) options_.on_progress(++done, total);
+    }));
+  }
+
+  // The test split stays as it was given, so that scores on it can be compared with other people's.
+  void remove_copies_of_tests(const Layout& layout) {
+    std::unordered_set<uint64_t> held_out;
+    for (const int64_t i : manifest_.test) held_out.insert(results_[i].fingerprint);
+    const size_t copies = std::erase_if(
+        manifest_.train, [&](int64_t i) { return held_out.contains(results_[i].fingerprint); });
+    if (copies == 0) return;
+    require(!manifest_.train.empty(),
+            "every training picture in {0} is also a test picture in {1}. Give {0} alone, and wick "
+            "holds out a fifth of it",
+            layout.train_source.string(), layout.test_source.string());
+    data_.notes.push_back(
+        fmt::format("Left out of training, as copies of test pictures: {}.", copies));
+  }
+
+  // The part of the split that only the pictures themselves can settle.
+  void settle_split(const Layout& layout) {
+    if (manifest_.split_seed) {
+      std::vector<uint64_t> keys(files_.size());
+      for (const int64_t i : manifest_.train) {
+        keys[i] = conventions_.split_key(*manifest_.split_seed, results_[i].fingerprint,
+                                         files_[i].lexically_relative(layout.train_source));
+      }
+      draw_test_split(manifest_, keys);
+      if (options_.test_only) manifest_.train.clear();
+    } else if (conventions_.copies != Conventions::Copies::none) {
+      remove_copies_of_tests(layout);
+    }
+    manifest_.train = interleave(manifest_.train, manifest_);
+    manifest_.test = interleave(manifest_.test, manifest_);
+  }
+
+  // Leaves the training pictures in the store's first places, and the test pictures after them.
+  void fill(PictureStore& store) {
+    results_ = store.cached();
+    if (results_.empty()) decode_all(store);
+    if (conventions_.checks_files) require_bright_enough(results_, root_.path.string());
+    if (unsettled_) settle_split(*unsettled_);
+
+    Indices order = manifest_.train;
+    order.insert(order.end(), manifest_.test.begin(), manifest_.test.end());
+    const int64_t first_test = std::ssize(manifest_.train);
+    const uint64_t arrangement =
+        Checksum().add(std::as_bytes(std::span(order))).add(std::to_string(first_test)).value();
+    if (!store.cached().empty()) {
+      if (store.reuse(arrangement)) return;
+      decode_all(store);
+    }
+    store.arrange(order);
+    if (options_.for_random_crops && unsettled_ && manifest_.split_seed) {
+      // These were decoded before it was known that they are for testing.
+      require_no_failures(decode_each(std::ssize(manifest_.test), [&](int64_t i) {
+        decode(manifest_.test[i], store.pixels(first_test + i), true);
+      }));
+    }
+    const std::string note = store.finish(results_, arrangement);
+    if (!note.empty()) data_.notes.push_back(note);
+  }
+
+  LoadedData collect(const PictureStore& store) {
+    const Indices& train = manifest_.train;
+    const Indices& test = manifest_.test;
+    const auto labels = [&](const Indices& split) {
+      return Tensor::from(pick(manifest_.pictures, split, &Manifest::Picture::label));
+    };
+    data_.train = {store.images(0, std::ssize(train)), labels(train)};
+    data_.test = {store.images(std::ssize(train), std::ssize(test)), labels(test)};
+    if (options_.for_random_crops) {
+      data_.train.aspects = Tensor::from(pick(results_, train, &Decoded::aspect));
+    }
+    data_.classes = manifest_.classes;
+    data_.split_seed = manifest_.split_seed;
+    data_.train_fingerprints = pick(results_, train, &Decoded::fingerprint);
+    data_.test_fingerprints = pick(results_, test, &Decoded::fingerprint);
+    data_.manifest = manifest_.text();
+    if (const auto note = describe_scaling(results_, size_)) data_.notes.push_back(*note);
+    return std::move(data_);
+  }
+
+  const FileTree& tree_;
+  const Folder root_;
+  const LoadOptions& options_;
+  const Conventions& conventions_;
+  const int64_t size_ = options_.image_size == 0 ? 32 : options_.image_size;
+  const int64_t channels_ = options_.channels == 0 ? 3 : options_.channels;
+
+  Manifest manifest_;
+  std::optional<Layout> unsettled_;  // empty if a stored manifest has decided
+  Paths files_;                      // one for each of the manifest's pictures
+  std::vector<Decoded> results_;     // likewise
+  LoadedData data_;
+};
+
 }  // namespace
 
-DataSplits read_pictures(const FileTree& tree, const fs::path& folder, const fs::path& table,
-                         const LoadOptions& options) {
-  const int64_t size = options.image_size == 0 ? 32 : options.image_size;
-  const int64_t channels = options.channels == 0 ? 3 : options.channels;
-  check_picture_shape(size, channels);
-
-  const Folder root = scan_folder(tree, folder);
-  Layout layout = options.rules == 1 ? find_layout_by_names(root) : find_layout(tree, root, table);
-  DataSplits data;
-  data.classes = layout.classes;
-  data.notes = describe_layout(root, layout, options);
-  if (layout.test.empty()) data.split_seed = options.split_seed;
-  if (data.split_seed) {
-    for (const auto& [name, files] : layout.train) {
-      require(files.size() >= 2,
-              "the class '{}' has one picture, and needs two to be split into training and test",
-              name);
-    }
-  } else {
-    if (layout.test.empty()) std::swap(layout.train, layout.test);
-    if (options.test_only) layout.train.clear();
-  }
-
-  LabelledFiles all = interleave_files(label_files(layout.train, data.classes));
-  const int64_t for_training = std::ssize(all.files);
-  const LabelledFiles test_files = interleave_files(label_files(layout.test, data.classes));
-  all.files.insert(all.files.end(), test_files.files.begin(), test_files.files.end());
-  all.labels.insert(all.labels.end(), test_files.labels.begin(), test_files.labels.end());
-  const int64_t total = std::ssize(all.files);
-  PictureStore store(tree, folder, all.files, {total, size, size, channels}, options,
-                     fmt::format("{} {} {}", for_training, data.classes, all.labels));
-
-  int64_t done = 0;
-  const auto decode = [&](std::span<const fs::path> files, int64_t place, bool whole) {
-    Framing framing = options.framing;
-    framing.whole = whole;
-    return decode_pictures(tree, files, size, channels, store.pixels(place, std::ssize(files)),
-                           options.rules, framing, [&] {
-                             if (options.on_progress && done < total)
-                               options.on_progress(++done, total);
-                           });
-  };
-  const bool whole = options.framing.whole;
-  std::vector<Decoded> results = store.cached();
-  if (store.cached().empty()) {
-    results = decode(std::span(all.files).first(for_training), 0, whole);
-    std::ranges::move(decode(test_files.files, for_training, false), std::back_inserter(results));
-    require_no_failures(results);
-  }
-  if (options.rules > 1) require_bright_enough(results, folder.string());
-
-  const auto [train, test] = choose_split(all, for_training, results, layout, options, data);
-  const int64_t first_test = std::ssize(train);
-  if (store.cached().empty()) {
-    Indices order = train;
-    order.insert(order.end(), test.begin(), test.end());
-    store.arrange(order);
-    // Only their pixels could tell which these are, and they are not to be kept whole.
-    if (whole && data.split_seed)
-      require_no_failures(decode(pick(all.files, test), first_test, false));
-    if (const std::string note = store.finish(results); !note.empty()) data.notes.push_back(note);
-  }
-  data.train = {store.images(0, first_test), Tensor::from(pick(all.labels, train))};
-  data.test = {store.images(first_test, std::ssize(test)), Tensor::from(pick(all.labels, test))};
-  if (whole) data.train.aspects = Tensor::from(pick(results, train, &Decoded::aspect));
-  data.train_fingerprints = pick(results, train, &Decoded::fingerprint);
-  data.test_fingerprints = pick(results, test, &Decoded::fingerprint);
-  if (const auto note = describe_scaling(results, size)) data.notes.push_back(*note);
-  return data;
+LoadedData read_pictures(const FileTree& tree, const fs::path& folder, const fs::path& table,
+                         const LoadOptions& options, const StoredReading& stored) {
+  return PictureReader(tree, folder, options, stored.conventions).read(table, stored.manifest);
 }
 
 }  // namespace wick::data

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstring>
 #include <system_error>
+#include <type_traits>
 #include <utility>
 
 #include <sys/stat.h>
@@ -14,26 +15,22 @@
 #include <wick/data/picture_store.hpp>
 #include <wick/data/readers.hpp>
 
-// A cache file holds the pixels, then the Facts of each picture, then a checksum. That covers the
-// key too, so one comparison shows that the file is whole, current and of this version.
+// A cache file holds the pixels, then what was learned of each picture, the arrangement and a
+// checksum. That covers the key too, so one comparison shows that the file is whole, current and of
+// this version.
 
 namespace wick::data {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int cache_version = 1;
-
-struct Facts {
-  Extent original;
-  uint64_t fingerprint;
-  int64_t brightest_of_16_bits;
-};
+constexpr int cache_version = 2;
+static_assert(std::has_unique_object_representations_v<Decoded>);
 
 // Changes when a file is renamed, replaced or edited.
-uint64_t key_of(std::span<const fs::path> files, const std::string& about) {
+uint64_t key_of_files(std::span<const fs::path> files) {
   Checksum key;
-  key.add(fmt::format("{} {}", cache_version, about));
+  key.add(std::to_string(cache_version));
   for (const fs::path& file : files) {
     struct stat status{};
     std::error_code ignored;
@@ -66,26 +63,27 @@ fs::path unfinished(const fs::path& path) { return cache_file(path.stem().string
 
 PictureStore::PictureStore(const FileTree& tree, const fs::path& folder,
                            std::span<const fs::path> files, const Shape& shape,
-                           const LoadOptions& options, const std::string& about)
+                           const LoadOptions& options, const std::string& decoder)
     : shape_(shape) {
   const bool is_large = tree.on_disk() && numel(shape) >= options.cache_from;
-  // Scoring a folder, or going on with an old run, is not worth a second copy on the disk.
-  const bool is_kept =
-      !options.test_only && options.split_seed && options.rules == latest_data_rules;
+  // Scoring a folder is not worth a second copy on the disk.
+  const bool is_kept = !options.test_only && options.split_seed;
   if (is_large) {
     // A folder that has moved finds its own file, and one that has changed replaces it.
     struct stat place{};
     stat(folder.c_str(), &place);
-    const auto& [crop, bicubic, whole] = options.framing;
-    const std::string use = fmt::format("{} {} {} {} {} {} {}", place.st_ino, shape[1], shape[3],
-                                        crop, bicubic, whole, options.split_seed.value_or(0));
+    const Framing& framing = options.framing;
+    const std::string use =
+        fmt::format("{} {} {} {} {} {} {}", place.st_ino, Shape(shape.begin() + 1, shape.end()),
+                    framing.crop.value_or(0), framing.bicubic, options.for_random_crops,
+                    options.split_seed.value_or(0), decoder);
     try {
       if (is_kept) {
         path_ = cache_file(Checksum().add(use).hex());
-        key_ = key_of(files, fmt::format("{} {}", options.rules, about));
+        key_ = key_of_files(files);
         open_cache();
       } else {
-        bytes_ = bytes_in_memory_or_on_disk({numel(shape)});
+        write_to(bytes_in_memory_or_on_disk({numel(shape)}));
       }
       return;
     } catch (const std::system_error& error) {
@@ -97,7 +95,12 @@ PictureStore::PictureStore(const FileTree& tree, const fs::path& folder,
     }
   }
   require_memory_for_images(shape);
-  bytes_ = Tensor::empty({numel(shape)}, DType::uint8);
+  write_to(Tensor::empty({numel(shape)}, DType::uint8));
+}
+
+void PictureStore::write_to(Tensor bytes) {
+  bytes_ = std::move(bytes);
+  writable_ = bytes_.mutable_data<uint8_t>();
 }
 
 void PictureStore::close_cache() {
@@ -108,7 +111,7 @@ void PictureStore::close_cache() {
 }
 
 void PictureStore::open_cache() {
-  const size_t size = numel(shape_) + shape_[0] * sizeof(Facts) + sizeof key_;
+  const size_t size = file_size();
   // The ranks of a cluster job all load at once. One decodes, and the others wait for its file.
   fs::create_directories(path_.parent_path());
   if (!lock_.emplace(path_.string() + ".lock").is_held()) {
@@ -119,25 +122,38 @@ void PictureStore::open_cache() {
     const auto file = bytes_.data<uint8_t>();
     const uint64_t seal = seal_of(file, key_);
     if (std::memcmp(&file[size - sizeof seal], &seal, sizeof seal) == 0) {
-      std::vector<Facts> all(shape_[0]);
-      std::memcpy(all.data(), &file[numel(shape_)], all.size() * sizeof(Facts));
-      for (const auto& [original, fingerprint, brightest] : all) {
-        cached_.push_back({original, fingerprint, static_cast<int>(brightest)});
-      }
+      cached_.resize(shape_[0]);
+      std::copy_n(&file[numel(shape_)], cached_.size() * sizeof(Decoded),
+                  reinterpret_cast<uint8_t*>(cached_.data()));
       std::error_code ignored;
       fs::last_write_time(path_, fs::file_time_type::clock::now(), ignored);
       return;
     }
   }
+  start_file();
+}
+
+void PictureStore::start_file() {
+  cached_.clear();
   bytes_ = {};
   fs::remove(path_);
   fs::remove(unfinished(path_));
   remove_unused(path_.parent_path());
-  bytes_ = map_new_file(unfinished(path_), static_cast<int64_t>(size));
+  write_to(map_new_file(unfinished(path_), file_size()));
 }
 
-std::span<uint8_t> PictureStore::pixels(int64_t start, int64_t count) {
-  return bytes_.mutable_data<uint8_t>().subspan(start * picture_bytes(), count * picture_bytes());
+int64_t PictureStore::file_size() const {
+  return numel(shape_) + shape_[0] * sizeof(Decoded) + 2 * sizeof(uint64_t);
+}
+
+bool PictureStore::reuse(uint64_t arrangement) {
+  const uint8_t* stored = &bytes_.data<uint8_t>()[file_size() - 2 * sizeof arrangement];
+  if (std::memcmp(stored, &arrangement, sizeof arrangement) != 0) start_file();
+  return !cached_.empty();
+}
+
+std::span<uint8_t> PictureStore::pixels(int64_t place) const {
+  return writable_.subspan(place * picture_bytes(), picture_bytes());
 }
 
 void PictureStore::arrange(std::vector<int64_t> order) {
@@ -150,22 +166,21 @@ void PictureStore::arrange(std::vector<int64_t> order) {
   for (int64_t first = 0; first < shape_[0]; ++first) {
     int64_t place = first;
     while (order[place] != first) {
-      std::ranges::swap_ranges(pixels(place, 1), pixels(order[place], 1));
+      std::ranges::swap_ranges(pixels(place), pixels(order[place]));
       place = std::exchange(order[place], place);
     }
     order[place] = place;
   }
 }
 
-std::string PictureStore::finish(const std::vector<Decoded>& results) {
+std::string PictureStore::finish(const std::vector<Decoded>& results, uint64_t arrangement) {
   if (path_.empty()) return note_;
-  uint8_t* to = &bytes_.mutable_data<uint8_t>()[numel(shape_)];
-  for (const Decoded& each : results) {
-    const Facts facts{each.original, each.fingerprint, each.brightest_of_16_bits};
-    to = std::copy_n(reinterpret_cast<const uint8_t*>(&facts), sizeof facts, to);
-  }
+  uint8_t* to = &writable_[numel(shape_)];
+  to = std::copy_n(reinterpret_cast<const uint8_t*>(results.data()),
+                   results.size() * sizeof(Decoded), to);
+  std::memcpy(to, &arrangement, sizeof arrangement);
   const uint64_t seal = seal_of(bytes_.data<uint8_t>(), key_);
-  std::memcpy(to, &seal, sizeof seal);
+  std::memcpy(to + sizeof arrangement, &seal, sizeof seal);
   fs::rename(unfinished(path_), path_);
   bytes_ = {};
   bytes_ = map_file(path_);

@@ -6,26 +6,46 @@
 #include <string_view>
 #include <vector>
 
+#include <wick/data/conventions.hpp>
 #include <wick/data/dataset.hpp>
 #include <wick/data/file_tree.hpp>
 
-// One reader for each format. They leave the normalisation to load_data.
+// One reader for each format. They leave the normalisation to `load`.
 
 namespace wick::data {
+
+// A data set, with what runs and weights record of it.
+struct LoadedData : DataSplits {
+  // Those of picture files, in the images' order. Empty for arrays, as in CIFAR, IDX and .npz
+  // files.
+  std::vector<uint64_t> train_fingerprints = {}, test_fingerprints = {};
+  std::string manifest = {};  // likewise
+};
+
+// What stored work adds to LoadOptions.
+struct StoredReading {
+  Conventions conventions = {};
+  std::string manifest = {};  // decides, if the folder holds the pictures that it lists
+};
+
+// load_data for wick's own commands.
+LoadedData load(const std::string& source, const LoadOptions& options,
+                const StoredReading& stored = {});
 
 // One file of a format is enough to recognise it, so that its reader can name what is missing.
 bool is_cifar_file(const std::filesystem::path& file);
 DataSplits read_cifar(const FileTree& tree, const std::filesystem::path& folder,
-                      int64_t rules = latest_data_rules);
+                      bool checks_files = true);
 
 bool is_idx_file(const std::filesystem::path& file);
 // Where the folder holds several data sets, `chosen` is a file of the one to read.
 DataSplits read_idx(const FileTree& tree, const std::filesystem::path& folder,
-                    const std::filesystem::path& chosen = {}, int64_t rules = latest_data_rules);
+                    const std::filesystem::path& chosen = {}, bool checks_files = true);
 
 // `table` is empty unless the user has named a CSV file of labels.
-DataSplits read_pictures(const FileTree& tree, const std::filesystem::path& folder,
-                         const std::filesystem::path& table, const LoadOptions& options);
+LoadedData read_pictures(const FileTree& tree, const std::filesystem::path& folder,
+                         const std::filesystem::path& table, const LoadOptions& options,
+                         const StoredReading& stored);
 
 // What load_data calls the data in a folder or an archive.
 std::string name_of(const std::filesystem::path& path);

@@ -1,22 +1,17 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
+
+#include <wick/data/manifest.hpp>
 
 namespace wick::data {
 
-using Indices = std::vector<int64_t>;
-
 // Spreads each class evenly through `chosen`, so that its first N are a fair sample.
-Indices interleave(const Indices& chosen, std::span<const int64_t> labels);
+Indices interleave(const Indices& chosen, const Manifest& manifest);
 
-struct SplitIndices {
-  Indices train, test;
-};
-
-// Draws a fifth of each class for testing, given a random number, or lot, for each picture.
-// Pictures with the same lot count as one and stay together, even across classes.
-SplitIndices draw_test_split(std::span<const int64_t> labels, const std::vector<uint64_t>& lots);
+// Moves a fifth of each class from training to testing, given a random key for each picture.
+// Pictures with the same key count as one and stay together, even across classes.
+void draw_test_split(Manifest& manifest, const std::vector<uint64_t>& keys);
 
 }  // namespace wick::data

@@ -1,36 +1,14 @@
 #include <algorithm>
 #include <cmath>
-#include <new>
 
 #include <wick/apps/cli/contact_sheet.hpp>
 #include <wick/core/support/memory_limit.hpp>
-
-#define STB_IMAGE_WRITE_IMPLEMENTATION
-#define STB_IMAGE_WRITE_STATIC
-#define STBI_WRITE_NO_STDIO
-#include <stb_image_write.h>
+#include <wick/data/picture.hpp>
 
 namespace wick::apps {
-namespace {
-
-constexpr int64_t gap = 2;
-
-std::string encode_png(const std::vector<uint8_t>& pixels, int64_t height, int64_t width,
-                       int64_t channels) {
-  std::string png;
-  const auto append = [](void* to, void* bytes, int count) {
-    static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), count);
-  };
-  if (stbi_write_png_to_func(append, &png, static_cast<int>(width), static_cast<int>(height),
-                             static_cast<int>(channels), pixels.data(), 0) == 0) {
-    throw std::bad_alloc();
-  }
-  return png;
-}
-
-}  // namespace
 
 std::string contact_sheet(const Dataset& dataset, int64_t classes, LoaderOptions options) {
+  constexpr int64_t gap = 2;
   const int64_t height = dataset.images.size(1);
   const int64_t width = dataset.images.size(2);
   const int64_t channels = dataset.images.size(3);
@@ -61,7 +39,7 @@ std::string contact_sheet(const Dataset& dataset, int64_t classes, LoaderOptions
                              [](float value) { return std::lround(255 * value); });
     }
   }
-  return encode_png(sheet, sheet_height, sheet_width, channels);
+  return data::encode_png(sheet, {sheet_width, sheet_height}, channels);
 }
 
 }  // namespace wick::apps

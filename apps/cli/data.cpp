@@ -6,10 +6,9 @@
 #include <wick/apps/cli/download.hpp>
 #include <wick/apps/cli/output.hpp>
 #include <wick/apps/cli/terminal.hpp>
+#include <wick/apps/cli/weights_flags.hpp>
 #include <wick/apps/document/escape.hpp>
-#include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/support/files.hpp>
 #include <wick/core/support/memory_limit.hpp>
 #include <wick/models/tasks/classification.hpp>
 
@@ -127,12 +126,11 @@ void info(const InfoOptions& options, bool json) {
   if (!options.sheet.empty()) require_output_file("--sheet", options.sheet, ".png");
   require(!options.augment || !options.sheet.empty(), "--augment needs --sheet FILE.png");
   const Recipe recipe{.augment = options.augment};
-  const DataSplits data =
-      load_data(options.data,
-                {.image_size = options.image_size,
-                 .split_seed = options.split_seed,
-                 .framing = {.whole = ImageBatching().resizes_crops(recipe, options.image_size)}},
-                terminal());
+  const DataSplits data = load_and_tell(
+      options.data,
+      {.image_size = options.image_size,
+       .split_seed = options.split_seed,
+       .for_random_crops = ImageBatching().resizes_crops(recipe, options.image_size)});
   require(options.image_size == 0 || options.image_size == data.test.images.size(1),
           "--image-size is for folders of pictures, and {} has a size of its own", data.name);
   print_info(data, json);
@@ -143,7 +141,7 @@ void info(const InfoOptions& options, bool json) {
       .mirror = options.augment && options.mirror.value_or(data.safe_to_mirror),
       .seed = static_cast<uint64_t>(options.seed),
       .resized_crop = resizes};
-  write_file(options.sheet, contact_sheet(data.train, std::ssize(data.classes), augmentation));
+  write_output(options.sheet, contact_sheet(data.train, std::ssize(data.classes), augmentation));
 }
 
 void declare_info(Command& command) {

@@ -7,9 +7,7 @@
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/apps/cli/weights_flags.hpp>
 #include <wick/apps/document/escape.hpp>
-#include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/support/files.hpp>
 #include <wick/data/readers.hpp>
 #include <wick/models/images/leaks.hpp>
 #include <wick/models/training/evaluate.hpp>
@@ -28,7 +26,7 @@ struct EvalOptions {
 };
 
 // Only pictures that the weights never saw are scored, unless --no-split asks for all.
-DataSplits load_test_data(const ModelFile& file, const EvalOptions& options, bool seed_given) {
+DataSplits load_test_data(const ImageWeights& file, const EvalOptions& options, bool seed_given) {
   require(!seed_given || !options.no_split, "give --split-seed or --no-split, not both");
   LoadOptions load = file.load_options();
   if (options.image_size > 0) load.image_size = options.image_size;
@@ -36,16 +34,17 @@ DataSplits load_test_data(const ModelFile& file, const EvalOptions& options, boo
   if (seed_given) load.split_seed = options.split_seed;
   // Weights that do not list their pictures know only the name and seed of their split.
   const bool by_split =
-      file.split && file.trained_on.pictures.empty() && !seed_given && !options.no_split;
-  if (by_split && file.split->data == data::name_of(options.data))
-    load.split_seed = file.split->seed;
+      file.trained_on.split && file.trained_on.pictures.empty() && !seed_given && !options.no_split;
+  if (by_split && file.trained_on.split->data == data::name_of(options.data))
+    load.split_seed = file.trained_on.split->seed;
   load.test_only = file.normalization.has_value() && !file.trained_on.unlisted_split;
 
-  DataSplits data = load_data(options.data, load, terminal());
+  data::LoadedData data = load_and_tell(options.data, load, file.reading.conventions);
   if (!options.no_split && !seed_given) {
-    const bool has_list = file.split && !file.trained_on.pictures.empty();
+    const bool has_list = file.trained_on.split && !file.trained_on.pictures.empty();
     require_no_unlisted_leak(
-        data, file, has_list ? fmt::format("--split-seed {}", file.split->seed) : "--no-split");
+        data, file,
+        has_list ? fmt::format("--split-seed {}", file.trained_on.split->seed) : "--no-split");
   }
   if (!options.no_split) drop_trained_pictures(data, file, note);
   require(data.test.labels.defined() && data.test.size() > 0, "{} has no test images", data.name);
@@ -61,7 +60,7 @@ DataSplits load_test_data(const ModelFile& file, const EvalOptions& options, boo
 
 // The network's output for each of the data's classes. Folders are in alphabetical order and need
 // not cover every class, so names decide. Where one side has no names, the numbers or the order do.
-std::vector<int64_t> match_classes(const ModelFile& file, const DataSplits& data) {
+std::vector<int64_t> match_classes(const ImageWeights& file, const DataSplits& data) {
   std::map<std::string, int64_t> outputs;
   for (int64_t i = 0; i < std::ssize(file.classes); ++i) outputs.emplace(file.classes[i], i);
   const auto is_known = [&](const std::string& name) { return outputs.contains(name); };
@@ -85,7 +84,7 @@ std::vector<int64_t> match_classes(const ModelFile& file, const DataSplits& data
 void eval(const EvalOptions& options, const Command& command) {
   const Device device = command.device();
   if (!options.figure.empty()) require_output_file("--figure", options.figure, ".svg");
-  const ModelFile file = options.weights.open();
+  const ImageWeights file = options.weights.open();
   const auto network = file.network();
   network->to(device);
 
@@ -112,7 +111,7 @@ void eval(const EvalOptions& options, const Command& command) {
     fmt::print("accuracy {:.4f}, loss {:.4f}, on {} images\n\n{}", result.accuracy, result.loss,
                test.size(), confusion.text());
   }
-  if (!options.figure.empty()) write_file(options.figure, confusion.svg());
+  if (!options.figure.empty()) write_output(options.figure, confusion.svg());
 }
 
 }  // namespace

@@ -20,13 +20,11 @@ struct ExportFlags {
 };
 
 // The Python file compares its metadata with a file's as text, so it gets the stored spellings.
-void describe_network(Module& network, const ModelFile& file, const Metadata& stored) {
+void describe_network(Module& network, const ImageWeights& file, const Metadata& stored) {
   Metadata& metadata = network.metadata;
   metadata["mean"] = json_text(file.normalization->mean);
   metadata["std"] = json_text(file.normalization->std);
-  metadata["data_rules"] = std::to_string(file.trained_on.data_rules);
-  if (file.framing.crop != 1) metadata["crop"] = json_text(file.framing.crop);
-  if (file.framing.bicubic) metadata["filter"] = "bicubic";
+  metadata.insert(file.reading.settings.begin(), file.reading.settings.end());
   for (const char* key : {"model", "activation", "mean", "std"}) {
     if (stored.contains(key)) metadata[key] = stored.at(key);
   }
@@ -47,7 +45,7 @@ void export_weights(const ExportFlags& flags, bool as_json) {
           "--out must end in .py for a PyTorch module, or in .onnx, and is {}", flags.out);
   require_output_file("--out", out, is_python ? ".py" : ".onnx");
 
-  ModelFile file = flags.weights.open();
+  ImageWeights file = flags.weights.open();
   require(file.normalization.has_value(),
           "{} does not name the mean and std that it was trained with. Give --mean and --std.",
           file.path.string());

@@ -6,10 +6,11 @@
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/apps/cli/weights_flags.hpp>
 #include <wick/apps/document/escape.hpp>
-#include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/core/autograd.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
+#include <wick/data/limits.hpp>
 #include <wick/data/loader.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/readers.hpp>
@@ -33,14 +34,14 @@ struct Prediction {
 };
 
 // Takes from the data set what the weights' metadata lacks.
-void complete(ModelFile& file, const std::string& source, int64_t& size) {
+void complete(ImageWeights& file, const std::string& source, int64_t& size) {
   require(
       file.normalization || !source.empty(),
       "{} does not name the mean and std that it was trained with. Give --mean and --std, or its "
       "training data with --data.",
       file.path.string());
   if (!file.normalization || (file.classes.empty() && !source.empty())) {
-    const DataSplits data = load_data(source, file.load_options(), terminal());
+    const DataSplits data = load_and_tell(source, file.load_options(), file.reading.conventions);
     if (!file.normalization) file.normalization = data.normalization;
     if (file.classes.empty()) {
       require(std::ssize(data.classes) == file.options.classes, "{} has {} classes, but {} has {}",
@@ -85,7 +86,7 @@ Prediction rank(const fs::path& file, std::span<const double> probabilities,
 }
 
 // Decodes a batch at a time, so that memory does not grow with the folder.
-std::vector<Prediction> classify(const ModelFile& file, std::span<const fs::path> pictures,
+std::vector<Prediction> classify(const ImageWeights& file, std::span<const fs::path> pictures,
                                  int64_t size, int64_t top, Device device,
                                  std::vector<std::string>& failures) {
   const int64_t channels = file.options.image_shape[2];
@@ -102,17 +103,20 @@ std::vector<Prediction> classify(const ModelFile& file, std::span<const fs::path
     const int64_t count = std::ssize(batch);
     Dataset images{Tensor::zeros({count, size, size, channels}, DType::uint8),
                    Tensor::zeros({count}, DType::int64)};
-    const auto decoded = data::decode_pictures(data::FileTree(), batch, size, channels,
-                                               images.images.mutable_data<uint8_t>(),
-                                               file.trained_on.data_rules, file.framing);
+    const std::span<uint8_t> pixels = images.images.mutable_data<uint8_t>();
+    const auto reasons = data::decode_each(count, [&](int64_t i) {
+      data::decode_picture(read_file(batch[i], data::max_picture_bytes), batch[i].string(), size,
+                           channels, pixels.subspan(i * pixels.size() / count),
+                           file.reading.framing, file.reading.conventions);
+    });
     DataLoader loader(images, file.normalization.value(), {.batch_size = count, .device = device});
     const auto probabilities = softmax((*network)(loader.next().images)).to_vector<double>();
     for (int64_t i = 0; i < count; ++i) {
-      if (decoded[i].failure.empty()) {
+      if (reasons[i].empty()) {
         const auto row = std::span(probabilities).subspan(i * file.classes.size());
         predictions.push_back(rank(batch[i], row, file.classes, top));
       } else {
-        failures.push_back(decoded[i].failure);
+        failures.push_back(reasons[i]);
       }
     }
     progress.update(static_cast<int64_t>(start) + count);
@@ -143,7 +147,7 @@ Json predictions_json(const std::vector<Prediction>& predictions) {
 }
 
 void predict(const PredictOptions& options, const Command& command) {
-  ModelFile file = options.weights.open();
+  ImageWeights file = options.weights.open();
   int64_t size = file.options.image_shape[0];
   complete(file, options.data, size);
   if (options.image_size > 0) size = options.image_size;

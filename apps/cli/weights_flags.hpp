@@ -1,12 +1,28 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include <wick/apps/cli/command.hpp>
 #include <wick/apps/cli/hub.hpp>
-#include <wick/models/model_file.hpp>
+#include <wick/apps/cli/terminal.hpp>
+#include <wick/core/support/text.hpp>
+#include <wick/models/images/weights.hpp>
 
 namespace wick::apps {
+
+// Loads a data set, and shows its progress and what was decided.
+inline data::LoadedData load_and_tell(const std::string& source, LoadOptions options,
+                                      const data::Conventions& conventions = {}) {
+  std::optional<Progress> progress;
+  options.on_progress = [&](int64_t done, int64_t total) {
+    if (!progress) progress.emplace(terminal(), "loading", total, "files", done);
+    progress->update(done);
+  };
+  data::LoadedData data = data::load(source, options, {conventions});
+  for (const std::string& decision : data.notes) terminal().note(printable(decision));
+  return data;
+}
 
 // The flags that stand in for what a file of weights does not say about its data.
 struct DataOfWeights {
@@ -33,12 +49,12 @@ struct WeightsFlags {
     data.add_to(command);
   }
 
-  ModelFile open() const {
+  ImageWeights open() const {
     require_unambiguous(model);
     fetch_from_hub(path, data.classes);
     ModelFile file(path, model, activation, data.classes);
-    file.supply(data.normalization);
-    return file;
+    supply_normalization(file, data.normalization);
+    return ImageWeights(file);
   }
 
   std::string path, model, activation;

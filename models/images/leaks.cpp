@@ -9,7 +9,7 @@
 namespace wick {
 namespace {
 
-bool shares_unlisted_class(const DataSplits& data, const TrainedOn& trained) {
+bool shares_unlisted_class(const data::LoadedData& data, const TrainedOn& trained) {
   return !data.test_fingerprints.empty() &&
          std::ranges::any_of(data.classes, [&](const std::string& name) {
            return trained.unlisted_classes.contains(name);
@@ -17,12 +17,12 @@ bool shares_unlisted_class(const DataSplits& data, const TrainedOn& trained) {
 }
 
 // The same training images have the same mean, to the last digit.
-bool has_same_mean(const DataSplits& data, const ModelFile& weights) {
+bool has_same_mean(const data::LoadedData& data, const ImageWeights& weights) {
   return weights.normalization && weights.normalization->mean == data.normalization.mean;
 }
 
 // Whether the first weights may know any image of this data, other than by their list of pictures.
-bool knows_whole_data(const ModelFile& weights, const DataSplits& data,
+bool knows_whole_data(const ImageWeights& weights, const data::LoadedData& data,
                       const TrainedOn& trained_on) {
   const TrainedOn& trained = weights.trained_on;
   if (shares_unlisted_class(data, trained)) return true;
@@ -33,7 +33,8 @@ bool knows_whole_data(const ModelFile& weights, const DataSplits& data,
 
 }  // namespace
 
-void drop_trained_pictures(DataSplits& data, const ModelFile& weights, const OnNote& on_note) {
+void drop_trained_pictures(data::LoadedData& data, const ImageWeights& weights,
+                           const OnNote& on_note) {
   std::vector<int64_t> unseen;
   for (int64_t i = 0; i < std::ssize(data.test_fingerprints); ++i) {
     if (!weights.trained_on.has_picture(data.test_fingerprints[i])) unseen.push_back(i);
@@ -47,15 +48,16 @@ void drop_trained_pictures(DataSplits& data, const ModelFile& weights, const OnN
   data.test_fingerprints.clear();
 }
 
-bool require_no_unlisted_leak(const DataSplits& data, const ModelFile& weights,
+bool require_no_unlisted_leak(const data::LoadedData& data, const ImageWeights& weights,
                               const std::string& if_all_new) {
   const bool has_own_split =
       !data.split_seed && data.train.labels.defined() && data.train.size() > 0;
   if (has_own_split || !weights.trained_on.unlisted_split ||
       !shares_unlisted_class(data, weights.trained_on))
     return false;
-  const bool is_same_split =
-      weights.split && data.split_seed == weights.split->seed && has_same_mean(data, weights);
+  const bool is_same_split = weights.trained_on.split &&
+                             data.split_seed == weights.trained_on.split->seed &&
+                             has_same_mean(data, weights);
   require(
       is_same_split,
       "{} was trained on part of a folder with these classes, and cannot tell which pictures of {} "
@@ -65,8 +67,8 @@ bool require_no_unlisted_leak(const DataSplits& data, const ModelFile& weights,
   return true;
 }
 
-Dataset hold_out(DataSplits& data, int64_t count, const ModelFile* init, TrainedOn& trained_on,
-                 bool is_checked) {
+Dataset hold_out(data::LoadedData& data, int64_t count, const ImageWeights* init,
+                 TrainedOn& trained_on, bool is_checked) {
   Dataset& train = data.train;
   require(count < train.size(), "--validation {} leaves none of the {} training images", count,
           train.size());

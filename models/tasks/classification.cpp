@@ -120,7 +120,8 @@ Task image_classification() {
           .objective = classification_objective,
           .load = load_images,
           .empty_batch = empty_images,
-          .noise = random_images};
+          .noise = random_images,
+          .describe_inputs = describe_image_inputs};
 }
 
 SharedExamples image_examples(const Dataset& images, const Normalization& normalization,

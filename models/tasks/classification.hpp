@@ -23,5 +23,6 @@ SharedExamples image_examples(const Dataset& images, const Normalization& normal
 
 // Reads the data set, and keeps out of its scores whatever the first weights were trained on.
 TaskData load_images(const DataRequest& request);
+void describe_image_inputs(ModelFile& file);
 
 }  // namespace wick

@@ -110,6 +110,8 @@ struct Task {
   std::function<Minibatch(const ModelOptions&, int64_t count)> empty_batch;
   // Random examples, for timing a step.
   std::function<SharedExamples(const ModelOptions&, int64_t count)> noise;
+  // For weights that were just opened: sets their options' input shape from their metadata.
+  std::function<void(ModelFile&)> describe_inputs = {};
 };
 
 // Images (N, H, W, C) go in and logits come out. The loss is cross-entropy, and the score accuracy.

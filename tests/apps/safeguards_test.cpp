@@ -1,7 +1,7 @@
 #include <wick/apps/experiment/records/run_record.hpp>
 #include <wick/apps/experiment/records/study_record.hpp>
 #include <wick/layers/weights.hpp>
-#include <wick/models/model_file.hpp>
+#include <wick/models/images/weights.hpp>
 #include <wick/tests/apps/program.hpp>
 #include <wick/wick.hpp>
 
@@ -189,7 +189,7 @@ TEST_CASE("what weights leave unsaid is asked for, and save_weights says it") {
   place.run("train --data pets --model mlp1x4 --activation tanh --image-size 2 --epochs 1 --out r");
   const std::string weights = place / "r/model.safetensors";
   const apps::Json right = place.json("eval --data new --weights " + weights);
-  const ModelFile file(weights);
+  const ImageWeights file{ModelFile(weights)};
 
   remove_metadata(weights, place / "w", {"activation", "mean", "std"});
   place.check_refused("eval --data new --weights w", "does not name its activation");

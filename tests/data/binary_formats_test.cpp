@@ -44,7 +44,7 @@ TEST_CASE("a data set's name is looked for in WICK_DATA") {
   CHECK_ERROR("wick data get cifar10", load_data("cifar10"));
   scratch.write_all("cifar-10-batches-bin", cifar10_files());
   CHECK_ERROR("has 5 training and 10 test images, and cifar10 has 50000", load_data("CIFAR-10"));
-  CHECK(load_data("cifar10", {.rules = 1}).name == "cifar10");
+  CHECK(data::load("cifar10", {}, {data::conventions_named("0.1.0")}).name == "cifar10");
 
   for (const auto& [split, count] : {std::pair("train", 60'000U), std::pair("t10k", 10'000U)}) {
     const std::string zeros(count, 0);

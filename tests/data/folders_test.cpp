@@ -117,7 +117,7 @@ TEST_CASE("wick's own output is no class") {
 TEST_CASE("copies of a picture are never on both sides of the split") {
   const Scratch scratch;
   const std::string root = scratch.write_all("v", tree_of({{"a", 20}, {"b", 20}}));
-  const DataSplits before = load_dots(root);
+  const auto before = load_dots(root);
   for (int shade = 0; shade < 40; ++shade) {
     const std::string name = fmt::format("v/{}/copy {}.ppm", shade < 20 ? "a" : "b", 99 - shade);
     scratch.write(name, "P6 1 1 255\n" + std::string(3, static_cast<char>(shade)));
@@ -125,13 +125,13 @@ TEST_CASE("copies of a picture are never on both sides of the split") {
   const auto distinct = [](const std::vector<uint64_t>& all) {
     return std::set(all.begin(), all.end());
   };
-  const DataSplits after = load_dots(root);
+  const auto after = load_dots(root);
   CHECK(after.test.size() == 16);
   CHECK(distinct(after.test_fingerprints) == distinct(before.test_fingerprints));
 
   for (int shade = 0; shade < 20; ++shade)
     scratch.write(fmt::format("v/b/a{}.pgm", shade), dot(shade));
-  const DataSplits mixed = load_dots(root);
+  const auto mixed = load_dots(root);
   CHECK(distinct(mixed.train_fingerprints).size() + distinct(mixed.test_fingerprints).size() == 40);
   std::set<std::pair<int, uint64_t>> pairs;
   for (int64_t i = 0; i < mixed.train.size(); ++i) {

@@ -18,10 +18,10 @@ struct CachedFolder : Scratch {
   int64_t load() const {
     int64_t decoded = 0;
     LoadOptions options{.image_size = 1, .channels = 1};
-    const DataSplits plain = load_data(*this / "d", options);
+    const auto plain = data::load(*this / "d", options);
     options.cache_from = 0;
     options.on_progress = [&](int64_t, int64_t) { ++decoded; };
-    DataSplits cached = load_data(*this / "d", options);
+    auto cached = data::load(*this / "d", options);
     CHECK(shades_by_class(cached) == shades_by_class(plain));
     CHECK(cached.train.images.to_vector<uint8_t>() == plain.train.images.to_vector<uint8_t>());
     CHECK(cached.test_fingerprints == plain.test_fingerprints);
@@ -96,7 +96,8 @@ TEST_CASE("training pictures can be kept whole, and test pictures are still crop
                   fmt::format("P5 3 1 255\n{0}a{0}", static_cast<char>('p' + i)));
   }
   const DataSplits data =
-      load_data(scratch / "d", {.image_size = 1, .channels = 1, .framing = {.whole = true}});
+      load_data(scratch / "d",
+                {.image_size = 1, .channels = 1, .framing = {.crop = 1}, .for_random_crops = true});
   CHECK(std::ranges::min(data.train.images.data<uint8_t>()) > 'h');
   CHECK(data.train.slice(1, 3).aspects.to_vector<float>() == std::vector<float>{3, 3});
   CHECK(data.test.images.to_vector<uint8_t>() == std::vector<uint8_t>{'a'});

@@ -98,7 +98,7 @@ TEST_CASE("scaling gives Pillow's pixels, also at the edges") {
 TEST_CASE("a picture is framed as its network wants: bicubic, cropped closer, or whole") {
   const auto framed = [](const std::string& bytes, int64_t size, const Framing& framing) {
     Pixels pixels(size * size * 3);
-    data::decode_picture(bytes, "p", size, 3, pixels, latest_data_rules, framing);
+    data::decode_picture(bytes, "p", size, 3, pixels, framing);
     return pixels;
   };
   CHECK(std::ranges::equal(framed(picture("framed.png"), 32, {.bicubic = true}),
@@ -107,8 +107,8 @@ TEST_CASE("a picture is framed as its network wants: bicubic, cropped closer, or
   CHECK(framed("P5 3 3 255\nzzzzazzzz", 1, {.crop = 0.34}) == Pixels(3, 'a'));
   // torchvision rounds half a margin to the even number: 0.5 down, and 1.5 up.
   CHECK(framed("P5 4 2 255\nabcdefgh", 1, {.crop = 0.5}) == Pixels(3, 'c'));
-  CHECK(framed("P5 3 1 255\naad", 1, {}) == Pixels(3, 'a'));
-  CHECK(framed("P5 3 1 255\naad", 1, {.whole = true}) == Pixels(3, 'b'));
+  CHECK(framed("P5 3 1 255\naad", 1, {.crop = 1}) == Pixels(3, 'a'));
+  CHECK(framed("P5 3 1 255\naad", 1, {.crop = std::nullopt}) == Pixels(3, 'b'));
 }
 
 TEST_CASE("a white drawing on a clear ground is shown on black") {
@@ -169,14 +169,16 @@ TEST_CASE("a flipped bit in a PNG never gives other pixels") {
 #endif
 
 TEST_CASE("a fingerprint depends on the pixels alone") {
-  const auto fingerprint = [](const std::string& name, int64_t size, int64_t rules = 2) {
+  const auto fingerprint = [](const std::string& name, int64_t size, const char* decoder = "") {
     Pixels pixels(size * size);
-    return data::decode_picture(picture(name), name, size, 1, pixels, rules).fingerprint;
+    return data::decode_picture(picture(name), name, size, 1, pixels, {},
+                                data::conventions_named(decoder))
+        .fingerprint;
   };
   // Model files store fingerprints, so the number must never change.
   CHECK(fingerprint("colour.png", 32) == 0xe4a65d0d39b7d4b9U);
   CHECK(fingerprint("colour.bmp", 5) == fingerprint("colour.png", 32));
-  CHECK(fingerprint("colour.ppm", 40, 1) == fingerprint("colour.png", 32));
+  CHECK(fingerprint("colour.ppm", 40, "0.1.0") == fingerprint("colour.png", 32));
   CHECK(fingerprint("grey.png", 32) != fingerprint("colour.png", 32));
 }
 

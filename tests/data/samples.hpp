@@ -13,7 +13,7 @@
 #include <fmt/ranges.h>
 
 #include <wick/core/support/files.hpp>
-#include <wick/data/dataset.hpp>
+#include <wick/data/readers.hpp>
 #include <wick/tests/support/errors.hpp>
 
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES
@@ -80,8 +80,8 @@ inline Files tree_of(const std::vector<std::pair<std::string, int>>& folders) {
   return files;
 }
 
-inline DataSplits load_dots(const std::string& path, std::optional<uint64_t> seed = 0) {
-  return load_data(path, {.image_size = 1, .split_seed = seed, .channels = 1});
+inline data::LoadedData load_dots(const std::string& path, std::optional<uint64_t> seed = 0) {
+  return data::load(path, {.image_size = 1, .split_seed = seed, .channels = 1});
 }
 
 // Such as "cat 0 1, dog 2 | cat 3": the shades in each class, for training and then for testing.

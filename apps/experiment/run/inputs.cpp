@@ -8,6 +8,8 @@
 #include <wick/core/support/text.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/models/cost.hpp>
+#include <wick/models/images/weights.hpp>
+#include <wick/models/metadata.hpp>
 #include <wick/models/pretrained.hpp>
 
 namespace wick::apps {
@@ -17,9 +19,12 @@ namespace fs = std::filesystem;
 namespace {
 
 std::string metadata_checksum(const ModelFile& file) {
-  const Normalization statistics = file.normalization.value_or(Normalization());
+  const auto numbers = [&](const char* key) {
+    return json_in<std::vector<double>>(file.metadata, key, "a JSON list of numbers")
+        .value_or(std::vector<double>());
+  };
   return Checksum()
-      .add(json_text(Json::array({file.classes, statistics.mean, statistics.std})))
+      .add(json_text(Json::array({file.classes, numbers("mean"), numbers("std")})))
       .hex();
 }
 
@@ -43,13 +48,15 @@ std::optional<ModelFile> open_first_weights(const Request& request, SettingSourc
   }
   ModelFile file(flags.value("init", ""), flags.value("model", ""), flags.value("activation", ""),
                  request.classes);
-  file.supply(request.normalization);
+  supply_normalization(file, request.normalization);
   // The file has checked that these flags, if they were given, spell the same.
   flags.erase("model");
   flags.erase("activation");
   sources.weights = {{"model", file.options.name}, {"activation", file.options.activation.text()}};
   // Under another split, examples that these weights were trained on could be used to test them.
-  if (file.split) sources.weights["split_seed"] = static_cast<int64_t>(file.split->seed);
+  if (const auto seed = json_in<int64_t>(file.metadata, "split_seed", "a number")) {
+    sources.weights["split_seed"] = *seed;
+  }
   return file;
 }
 
@@ -113,14 +120,6 @@ void freeze_body(Module& network, const std::string& classifier) {
 }
 
 }  // namespace
-
-DataSplits load_data(const std::string& source, LoadOptions options, Listener& listener) {
-  std::optional<Progress> progress;
-  options.on_progress = loading_progress(progress, listener);
-  DataSplits data = wick::load_data(source, options);
-  for (const std::string& decision : data.notes) listener.note(printable(decision));
-  return data;
-}
 
 Inputs load_inputs(const Request& request, Listener& listener) {
   Tensor::zeros({}, DType::float32, request.execution.device);  // a missing GPU shows at once

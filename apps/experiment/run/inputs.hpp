@@ -9,6 +9,7 @@
 
 #include <wick/apps/experiment/listener.hpp>
 #include <wick/apps/experiment/settings/merge.hpp>
+#include <wick/data/dataset.hpp>
 #include <wick/models/model_file.hpp>
 
 // From what the user asks for to the examples and the network that a run trains.
@@ -61,9 +62,6 @@ std::pair<Inputs, std::filesystem::path> load_for_folder(Request request, std::f
 // both are what the folder last recorded, if this machine has them. If that leaves a GPU idle, the
 // listener hears why.
 void settle_device(Execution& execution, const std::filesystem::path& folder, Listener& listener);
-
-// load_data, with the listener told of its progress and of what it decided.
-DataSplits load_data(const std::string& source, LoadOptions options, Listener& listener);
 
 // The network at its first weights, which the seed alone decides, whatever the activation.
 std::unique_ptr<Module> make_network(const RunSettings& settings, Device device);

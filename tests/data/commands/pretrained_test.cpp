@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include <wick/core/kernels/dry_run.hpp>
-#include <wick/models/model_file.hpp>
+#include <wick/models/images/weights.hpp>
 #include <wick/models/pretrained.hpp>
 #include <wick/tests/data/commands/run_wick.hpp>
 #include <wick/wick.hpp>
@@ -157,7 +157,7 @@ TEST_CASE("--freeze trains the classifier alone, on large pictures, and resumes"
   }
   CHECK(result["train_loss"] !=
         run_wick(scratch, train + " --epochs 1 --out c").json()["train_loss"]);
-  CHECK(tuned.framing.crop == 0.5);
+  CHECK(tuned.metadata.at("crop") == "0.5");
   CHECK(run_wick(scratch, "eval --json --weights a --data pets").json()["loss"].get<double>() ==
         doctest::Approx(result["test_loss"].get<double>()));
   CHECK(contains(run_wick(scratch, "train --freeze --data pets").err, "need --init"));
@@ -170,7 +170,8 @@ TEST_CASE("a run is not resumed under other class names, statistics or image siz
   const std::string train =
       "train --json --init w --data d --epochs 1 --out r --std 1 1 1 --mean 0 0 ";
   run_wick(scratch, train + "0").json();
-  CHECK(ModelFile(scratch / "r").normalization.value().std == std::vector<double>{1, 1, 1});
+  CHECK(ImageWeights(ModelFile(scratch / "r")).normalization.value().std ==
+        std::vector<double>{1, 1, 1});
   CHECK(contains(run_wick(scratch, train + "1").err, "another mean or std"));
   CHECK(contains(run_wick(scratch, train + "0 --image-size 3").err, "cannot take 3×3"));
   fs::rename(scratch / "d/dog", scratch / "d/emu");
