@@ -1,4 +1,6 @@
+#include <cmath>
 #include <cstdlib>
+#include <numeric>
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/text.hpp>
@@ -30,14 +32,17 @@ const std::vector<PublishedData>& catalog() {
        {{"cifar-10-binary.tar.gz", 170'052'171,
          "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"}},
        50'000,
-       10'000},
+       10'000,
+       {0.4733630005, 0.4765849206},
+       {"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"}},
       {"cifar100",
        "cifar-100-binary",
        "https://www.cs.toronto.edu/~kriz",
        {{"cifar-100-binary.tar.gz", 168'513'733,
          "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"}},
        50'000,
-       10'000},
+       10'000,
+       {0.4781806253}},
       {"fashion-mnist",
        "fashion-mnist",
        "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com",
@@ -50,9 +55,18 @@ const std::vector<PublishedData>& catalog() {
         {"t10k-labels-idx1-ubyte.gz", 5'148,
          "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5"}},
        60'000,
-       10'000},
+       10'000,
+       {0.2860405970, 0.2868492807},
+       {"T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag",
+        "Ankle boot"}},
   };
   return published;
+}
+
+bool PublishedData::has_mean(const std::vector<double>& channels, size_t split) const {
+  const double sum = std::accumulate(channels.begin(), channels.end(), 0.0);
+  return split >= means.size() ||
+         std::abs(sum / static_cast<double>(channels.size()) - means[split]) < 1e-8;
 }
 
 const PublishedData* find_published(std::string_view name) {

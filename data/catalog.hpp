@@ -23,7 +23,12 @@ struct PublishedData {
   std::string address;  // of the folder that holds the files
   std::vector<File> files;
   int64_t train_images = 0, test_images = 0;
+  // The mean of the training pixels, from 0 to 1, and where it is known that of the test pixels.
+  std::vector<double> means = {};
+  std::vector<std::string> classes = {};  // empty if only its files name them
 
+  // Whether these channels' means are those of split 0, for training, or of split 1.
+  bool has_mean(const std::vector<double>& channels, size_t split) const;
   // Whether `data` has as many images as were published.
   bool is_whole(const DataSplits& data) const {
     return data.train.size() == train_images && data.test.size() == test_images;

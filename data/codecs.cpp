@@ -219,15 +219,6 @@ std::vector<uint16_t> decode_rgba16(std::string_view bytes, const std::string& f
   return {rgba.get(), rgba.get() + int64_t{4} * width * height};
 }
 
-int brightest_of_16_bits(std::string_view bytes, const std::string& file) {
-  const std::vector<uint16_t> rgba = decode_rgba16(bytes, file);
-  int brightest = 0;
-  for (size_t i = 0; i < rgba.size(); ++i) {
-    if (i % 4 < 3) brightest = std::max<int>(brightest, rgba[i]);
-  }
-  return brightest;
-}
-
 void verify_checksums([[maybe_unused]] std::string_view bytes,
                       [[maybe_unused]] const std::string& file) {
 #ifndef WICK_HEADER_ONLY_DEPENDENCIES

@@ -24,9 +24,6 @@ Rgba decode_rgba(std::string_view bytes, const std::string& file);
 // The same for a PNG or TIFF with 16 bits a channel, and nothing for any other picture.
 std::vector<uint16_t> decode_rgba16(std::string_view bytes, const std::string& file);
 
-// The largest colour value of a picture with 16 bits a channel, and 0 for any other picture.
-int brightest_of_16_bits(std::string_view bytes, const std::string& file);
-
 // An Error if a PNG's pixels do not match their checksums, which stb does not look at.
 void verify_checksums(std::string_view bytes, const std::string& file);
 

@@ -30,8 +30,11 @@ struct Conventions {
         return Random(seed).stream(picture).bits();
       };
   // Which pictures count as copies of each other, and so stay on one side of a split.
-  enum class Copies { none, same_pixels };
-  Copies copies = Copies::same_pixels;
+  enum class Copies { none, same_pixels, same_look };
+  Copies copies = Copies::same_look;
+  // Whether content, and not a name or a format, says which published data set this is, and how
+  // its 16-bit values are read.
+  bool judges_content = true;
 };
 
 // The conventions of this name, which stored work gives. Any other name is an Error.

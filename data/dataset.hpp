@@ -33,13 +33,21 @@ struct Normalization {
   std::vector<double> std;
 };
 
+// The 16-bit values that become black and white.
+struct Band {
+  int64_t low = 0, high = UINT16_MAX;
+
+  bool operator==(const Band&) const = default;
+};
+
 // How a picture becomes a network's input.
 struct Framing {
   // The share of its shorter side that is kept, as a square at its centre. Without this, all of the
   // picture is squeezed to the input's shape.
-  std::optional<double> crop = 1;
-  bool bicubic = false;  // or else bilinear
-  int64_t width = 0;     // of an input that is no square, and is never cropped
+  std::optional<double> crop = {};
+  bool bicubic = false;           // or else bilinear
+  int64_t width = 0;              // of an input that is no square, and is never cropped
+  std::optional<Band> band = {};  // without this, a data set gets one that suits its values
 
   int64_t width_at(int64_t height) const { return width > 0 ? width : height; }
 };
@@ -54,11 +62,11 @@ struct DataSplits {
   std::vector<std::string> notes;      // what was decided or passed over, to tell the user
   // True only of published data sets whose classes are known to have no left and right.
   bool safe_to_mirror = false;
-  Framing framing = {};
+  Framing framing = {};  // with the band, if one was chosen
 };
 
 struct LoadOptions {
-  int64_t image_size = 0;  // for folders of pictures; 0 means 32
+  int64_t image_size = 0;  // 0 means 32 for picture files, and as stored for arrays such as CIFAR's
   // For a folder that comes without a test split. Without a seed, every picture is a test image.
   std::optional<uint64_t> split_seed = 0;
   int64_t channels = 0;    // 1 for grey or 3 for colour; 0 means as stored, and colour for pictures

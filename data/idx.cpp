@@ -207,8 +207,7 @@ DataSplits read_idx(const FileTree& tree, const fs::path& folder, const fs::path
     for (const char character : emnist_classes(set)) data.classes.emplace_back(1, character);
   } else if (name == "fashion-mnist" || name == "fashionmnist" || name == "fashion_mnist") {
     data.name = "fashion-mnist";
-    data.classes = {"T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
-                    "Sandal",      "Shirt",   "Sneaker",  "Bag",   "Ankle boot"};
+    data.classes = find_published(data.name)->classes;
   } else {
     data.classes = numbered_classes(count_classes(data.train));
   }

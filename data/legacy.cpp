@@ -89,7 +89,8 @@ Conventions conventions_named(const std::string& name) {
   if (name == "0.2.0") {
     return {.name = name,
             .find_layout = find_layout_leniently,
-            .copies = Conventions::Copies::same_pixels};
+            .copies = Conventions::Copies::same_pixels,
+            .judges_content = false};
   }
   require(name == "0.1.0", "this wick has no decoder '{:.40}', which a later one may have", name);
   return {.name = name,
@@ -98,7 +99,8 @@ Conventions conventions_named(const std::string& name) {
           .ground = 255,
           .filter = clamped_filter,
           .split_key = split_key_by_path,
-          .copies = Conventions::Copies::none};
+          .copies = Conventions::Copies::none,
+          .judges_content = false};
 }
 
 }  // namespace wick::data

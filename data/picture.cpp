@@ -10,12 +10,12 @@
 
 #include <wick/core/device.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/support/checksum.hpp>
 #include <wick/core/support/memory_limit.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/core/support/threads.hpp>
 #include <wick/data/codecs.hpp>
 #include <wick/data/limits.hpp>
+#include <wick/data/mapped_file.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/picture_formats.hpp>
 #include <wick/data/scaling.hpp>
@@ -171,13 +171,14 @@ Extent checked_extent(std::string_view bytes, const std::string& file) {
   return extent;
 }
 
-// Scans and depth maps often use only the low bits. Stretching each picture by itself would erase
-// the differences between them, and the right common factor is the user's to know.
-void require_range(int64_t brightest, int least, const std::string& what) {
-  require(brightest == 0 || brightest >= least,
-          "{} has 16-bit values that reach only {} of 65535, which wick would read as black or "
-          "nearly so. Multiply all the pictures by one factor, so that they use the whole range",
-          what, brightest);
+PixelView view_of(const Dataset& dataset, int64_t image) {
+  const Shape& shape = dataset.images.shape();
+  const int64_t row = shape[2] * shape[3];
+  return {&dataset.images.data<uint8_t>()[image * shape[1] * row],
+          {shape[2], shape[1]},
+          row,
+          shape[3],
+          shape[3] == 1 ? 0 : 1};
 }
 
 }  // namespace
@@ -204,13 +205,6 @@ void check_picture_shape(int64_t size, int64_t channels, const Framing& framing)
   require(channels == 1 || channels == 3, "pictures have 1 or 3 channels, not {}", channels);
 }
 
-void require_bright_enough(std::span<const Decoded> pictures, const std::string& folder) {
-  constexpr int sixteen_shades = 16 * 256;
-  int64_t brightest = 0;
-  for (const Decoded& each : pictures) brightest = std::max(brightest, each.brightest_of_16_bits);
-  require_range(brightest, sixteen_shades, folder);
-}
-
 Extent upright_extent(std::string_view bytes, const std::string& file) {
   const std::string unpadded = bytes.starts_with(jpeg_signature) ? without_jpeg_padding(bytes) : "";
   if (!unpadded.empty()) bytes = unpadded;
@@ -235,22 +229,53 @@ Decoded decode_picture(std::string_view bytes, const std::string& file, int64_t 
   constexpr double bytes_per_pixel = 14;
   const auto scaling_bytes = static_cast<double>(extent.height * size * 3 * sizeof(float));
   const MemoryShare share(count * bytes_per_pixel + scaling_bytes, "decoding " + file);
-  Decoded result{.original = {}, .brightest_of_16_bits = brightest_of_16_bits(bytes, file)};
   const Rgba decoded = decode_rgba(bytes, file);
-  if (conventions.checks_files) {
-    verify_checksums(bytes, file);
-    require_range(result.brightest_of_16_bits, 256, file);
-  }
+  if (conventions.checks_files) verify_checksums(bytes, file);
   const std::span<uint8_t> rgba(decoded.get(), 4 * extent.width * extent.height);
-  result.fingerprint =
-      Checksum().add(std::to_string(extent.width)).add(std::as_bytes(rgba)).value();
+  const std::vector<uint16_t> deep = decode_rgba16(bytes, file);
+  if (framing.band && *framing.band != Band()) stretch(deep, *framing.band, rgba);
+  const uint64_t hash = hash_pixels(rgba, extent.width);
   lay_on(conventions.ground ? *conventions.ground : ground_for(rgba), rgba);
 
   const PixelView stored{rgba.data(), extent, 4 * extent.width, 4};
-  result.original = upright(stored, orientation).extent;
   frame(stored, orientation, size, channels, pixels.data(), framing, conventions.filter,
         for_random_crops);
-  return result;
+  const std::string_view format = picture_format(bytes);
+  const bool is_lossy = format == "JPEG" || format == "WebP" || format == "HEIF" || format == "GIF";
+  const PixelView shown = upright(stored, orientation);
+  return {shown.extent, {hash, appearance_of(shown, is_lossy)}, DeepValues(deep)};
+}
+
+Dataset frame_images(const Dataset& images, int64_t size, const Framing& framing,
+                     bool for_random_crops) {
+  const int64_t count = images.size();
+  const Shape shape{count, size, framing.width_at(size), images.images.size(3)};
+  check_picture_shape(size, shape[3], framing);
+  Dataset framed{bytes_in_memory_or_on_disk(shape), images.labels};
+  uint8_t* const pixels = framed.images.mutable_data<uint8_t>().data();
+  decode_each(count, [&](int64_t i) {
+    frame(view_of(images, i), exif_orientations[0], size, shape[3],
+          pixels + i * size * shape[2] * shape[3], framing, pillow_filter, for_random_crops);
+  });
+  if (for_random_crops) {
+    const Decoded any{.original = {images.images.size(2), images.images.size(1)}};
+    framed.aspects = Tensor::from(std::vector(count, any.aspect()));
+  }
+  return framed;
+}
+
+std::vector<Fingerprint> fingerprints_of(const Dataset& images) {
+  std::vector<Fingerprint> fingerprints(images.size());
+  decode_each(images.size(), [&](int64_t i) {
+    const PixelView view = view_of(images, i);
+    const auto [width, height] = view.extent;
+    std::vector<uint8_t> rgba(4 * width * height, 255);
+    for (int64_t p = 0; p < width * height; ++p) {
+      for (int c = 0; c < 3; ++c) rgba[4 * p + c] = view.at(0, p, c);
+    }
+    fingerprints[i] = {hash_pixels(rgba, width), appearance_of(view, false)};
+  });
+  return fingerprints;
 }
 
 std::vector<std::string> decode_each(int64_t count, const std::function<void(int64_t)>& decode) {

@@ -8,8 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include <wick/data/band.hpp>
 #include <wick/data/conventions.hpp>
 #include <wick/data/dataset.hpp>
+#include <wick/data/fingerprint.hpp>
 
 namespace wick::data {
 
@@ -17,9 +19,9 @@ namespace wick::data {
 bool is_picture_name(const std::filesystem::path& file);
 
 struct Decoded {
-  Extent original;           // upright
-  uint64_t fingerprint = 0;  // a hash of the pixels as they are stored
-  int64_t brightest_of_16_bits = 0;
+  Extent original;  // upright
+  Fingerprint fingerprint = {};
+  DeepValues values = {};
 
   // Width over height, of the part that random crops can reach.
   float aspect() const;
@@ -41,8 +43,11 @@ std::vector<std::string> decode_each(int64_t count, const std::function<void(int
 // The PNG file of `pixels` (height, width, channels).
 std::string encode_png(std::span<const uint8_t> pixels, Extent extent, int64_t channels);
 
-// An Error if the 16-bit pictures of a data set use too little of their range to survive as bytes.
-void require_bright_enough(std::span<const Decoded> pictures, const std::string& folder);
+// The same framing for images (N, H, W, C) that came as arrays, and their fingerprints, which are
+// those that they would have as picture files.
+Dataset frame_images(const Dataset& images, int64_t size, const Framing& framing,
+                     bool for_random_crops);
+std::vector<Fingerprint> fingerprints_of(const Dataset& images);
 
 // An Error unless pictures can be decoded to this size and number of channels.
 void check_picture_shape(int64_t size, int64_t channels, const Framing& framing = {});

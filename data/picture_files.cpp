@@ -40,7 +40,8 @@ Tensor read_picture(const std::filesystem::path& file, int64_t size, int64_t cha
   require_memory(static_cast<double>(numel(shape)), "holding " + file.string());
   Tensor image = Tensor::empty(shape, DType::uint8);
   data::decode_picture(bytes, file.string(), extent.height, channels, image.mutable_data<uint8_t>(),
-                       {.width = extent.width});
+                       {.width = extent.width})
+      .values.require_shown_by(Band(), file.string());
   return image;
 }
 

@@ -36,17 +36,23 @@ void require_no_failures(std::vector<std::string> failures) {
        fmt::format("{}", fmt::join(failures, "\n")));
 }
 
-std::optional<std::string> describe_scaling(const std::vector<Decoded>& results, int64_t size) {
+std::optional<std::string> describe_scaling(const std::vector<Decoded>& results, Extent size,
+                                            bool crops) {
   const auto fits = [&](const Decoded& d) {
-    return d.original.width == size && d.original.height == size;
+    return d.original.width == size.width && d.original.height == size.height;
   };
   if (std::ranges::all_of(results, fits)) return std::nullopt;
   const auto [smallest, largest] = std::ranges::minmax(
       results, {}, [](const Decoded& d) { return d.original.width * d.original.height; });
   const std::string least = fmt::format("{}×{}", smallest.original.width, smallest.original.height);
   const std::string most = fmt::format("{}×{}", largest.original.width, largest.original.height);
-  return fmt::format("The pictures measure {0}, and are scaled to {1}×{1}.",
-                     least == most ? least : "from " + least + " to " + most, size);
+  const auto is_oblong = [](const Decoded& d) { return d.original.width != d.original.height; };
+  return fmt::format("The pictures measure {}, and are {}scaled to {}×{}.",
+                     least == most ? least : "from " + least + " to " + most,
+                     crops && std::ranges::any_of(results, is_oblong)
+                         ? "cropped at the centre, as for the weights, and "
+                         : "",
+                     size.width, size.height);
 }
 
 std::string first_few(std::vector<std::string> names) {
@@ -152,6 +158,7 @@ class PictureReader {
   }
 
  private:
+  int64_t label_of(int64_t picture) const { return manifest_.pictures[picture].label; }
   fs::path relative(const fs::path& file) const { return file.lexically_relative(root_.path); }
 
   std::set<fs::path> all_pictures() const {
@@ -178,13 +185,7 @@ class PictureReader {
     data_.notes = describe_layout(root_, layout, options_);
     manifest_.classes = layout.classes;
     if (layout.test.empty()) manifest_.split_seed = options_.split_seed;
-    if (manifest_.split_seed) {
-      for (const auto& [name, files] : layout.train) {
-        require(files.size() >= 2,
-                "the class '{}' has one picture, and needs two to be split into training and test",
-                name);
-      }
-    } else {
+    if (!manifest_.split_seed) {
       if (layout.test.empty()) std::swap(layout.train, layout.test);
       if (options_.test_only) layout.train.clear();
     }
@@ -210,8 +211,7 @@ class PictureReader {
   Decoded decode(int64_t picture, std::span<uint8_t> pixels, bool is_test) const {
     const fs::path& file = files_[picture];
     return decode_picture(tree_.read(file, max_picture_bytes), file.string(), size_, channels_,
-                          pixels, options_.framing, conventions_,
-                          options_.for_random_crops && !is_test);
+                          pixels, framing_, conventions_, options_.for_random_crops && !is_test);
   }
 
   void decode_all(PictureStore& store) {
@@ -227,34 +227,91 @@ class PictureReader {
     }));
   }
 
+  // Decodes the pictures once more if their 16-bit values call for a band of their own.
+  void choose_band(PictureStore& store) {
+    DeepValues values;
+    for (const Decoded& each : results_) values.add(each.values);
+    if (!framing_.band && values.best_band() != Band()) {
+      framing_.band = values.best_band();
+      data_.notes.push_back(fmt::format("The 16-bit values from {} to {} become black to white.",
+                                        framing_.band->low, framing_.band->high));
+      if (store.cached().empty()) decode_all(store);
+    }
+    values.require_shown_by(framing_.band.value_or(Band()), root_.path.string(), 4);
+  }
+
+  // Which label such a picture should have is the user's to say.
+  void remove_ambiguous(Indices& split) {
+    std::map<uint64_t, std::map<int64_t, int64_t>> by_label;  // a file of each, for each picture
+    for (const int64_t i : split) by_label[fingerprints_[i].group].emplace(label_of(i), i);
+    const Indices before = split;
+    const auto is_ambiguous = [&](int64_t i) {
+      return by_label[fingerprints_[i].group].size() > 1;
+    };
+    if (std::erase_if(split, is_ambiguous) == 0) return;
+
+    const auto same_as = [&](int64_t i) {
+      std::vector<std::string> names;
+      for (const auto& [label, file] : by_label[fingerprints_[i].group])
+        names.push_back(files_[file].string());
+      return fmt::format("{}", fmt::join(names, " = "));
+    };
+    std::set<int64_t> labels_left;
+    for (const int64_t i : split) labels_left.insert(label_of(i));
+    std::set<std::string> pictures;
+    for (const int64_t i : before) {
+      if (!is_ambiguous(i)) continue;
+      require(
+          labels_left.contains(label_of(i)) || &split == &manifest_.test,
+          "every picture of the class '{}' is in another class too, as in {}. Keep each picture "
+          "in one class",
+          manifest_.classes[label_of(i)], same_as(i));
+      if (by_label[fingerprints_[i].group].begin()->second == i) pictures.insert(same_as(i));
+    }
+    data_.notes.push_back("Left out, as one picture in several classes: " +
+                          first_few({pictures.begin(), pictures.end()}));
+  }
+
   // The test split stays as it was given, so that scores on it can be compared with other people's.
   void remove_copies_of_tests(const Layout& layout) {
     std::unordered_set<uint64_t> held_out;
-    for (const int64_t i : manifest_.test) held_out.insert(results_[i].fingerprint);
+    for (const int64_t i : manifest_.test) held_out.insert(fingerprints_[i].group);
     const size_t copies = std::erase_if(
-        manifest_.train, [&](int64_t i) { return held_out.contains(results_[i].fingerprint); });
+        manifest_.train, [&](int64_t i) { return held_out.contains(fingerprints_[i].group); });
     if (copies == 0) return;
     require(!manifest_.train.empty(),
-            "every training picture in {0} is also a test picture in {1}. Give {0} alone, and wick "
-            "holds out a fifth of it",
+            "every training picture in {0} is also a test picture in {1}. Move the test pictures "
+            "away, and wick holds out a fifth of the others",
             layout.train_source.string(), layout.test_source.string());
     data_.notes.push_back(
         fmt::format("Left out of training, as copies of test pictures: {}.", copies));
   }
 
+  void draw_split(const Layout& layout) {
+    std::vector<uint64_t> keys(files_.size());
+    for (const int64_t i : manifest_.train) {
+      keys[i] = conventions_.split_key(*manifest_.split_seed, fingerprints_[i].group,
+                                       files_[i].lexically_relative(layout.train_source));
+    }
+    draw_test_split(manifest_, keys);
+    if (options_.test_only) manifest_.train.clear();
+
+    std::vector<std::string> untested = manifest_.classes;
+    for (const int64_t i : manifest_.test) untested[label_of(i)].clear();
+    std::erase(untested, "");
+    if (untested.empty()) return;
+    data_.notes.push_back("Only trained on, as classes with a single picture: " +
+                          first_few(untested));
+  }
+
   // The part of the split that only the pictures themselves can settle.
   void settle_split(const Layout& layout) {
-    if (manifest_.split_seed) {
-      std::vector<uint64_t> keys(files_.size());
-      for (const int64_t i : manifest_.train) {
-        keys[i] = conventions_.split_key(*manifest_.split_seed, results_[i].fingerprint,
-                                         files_[i].lexically_relative(layout.train_source));
-      }
-      draw_test_split(manifest_, keys);
-      if (options_.test_only) manifest_.train.clear();
-    } else if (conventions_.copies != Conventions::Copies::none) {
-      remove_copies_of_tests(layout);
+    if (conventions_.copies != Conventions::Copies::none) remove_copies_of_tests(layout);
+    if (conventions_.copies == Conventions::Copies::same_look) {
+      remove_ambiguous(manifest_.train);
+      remove_ambiguous(manifest_.test);
     }
+    if (manifest_.split_seed) draw_split(layout);
     manifest_.train = interleave(manifest_.train, manifest_);
     manifest_.test = interleave(manifest_.test, manifest_);
   }
@@ -263,7 +320,9 @@ class PictureReader {
   void fill(PictureStore& store) {
     results_ = store.cached();
     if (results_.empty()) decode_all(store);
-    if (conventions_.checks_files) require_bright_enough(results_, root_.path.string());
+    if (conventions_.judges_content) choose_band(store);
+    for (const Decoded& each : results_) fingerprints_.push_back(each.fingerprint);
+    if (conventions_.copies == Conventions::Copies::same_look) group_copies(fingerprints_);
     if (unsettled_) settle_split(*unsettled_);
 
     Indices order = manifest_.train;
@@ -299,10 +358,19 @@ class PictureReader {
     }
     data_.classes = manifest_.classes;
     data_.split_seed = manifest_.split_seed;
-    data_.train_fingerprints = pick(results_, train, &Decoded::fingerprint);
-    data_.test_fingerprints = pick(results_, test, &Decoded::fingerprint);
+    data_.train_fingerprints = pick(fingerprints_, train);
+    data_.test_fingerprints = pick(fingerprints_, test);
     data_.manifest = manifest_.text();
-    if (const auto note = describe_scaling(results_, size_)) data_.notes.push_back(*note);
+    data_.framing = framing_;
+    // A sum is the same in any order.
+    for (int64_t i = 0; i < std::ssize(files_); ++i) {
+      const std::string picture =
+          fmt::format("{} {}", fingerprints_[i].pixels, data_.classes[label_of(i)]);
+      data_.content += Checksum().add(picture).value();
+    }
+    const auto note = describe_scaling(results_, {framing_.width_at(size_), size_},
+                                       framing_.crop && framing_.width == 0);
+    if (note) data_.notes.push_back(*note);
     return std::move(data_);
   }
 
@@ -313,10 +381,12 @@ class PictureReader {
   const int64_t size_ = options_.image_size == 0 ? 32 : options_.image_size;
   const int64_t channels_ = options_.channels == 0 ? 3 : options_.channels;
 
+  Framing framing_ = options_.framing;
   Manifest manifest_;
-  std::optional<Layout> unsettled_;  // empty if a stored manifest has decided
-  Paths files_;                      // one for each of the manifest's pictures
-  std::vector<Decoded> results_;     // likewise
+  std::optional<Layout> unsettled_;        // empty if a stored manifest has decided
+  Paths files_;                            // one for each of the manifest's pictures
+  std::vector<Decoded> results_;           // likewise
+  std::vector<Fingerprint> fingerprints_;  // likewise, and in groups of copies
   LoadedData data_;
 };
 

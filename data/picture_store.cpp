@@ -24,7 +24,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int cache_version = 2;
+constexpr int cache_version = 3;
 static_assert(std::has_unique_object_representations_v<Decoded>);
 
 // Changes when a file is renamed, replaced or edited.
@@ -73,10 +73,11 @@ PictureStore::PictureStore(const FileTree& tree, const fs::path& folder,
     struct stat place{};
     stat(folder.c_str(), &place);
     const Framing& framing = options.framing;
-    const std::string use =
-        fmt::format("{} {} {} {} {} {} {}", place.st_ino, Shape(shape.begin() + 1, shape.end()),
-                    framing.crop.value_or(0), framing.bicubic, options.for_random_crops,
-                    options.split_seed.value_or(0), decoder);
+    const Band band = framing.band.value_or(Band{0, 0});
+    const std::string use = fmt::format(
+        "{} {} {} {} {} {} {} {} {}", place.st_ino, Shape(shape.begin() + 1, shape.end()),
+        framing.crop.value_or(0), framing.bicubic, band.low, band.high, options.for_random_crops,
+        options.split_seed.value_or(0), decoder);
     try {
       if (is_kept) {
         path_ = cache_file(Checksum().add(use).hex());

@@ -6,9 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include <wick/data/catalog.hpp>
 #include <wick/data/conventions.hpp>
 #include <wick/data/dataset.hpp>
 #include <wick/data/file_tree.hpp>
+#include <wick/data/fingerprint.hpp>
 
 // One reader for each format. They leave the normalisation to `load`.
 
@@ -18,19 +20,25 @@ namespace wick::data {
 struct LoadedData : DataSplits {
   // Those of picture files, in the images' order. Empty for arrays, as in CIFAR, IDX and .npz
   // files.
-  std::vector<uint64_t> train_fingerprints = {}, test_fingerprints = {};
-  std::string manifest = {};  // likewise
+  std::vector<Fingerprint> train_fingerprints = {}, test_fingerprints = {};
+  std::string manifest = {};                 // likewise
+  uint64_t content = 0;                      // a checksum that depends on no option
+  const PublishedData* published = nullptr;  // if it is all of one that wick knows
+
+  bool is_arrays() const { return manifest.empty(); }
 };
 
 // What stored work adds to LoadOptions.
 struct StoredReading {
   Conventions conventions = {};
-  std::string manifest = {};  // decides, if the folder holds the pictures that it lists
+  std::string manifest = {};    // decides, if the folder holds the pictures that it lists
+  bool knows_its_data = false;  // and so takes a published name to mean the published data
 };
 
-// load_data for wick's own commands.
-LoadedData load(const std::string& source, const LoadOptions& options,
-                const StoredReading& stored = {});
+// load_data in two steps, so that a command can choose among arrays before it scales them.
+LoadedData load(const std::string& source, LoadOptions options, const StoredReading& stored = {});
+void scale_arrays(LoadedData& data, const LoadOptions& options,
+                  const Conventions& conventions = {});
 
 // One file of a format is enough to recognise it, so that its reader can name what is missing.
 bool is_cifar_file(const std::filesystem::path& file);

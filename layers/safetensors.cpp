@@ -19,7 +19,7 @@ using nlohmann::json;
 
 static_assert(std::endian::native == std::endian::little, "tensors are copied byte for byte");
 
-constexpr uint64_t max_header_bytes = 8 << 20;
+constexpr uint64_t max_header_bytes = 100'000'000;  // as in the format's own library
 constexpr size_t max_axes = 32;
 constexpr size_t length_bytes = sizeof(uint64_t);
 constexpr const char* metadata_key = "__metadata__";

@@ -4,6 +4,7 @@
 #include <wick/core/require.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/models/families.hpp>
+#include <wick/models/images/weights.hpp>
 
 // The vision transformer of Dosovitskiy et al. (2021), for small images. A token is one patch of
 // the image, and tensors are (N, tokens, width).
@@ -73,16 +74,20 @@ class TransformerBlock : public Module {
   Dropout& dropout_;
 };
 
-// The image is cut into at most 8×8 patches. The classifier reads the mean of the tokens.
+// The image is cut into at most 8×8 patches, and the last in each direction is filled up with
+// zeros. The classifier reads the mean of the tokens.
 class VisionTransformer : public Module {
  public:
   VisionTransformer(int64_t depth, int64_t width, bool gated, const ModelOptions& options)
       : image_(options.image_shape),
         patch_(std::min({(std::max(image_[0], image_[1]) + 7) / 8, image_[0], image_[1]})),
+        below_(padding_for(image_[0], options)),
+        right_(padding_for(image_[1], options)),
         patches_(add<Conv2d>("patches", image_[2], width, patch_, {.stride = patch_})),
         positions_(register_parameter(
             "positions",
-            0.02 * Tensor::randn({(image_[0] / patch_) * (image_[1] / patch_), width}))),
+            0.02 * Tensor::randn({((image_[0] + below_) / patch_) * ((image_[1] + right_) / patch_),
+                                  width}))),
         blocks_(add<Sequential>("blocks")),
         norm_(add<LayerNorm>("norm", width)),
         fc_(add<Linear>("fc", width, options.classes)) {
@@ -93,13 +98,18 @@ class VisionTransformer : public Module {
     require(images.dim() == 4 && images.size(1) == image_[0] && images.size(2) == image_[1],
             "this transformer has positions for images of {}×{}, and the input is {}", image_[0],
             image_[1], images.shape());
-    const Tensor tokens = reshape(patches_(images), {images.size(0), -1, positions_.size(1)});
+    const Tensor whole = below_ + right_ > 0 ? pad(images, {0, 0, 0, right_, 0, below_}) : images;
+    const Tensor tokens = reshape(patches_(whole), {images.size(0), -1, positions_.size(1)});
     return fc_(mean(norm_(blocks_(tokens + positions_)), 1));
   }
 
  private:
+  int64_t padding_for(int64_t side, const ModelOptions& options) const {
+    return keeps_patches_inside(options.framing) ? 0 : (patch_ - side % patch_) % patch_;
+  }
+
   Shape image_;
-  int64_t patch_;
+  int64_t patch_, below_, right_;
   Conv2d& patches_;
   Tensor positions_;
   Sequential& blocks_;

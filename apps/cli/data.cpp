@@ -126,13 +126,9 @@ void info(const InfoOptions& options, bool json) {
   if (!options.sheet.empty()) require_output_file("--sheet", options.sheet, ".png");
   require(!options.augment || !options.sheet.empty(), "--augment needs --sheet FILE.png");
   const Recipe recipe{.augment = options.augment};
-  const DataSplits data = load_and_tell(
-      options.data,
-      {.image_size = options.image_size,
-       .split_seed = options.split_seed,
-       .for_random_crops = ImageBatching().resizes_crops(recipe, options.image_size)});
-  require(options.image_size == 0 || options.image_size == data.test.images.size(1),
-          "--image-size is for folders of pictures, and {} has a size of its own", data.name);
+  const LoadOptions load{.image_size = options.image_size, .split_seed = options.split_seed};
+  data::LoadedData data = load_and_tell(options.data, load);
+  data::scale_arrays(data, load);
   print_info(data, json);
   if (options.sheet.empty()) return;
   const bool resizes = ImageBatching().resizes_crops(recipe, data.test.images.size(1));
@@ -150,7 +146,9 @@ void declare_info(Command& command) {
   auto& options = command.keep<InfoOptions>();
   command.flag("data", &options.data, "cifar10, cifar100, fashion-mnist, a folder or an archive")
       .required();
-  command.flag("--image-size", &options.image_size, "Scale pictures to N×N (default: 32)")
+  command
+      .flag("--image-size", &options.image_size,
+            "Scale images to N×N (default: 32 for picture files)")
       .at_least(1);
   command
       .flag("--split-seed", &options.split_seed, "Picks the test images of a folder that has none")

@@ -28,8 +28,8 @@ struct EvalOptions {
 // Only pictures that the weights never saw are scored, unless --no-split asks for all.
 DataSplits load_test_data(const ImageWeights& file, const EvalOptions& options, bool seed_given) {
   require(!seed_given || !options.no_split, "give --split-seed or --no-split, not both");
-  LoadOptions load = file.load_options();
-  if (options.image_size > 0) load.image_size = options.image_size;
+  LoadOptions load = file.load_options(options.image_size);
+  const data::Conventions& conventions = file.reading.conventions;
   load.split_seed.reset();
   if (seed_given) load.split_seed = options.split_seed;
   // Weights that do not list their pictures know only the name and seed of their split.
@@ -39,22 +39,26 @@ DataSplits load_test_data(const ImageWeights& file, const EvalOptions& options, 
     load.split_seed = file.trained_on.split->seed;
   load.test_only = file.normalization.has_value() && !file.trained_on.unlisted_split;
 
-  data::LoadedData data = load_and_tell(options.data, load, file.reading.conventions);
+  data::LoadedData data = load_and_tell(options.data, load, conventions);
   if (!options.no_split && !seed_given) {
     const bool has_list = file.trained_on.split && !file.trained_on.pictures.empty();
     require_no_unlisted_leak(
         data, file,
         has_list ? fmt::format("--split-seed {}", file.trained_on.split->seed) : "--no-split");
   }
-  if (!options.no_split) drop_trained_pictures(data, file, note);
-  require(data.test.labels.defined() && data.test.size() > 0, "{} has no test images", data.name);
-  const bool is_single_tree =
-      data.split_seed || !data.train.labels.defined() || data.train.size() == 0;
+  if (!options.no_split)
+    drop_seen_tests(data, find_seen(data, file, conventions, note), file, note);
+  require(data.test.size() > 0, "{} has no test images", data.name);
+  const bool is_single_tree = data.split_seed || data.train.size() == 0;
   require(
       file.normalization || !is_single_tree,
       "{} does not name the mean and std that it was trained with, and {} has no training split "
       "to take them from. Give --mean and --std.",
       file.path.string(), data.name);
+
+  if (options.test_limit > 0) data.test = data.test.slice(0, options.test_limit);
+  load.test_only = true;
+  if (options.image_size > 0 || file.records_size()) data::scale_arrays(data, load, conventions);
   return data;
 }
 
@@ -89,9 +93,7 @@ void eval(const EvalOptions& options, const Command& command) {
   network->to(device);
 
   const DataSplits data = load_test_data(file, options, command.given("--split-seed"));
-  require(options.image_size == 0 || options.image_size == data.test.images.size(1),
-          "--image-size is for folders of pictures, and {} has a size of its own", data.name);
-  Dataset test = options.test_limit > 0 ? data.test.slice(0, options.test_limit) : data.test;
+  Dataset test = data.test;
   const std::vector<int64_t> outputs = match_classes(file, data);
   for (int64_t& label : test.labels.mutable_data<int64_t>()) label = outputs[label];
 
@@ -130,7 +132,7 @@ void declare_eval(Command& command) {
   command.flag("--no-split", &options.no_split,
                "Also score pictures that the weights were trained on");
   command.flag("--figure", &options.figure, "Draw the confusion matrix in this .svg file");
-  command.flag("--image-size", &options.image_size, "Scale pictures to N×N (default: the weights')")
+  command.flag("--image-size", &options.image_size, "Scale images to N×N (default: the weights')")
       .at_least(1);
   command.add_compute_flags();
   command.add_json_flag();

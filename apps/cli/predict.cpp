@@ -47,7 +47,7 @@ void complete(ImageWeights& file, const std::string& source, int64_t& size) {
       require(std::ssize(data.classes) == file.options.classes, "{} has {} classes, but {} has {}",
               file.path.string(), file.options.classes, source, data.classes.size());
       file.classes = data.classes;
-      size = data.test.images.size(1);
+      if (!file.records_size()) size = data.test.images.size(1);
     }
   }
   if (file.classes.empty()) file.classes = data::numbered_classes(file.options.classes);
@@ -87,13 +87,15 @@ Prediction rank(const fs::path& file, std::span<const double> probabilities,
 
 // Decodes a batch at a time, so that memory does not grow with the folder.
 std::vector<Prediction> classify(const ImageWeights& file, std::span<const fs::path> pictures,
-                                 int64_t size, int64_t top, Device device,
+                                 const LoadOptions& load, int64_t top, Device device,
                                  std::vector<std::string>& failures) {
-  const int64_t channels = file.options.image_shape[2];
-  data::check_picture_shape(size, channels);
+  const int64_t size = load.image_size;
+  const int64_t width = load.framing.width_at(size);
+  const int64_t channels = load.channels;
+  data::check_picture_shape(size, channels, load.framing);
   const auto network = file.network();
   network->to(device);
-  const size_t batch_size = file.evaluation_batch({1, size, size, channels});
+  const size_t batch_size = file.evaluation_batch({1, size, width, channels});
 
   const NoGrad no_grad;
   Progress progress(terminal(), "predict", std::ssize(pictures));
@@ -101,13 +103,15 @@ std::vector<Prediction> classify(const ImageWeights& file, std::span<const fs::p
   for (size_t start = 0; start < pictures.size(); start += batch_size) {
     const auto batch = pictures.subspan(start, std::min(batch_size, pictures.size() - start));
     const int64_t count = std::ssize(batch);
-    Dataset images{Tensor::zeros({count, size, size, channels}, DType::uint8),
+    Dataset images{Tensor::zeros({count, size, width, channels}, DType::uint8),
                    Tensor::zeros({count}, DType::int64)};
     const std::span<uint8_t> pixels = images.images.mutable_data<uint8_t>();
     const auto reasons = data::decode_each(count, [&](int64_t i) {
-      data::decode_picture(read_file(batch[i], data::max_picture_bytes), batch[i].string(), size,
-                           channels, pixels.subspan(i * pixels.size() / count),
-                           file.reading.framing, file.reading.conventions);
+      const std::string name = batch[i].string();
+      data::decode_picture(read_file(name, data::max_picture_bytes), name, size, channels,
+                           pixels.subspan(i * size * width * channels), load.framing,
+                           file.reading.conventions)
+          .values.require_shown_by(*load.framing.band, name);
     });
     DataLoader loader(images, file.normalization.value(), {.batch_size = count, .device = device});
     const auto probabilities = softmax((*network)(loader.next().images)).to_vector<double>();
@@ -148,15 +152,15 @@ Json predictions_json(const std::vector<Prediction>& predictions) {
 
 void predict(const PredictOptions& options, const Command& command) {
   ImageWeights file = options.weights.open();
-  int64_t size = file.options.image_shape[0];
+  int64_t size = 0;
   complete(file, options.data, size);
   if (options.image_size > 0) size = options.image_size;
 
   const int64_t top =
       command.json() && !command.given("--top") ? file.options.classes : options.top;
   std::vector<std::string> failures;
-  const auto predictions =
-      classify(file, find_pictures(options.pictures), size, top, command.device(), failures);
+  const auto predictions = classify(file, find_pictures(options.pictures), file.load_options(size),
+                                    top, command.device(), failures);
   // One bad picture does not cost the others their results.
   if (command.json()) {
     print_json(predictions_json(predictions));

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/checksum.hpp>
@@ -10,24 +11,36 @@
 namespace wick {
 namespace {
 
-std::string data_checksum(const DataSplits& data, bool with_names) {
+// Renamed classes give the same pixels and labels, and another model. Names that wick itself
+// supplied for arrays say nothing more.
+bool has_own_names(const data::LoadedData& data, const data::Conventions& conventions) {
+  if (!data.is_arrays()) return conventions.checks_files;
+  const auto is_usual = [&](const data::PublishedData& published) {
+    return published.classes.empty() ? data.published == &published
+                                     : data.classes == published.classes;
+  };
+  return conventions.judges_content && std::ranges::none_of(data::catalog(), is_usual) &&
+         data.classes != data::numbered_classes(std::ssize(data.classes));
+}
+
+std::string data_checksum(const data::LoadedData& data, const data::Conventions& conventions) {
   Checksum checksum;
   for (const Dataset& split : {data.train, data.test}) {
     checksum.add(std::as_bytes(split.images.data<uint8_t>()));
     checksum.add(std::as_bytes(split.labels.data<int64_t>()));
   }
-  // Renamed folders give the same pixels and labels, and another model.
-  if (with_names) checksum.add(to_metadata(data.classes));
+  if (has_own_names(data, conventions)) checksum.add(to_metadata(data.classes));
   return checksum.add(std::to_string(data.classes.size())).hex();
 }
 
-void check_shape(const DataRequest& request, const DataSplits& data) {
-  const Shape& shape = data.train.images.shape();
-  const int64_t size = request.choice.image_size;
-  const int64_t cutout = request.recipe.cutout;
-  require(size == 0 || (shape[1] == size && shape[2] == size),
-          "--image-size is for folders of pictures, and {} holds {}×{} images", data.name, shape[1],
-          shape[2]);
+void require_trainable(const DataSplits& data, const std::string& source) {
+  require(data.classes.size() > 1, "{} has only the class '{}', and training needs two or more",
+          source, data.classes[0]);
+  require(data.test.size() > 0,
+          "{} has no test images, as no class has two different pictures. Add pictures", source);
+}
+
+void require_room_for(int64_t cutout, const Shape& shape) {
   require(cutout <= std::min(shape[1], shape[2]), "--cutout {} does not fit in images of {}×{}",
           cutout, shape[2], shape[1]);
   require(cutout < std::max(shape[1], shape[2]),
@@ -45,72 +58,100 @@ ImageReading choose_reading(const DataRequest& request, const ImageWeights* init
   return ImageReading(settings);
 }
 
+LoadOptions options_for(const DataRequest& request, const ImageReading& reading,
+                        const ImageWeights* init) {
+  const int64_t size = request.choice.image_size;
+  LoadOptions options = init != nullptr ? init->load_options(size) : LoadOptions();
+  if (init == nullptr) options.image_size = size > 0 ? size : default_image_size(request.model);
+  const int64_t width = reading.scales_arrays ? options.framing.width : 0;
+  options.framing = reading.framing;
+  options.framing.width = width;
+  options.split_seed = request.choice.split_seed;
+  options.on_progress = request.on_progress;
+  options.for_random_crops = reading.random_crops_reach_sides &&
+                             reading.batching.resizes_crops(request.recipe, options.image_size);
+  return options;
+}
+
+// Adds this training set, of which `data` holds what the limit has left.
+void record_training(TrainedOn& trained_on, const data::LoadedData& data,
+                     const ImageReading& reading) {
+  trained_on.held_out.clear();
+  trained_on.split.reset();
+  if (data.split_seed) trained_on.split = {data.name, *data.split_seed};
+  trained_on.add(data.train_fingerprints);
+  if (!data.is_arrays() || !reading.scales_arrays) return;
+  if (data.published != nullptr && data.train.size() == data.published->train_images) {
+    trained_on.published.insert(data.published->name);
+  } else {
+    trained_on.add(data::fingerprints_of(data.train));
+  }
+}
+
 }  // namespace
 
 TaskData load_images(const DataRequest& request) {
   const DataChoice& choice = request.choice;
   std::optional<ImageWeights> weights;
   const ImageWeights* init = request.init != nullptr ? &weights.emplace(*request.init) : nullptr;
-  const ImageReading reading = choose_reading(request, init);
+  ImageReading reading = choose_reading(request, init);
+  const data::Conventions& conventions = reading.conventions;
+  const LoadOptions options = options_for(request, reading, init);
+  const bool goes_on = !request.stored.reading.empty();
 
-  LoadOptions options = init != nullptr ? init->load_options() : LoadOptions();
-  if (init == nullptr) options.image_size = default_image_size(request.model);
-  if (choice.image_size > 0) options.image_size = choice.image_size;
-  options.split_seed = choice.split_seed;
-  options.on_progress = request.on_progress;
-  options.framing = reading.framing;
-  options.for_random_crops = reading.random_crops_reach_sides &&
-                             reading.batching.resizes_crops(request.recipe, options.image_size);
+  data::LoadedData data =
+      data::load(choice.data, options, {conventions, request.manifest, goes_on});
+  for (const std::string& line : std::exchange(data.notes, {})) request.on_note(line);
+  require_trainable(data, choice.data);
+  if (const auto band = data.framing.band) {
+    reading.settings["band"] = to_metadata({band->low, band->high});
+  }
 
-  data::LoadedData data = data::load(choice.data, options, {reading.conventions, request.manifest});
-  for (const std::string& line : data.notes) request.on_note(line);
-  const bool has_named_folders = reading.conventions.checks_files && !data.manifest.empty();
   TrainedOn trained_on;
+  Seen seen;
   if (init != nullptr) {
     trained_on = init->trained_on;
     if (!request.chose_split_seed && reading.guards_scores &&
-        require_no_unlisted_leak(data, *init, "--split-seed 0")) {
+        require_no_unlisted_leak(data, *init, fmt::format("--split-seed {}", choice.split_seed))) {
       trained_on.unlisted_split = false;
     }
-    drop_trained_pictures(data, *init, request.on_note);
+    seen = find_seen(data, *init, conventions, request.on_note);
+    add_copies(seen, data);
+    drop_seen_tests(data, seen, *init, request.on_note);
   }
-  require(data.train.labels.defined() && data.train.size() > 0, "{} has no training images",
-          choice.data);
-  require(data.test.labels.defined() && data.test.size() > 0, "{} has no test images", choice.data);
-  require(data.classes.size() > 1, "{} has only the class '{}', and training needs two or more",
-          choice.data, data.classes[0]);
-  check_shape(request, data);
-  if (init != nullptr) init->require_takes(data.train.images.shape());
+  const std::string checksum = data_checksum(data, conventions);
+  trained_on.checksums.push_back(training_checksum(data));
 
-  TaskData loaded;
-  loaded.name = data.name;
-  loaded.classes = data.classes;
-  loaded.safe_to_mirror = data.safe_to_mirror || reading.mirrors_any_data;
-  const Shape& shape = data.train.images.shape();
-  loaded.facts = {
-      .data_checksum = data_checksum(data, has_named_folders),
-      .content = "",
-      .input_shape = {shape[1], shape[2], shape[3]},
-      .outputs = std::ssize(data.classes),
-      .reading = request.stored.reading.empty() ? reading.settings : request.stored.reading};
-  loaded.manifest = data.manifest;
-
-  trained_on.split.reset();
-  if (data.split_seed) trained_on.split = {data.name, *data.split_seed};
-  trained_on.held_out.clear();
-  trained_on.data.push_back(Checksum().add(std::as_bytes(data.train.images.data<uint8_t>())).hex());
-  for (const uint64_t picture : data.train_fingerprints) trained_on.add_picture(picture);
   if (choice.limit > 0) data.train = data.train.slice(0, choice.limit);
   if (choice.test_limit > 0) data.test = data.test.slice(0, choice.test_limit);
+  record_training(trained_on, data, reading);
+  if (reading.scales_arrays &&
+      (choice.image_size > 0 || (init != nullptr && init->records_size()))) {
+    data::scale_arrays(data, options, conventions);
+    for (const std::string& line : data.notes) request.on_note(line);
+  }
+  const Shape shape = data.train.images.shape();
+  require_room_for(request.recipe.cutout, shape);
+  if (init != nullptr) init->require_takes(shape);
 
+  TaskData loaded;
   const Normalization normalization =
       init != nullptr && init->normalization ? *init->normalization : data.normalization;
   if (const int64_t count = request.held_out_of(data.train.size()); count > 0) {
-    loaded.validation = image_examples(
-        hold_out(data, count, init, trained_on, reading.guards_scores), normalization);
+    loaded.validation =
+        image_examples(hold_out(data, count, reading, init, seen, trained_on), normalization);
   }
   loaded.train = image_examples(data.train, normalization, reading.batching);
   loaded.test = image_examples(data.test, normalization);
+  loaded.facts = {.data_checksum = checksum,
+                  .content = fmt::format("{:016x}", data.content),
+                  .input_shape = {shape[1], shape[2], shape[3]},
+                  .outputs = std::ssize(data.classes),
+                  .reading = goes_on ? request.stored.reading : reading.settings};
+  loaded.name = data.name;
+  loaded.classes = data.classes;
+  loaded.safe_to_mirror = data.safe_to_mirror || reading.mirrors_any_data;
+  loaded.manifest = data.manifest;
   loaded.metadata = trained_on.metadata();
   loaded.metadata.insert(reading.settings.begin(), reading.settings.end());
   loaded.metadata.insert({{"mean", to_metadata(normalization.mean)},

@@ -1,10 +1,25 @@
 // What the runs and weights of releases 0.1.0 and 0.2.0 say of their images, in today's terms. They
 // numbered their ways of reading data as "data_rules".
 
+#include <wick/core/kernels/dry_run.hpp>
 #include <wick/models/images/weights.hpp>
 #include <wick/models/metadata.hpp>
 
 namespace wick {
+
+namespace {
+
+// Weights did not name a published data set, but have its mean.
+void name_published_data(Metadata& metadata) {
+  const auto mean = json_in<std::vector<double>>(metadata, "mean", "a JSON list of numbers");
+  for (const data::PublishedData& published : data::catalog()) {
+    if (mean && published.has_mean(*mean, 0)) {
+      metadata["trained_published"] = to_metadata(std::vector{published.name});
+    }
+  }
+}
+
+}  // namespace
 
 void migrate_image_weights(ModelFile& file) {
   Metadata& metadata = file.metadata;
@@ -21,9 +36,25 @@ void migrate_image_weights(ModelFile& file) {
   if (rules == 1 && !lists_pictures && !metadata.contains("trained_data")) {
     metadata["unlisted_classes"] = to_metadata(file.classes);
   }
-  // Without a list, only that release's split can tell which pictures were held out.
-  if (rules == 2 && !lists_pictures && metadata.contains("split_seed"))
+  // Without a list, only that release's split can tell which pictures were held out. And it left
+  // arrays uncropped.
+  if (rules == 2 && !lists_pictures &&
+      (metadata.contains("split_seed") || metadata["crop"] != "1")) {
     metadata["decoder"] = "0.2.0";
+  }
+  if (rules > 0 && !lists_pictures) name_published_data(metadata);
+
+  // A transformer had positions only for the patches that lie wholly inside the image.
+  if (const auto positions = file.size_of("positions", 0)) {
+    const kernels::DryRun dry_run;
+    for (const auto& [name, tensor] : make_model(file.options)->named_parameters()) {
+      if (name == "positions" && tensor.size(0) > *positions) metadata["patches"] = "inside";
+    }
+  }
+}
+
+bool keeps_patches_inside(const Metadata& framing) {
+  return framing.contains("data_rules") || text_in(framing, "patches") == "inside";
 }
 
 ImageReading reading_of_stored_run(const Metadata& stored, const ImageWeights* init) {
@@ -31,7 +62,7 @@ ImageReading reading_of_stored_run(const Metadata& stored, const ImageWeights* i
   const bool has_first_rules = stored.at("data_rules") == "1";
   const bool is_first = text_in(stored, "skip_lone_image") == "false";
 
-  Metadata settings = init != nullptr ? init->reading.settings : Metadata();
+  Metadata settings = init != nullptr ? init->reading.settings : Metadata{{"crop", "1"}};
   settings["decoder"] = has_first_rules ? "0.1.0" : "0.2.0";
   ImageReading reading(settings);
   // The weights that such a run saves are migrated like those that it saved before.
@@ -40,6 +71,7 @@ ImageReading reading_of_stored_run(const Metadata& stored, const ImageWeights* i
   reading.batching = {.resized_crop = text_in(stored, "resized_crop") != "false",
                       .skip_lone_image = !is_first};
   reading.random_crops_reach_sides = !has_first_rules;
+  reading.scales_arrays = false;
   reading.mirrors_any_data = is_first;
   reading.guards_scores = !is_first;
   return reading;

@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
+#include <string_view>
 
 #include <wick/core/kernels/dry_run.hpp>
 #include <wick/core/require.hpp>
@@ -11,9 +14,42 @@
 namespace wick {
 namespace {
 
-// Ten hexadecimal digits for each picture, which lets a file's header hold 750,000 of them.
+// A picture takes ten hexadecimal digits, and 64 of base 64 for its appearance. A file's header
+// holds this many.
 constexpr size_t picture_digits = 10;
 constexpr size_t most_pictures = 750'000;
+
+constexpr std::string_view base64 =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+using AppearanceBytes = std::array<uint8_t, 48>;
+
+std::string write_appearances(const std::set<data::Appearance>& appearances) {
+  std::string text;
+  for (const data::Appearance& appearance : appearances) {
+    const auto bytes = std::bit_cast<AppearanceBytes>(appearance);
+    for (size_t i = 0; i < bytes.size(); i += 3) {
+      const unsigned three = (bytes[i] << 16) | (bytes[i + 1] << 8) | bytes[i + 2];
+      for (const int shift : {18, 12, 6, 0}) text += base64[(three >> shift) % 64];
+    }
+  }
+  return text;
+}
+
+std::set<data::Appearance> read_appearances(std::string_view text) {
+  require(text.size() % 64 == 0 && text.find_first_not_of(base64) == std::string_view::npos,
+          "its metadata 'trained_appearances' is damaged");
+  std::set<data::Appearance> appearances;
+  while (!text.empty()) {
+    AppearanceBytes bytes;
+    for (size_t i = 0; i < bytes.size(); text.remove_prefix(4)) {
+      size_t three = 0;
+      for (const char digit : text.substr(0, 4)) three = 64 * three + base64.find(digit);
+      for (const int shift : {16, 8, 0}) bytes[i++] = three >> shift;
+    }
+    appearances.insert(std::bit_cast<data::Appearance>(bytes));
+  }
+  return appearances;
+}
 
 std::optional<Normalization> read_normalization(const Metadata& metadata, int64_t channels) {
   const auto mean = json_in<std::vector<double>>(metadata, "mean", "a JSON list of numbers");
@@ -50,14 +86,19 @@ int64_t count_channels(const ModelFile& file) {
 }  // namespace
 
 ImageReading::ImageReading(const Metadata& metadata)
-    : settings{{"crop", "1"}, {"filter", "bilinear"}},
+    : settings{{"crop", "none"}, {"filter", "bilinear"}},
       conventions(data::conventions_named(text_in(metadata, "decoder"))) {
-  for (const char* key : {"crop", "filter", "decoder"}) {
+  for (const char* key : {"crop", "filter", "band", "patches", "decoder"}) {
     if (metadata.contains(key)) settings[key] = metadata.at(key);
   }
-  const double crop = json_in<double>(settings, "crop", "a number").value();
+  if (settings["crop"] != "none")
+    framing.crop = json_in<double>(settings, "crop", "a number or none");
+  const double crop = framing.crop.value_or(1);
   require(crop >= 0.01 && crop <= 1, "its crop should be from 0.01 to 1, and is {}", crop);
-  framing.crop = crop;
+  if (const auto band = json_in<std::array<uint16_t, 2>>(settings, "band", "two 16-bit values")) {
+    framing.band = {(*band)[0], (*band)[1]};
+    require(framing.band->low < framing.band->high, "its band should rise, and is {}", *band);
+  }
   framing.bicubic = settings["filter"] == "bicubic";
   require(framing.bicubic || settings["filter"] == "bilinear",
           "its filter should be bilinear or bicubic, and is {:.40}", settings["filter"]);
@@ -65,7 +106,11 @@ ImageReading::ImageReading(const Metadata& metadata)
 
 TrainedOn::TrainedOn(const Metadata& metadata)
     : held_out(text_in(metadata, "held_out")), unlisted_split(metadata.contains("unlisted_split")) {
-  data = json_in<std::vector<std::string>>(metadata, "trained_data", "a JSON list").value_or(data);
+  checksums = json_in<std::vector<std::string>>(metadata, "trained_data", "a JSON list")
+                  .value_or(checksums);
+  published = json_in<std::set<std::string>>(metadata, "trained_published", "a JSON list")
+                  .value_or(published);
+  appearances = read_appearances(text_in(metadata, "trained_appearances"));
   unlisted_classes = json_in<std::set<std::string>>(metadata, "unlisted_classes", "a JSON list")
                          .value_or(unlisted_classes);
   const auto seed = json_in<uint64_t>(metadata, "split_seed", "a number");
@@ -81,16 +126,25 @@ TrainedOn::TrainedOn(const Metadata& metadata)
 }
 
 Metadata TrainedOn::metadata() const {
-  Metadata all{{"trained_data", to_metadata(data)}};
+  Metadata all{{"trained_data", to_metadata(checksums)}};
+  if (!published.empty()) all["trained_published"] = to_metadata(published);
   if (!held_out.empty()) all["held_out"] = held_out;
   if (!unlisted_classes.empty()) all["unlisted_classes"] = to_metadata(unlisted_classes);
   if (unlisted_split) all["unlisted_split"] = "true";
   if (split) all.insert({{"data", split->data}, {"split_seed", to_metadata(split->seed)}});
-  if (pictures.size() > most_pictures) return all;
+  if (std::max(pictures.size(), appearances.size()) > most_pictures) return all;
+  if (!appearances.empty()) all["trained_appearances"] = write_appearances(appearances);
   for (const uint64_t picture : pictures) {
     all["trained_pictures"] += fmt::format("{:0{}x}", picture, picture_digits);
   }
   return all;
+}
+
+void TrainedOn::add(const std::vector<data::Fingerprint>& more) {
+  for (const data::Fingerprint& picture : more) {
+    pictures.insert(picture.pixels >> 24);
+    if (!picture.appearance.is_blank()) appearances.insert(picture.appearance);
+  }
 }
 
 void describe_image_inputs(ModelFile& file) {
@@ -126,9 +180,12 @@ ImageWeights::ImageWeights(const ModelFile& file) : ModelFile(file), reading(met
   }
 }
 
-LoadOptions ImageWeights::load_options() const {
+LoadOptions ImageWeights::load_options(int64_t size) const {
   const Shape& shape = options.image_shape;
-  return {.image_size = shape[0], .channels = shape[2], .framing = reading.framing};
+  Framing framing = reading.framing;
+  if (size == 0 && shape[1] != shape[0]) framing.width = shape[1];
+  framing.band = framing.band.value_or(Band());
+  return {.image_size = size > 0 ? size : shape[0], .channels = shape[2], .framing = framing};
 }
 
 void ImageWeights::require_takes(const Shape& images) const {

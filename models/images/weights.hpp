@@ -26,6 +26,7 @@ struct ImageReading {
   // Only a stored run has other values than these.
   ImageBatching batching;
   bool random_crops_reach_sides = true;
+  bool scales_arrays = true;
   bool mirrors_any_data = false;
   bool guards_scores = true;  // against copies, and against what the first weights may know
 };
@@ -36,12 +37,16 @@ struct TrainedOn {
   explicit TrainedOn(const Metadata& metadata);
   Metadata metadata() const;
 
-  void add_picture(uint64_t fingerprint) { pictures.insert(fingerprint >> 24); }
-  bool has_picture(uint64_t fingerprint) const { return pictures.contains(fingerprint >> 24); }
+  void add(const std::vector<data::Fingerprint>& more);
+  bool has_pixels(const data::Fingerprint& picture) const {
+    return pictures.contains(picture.pixels >> 24);
+  }
 
-  std::set<uint64_t> pictures;    // the leading bits of their fingerprints
-  std::vector<std::string> data;  // the checksums of whole training sets, the latest last
-  std::string held_out;           // stands for the images that validation kept from them
+  std::set<uint64_t> pictures;  // the leading bits of their pixels' hashes
+  std::set<data::Appearance> appearances;
+  std::set<std::string> published;     // data sets that were trained on whole, and are not listed
+  std::vector<std::string> checksums;  // of whole training sets, the latest last
+  std::string held_out;                // stands for the images that validation kept from them
   // The classes of any training whose pictures are not listed, and whether that training drew its
   // test pictures from the same folder.
   std::set<std::string> unlisted_classes;
@@ -59,8 +64,9 @@ struct TrainedOn {
 struct ImageWeights : ModelFile {
   explicit ImageWeights(const ModelFile& file);
 
-  // Loads data with this network's channels, size and framing.
-  LoadOptions load_options() const;
+  // Loads data with this network's channels and framing, at its own size unless `size` is given.
+  LoadOptions load_options(int64_t size = 0) const;
+  bool records_size() const { return metadata.contains("image_size"); }
   // An Error if the weights fit only images of another size than `images` (N, H, W, C).
   void require_takes(const Shape& images) const;
   // How many of `images` to evaluate at a time. An Error if not even one will fit.
@@ -77,5 +83,6 @@ void supply_normalization(ModelFile& file, const Normalization& given);
 // In migrations.cpp: what the metadata of stored weights, and a stored run's reading, mean today.
 void migrate_image_weights(ModelFile& file);
 ImageReading reading_of_stored_run(const Metadata& stored, const ImageWeights* init);
+bool keeps_patches_inside(const Metadata& framing);
 
 }  // namespace wick

@@ -153,6 +153,8 @@ std::vector<EpochMetrics> fit(Module& network, const DataSplits& data, const Rec
                               const OnEpoch& on_epoch) {
   Recipe for_this_data = recipe;
   for_this_data.mirror = recipe.mirror.value_or(data.safe_to_mirror);
+  // Weights that do not say how their pictures were framed are taken to have had them cropped.
+  if (!data.framing.crop) network.metadata["crop"] = "none";
   Trainer trainer(network, data.train, data.normalization, for_this_data);
   return fit(trainer, image_examples(data.test, data.normalization), on_epoch);
 }

@@ -116,7 +116,8 @@ TEST_CASE("--out opens a released run, though pictures are now read otherwise") 
 
   // Its held-out pictures stay the same through every fine-tuning.
   const auto [mean, deviation] =
-      data::load(place / "pets", {.image_size = 4}, {data::conventions_named("0.1.0")})
+      data::load(place / "pets", {.image_size = 4, .framing = {.crop = 1}},
+                 {data::conventions_named("0.1.0")})
           .normalization;
   save_weights(place / "first",
                *make_model({.name = "resnet8", .image_shape = {4, 4, 3}, .classes = 2}),

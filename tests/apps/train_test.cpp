@@ -172,7 +172,6 @@ TEST_CASE("what cannot be trained is refused before any folder is made") {
   place.check_refused(train + "--model resnet1202x64", "of memory");
   place.check_refused(train + "--model resnet21", "20 and 26");
   place.check_refused(train + "--validation 20", "leaves none");
-  place.check_refused(train + "--image-size 8", "for folders of pictures");
   place.check_refused(train + "--lr nan", "--lr must be finite");
   place.check_refused(train + "--out stdout", "a file is in the way");
   CHECK(place.list("") == "shades stdout");

@@ -52,10 +52,11 @@ TEST_CASE("a data set's name is looked for in WICK_DATA") {
                   idx({count, 1, 1}, zeros));
     scratch.write(fmt::format("fashion-mnist/{}-labels-idx1-ubyte", split), idx({count}, zeros));
   }
-  const DataSplits whole = load_data("FashionMNIST");
-  CHECK(whole.name == "fashion-mnist");
-  CHECK(whole.classes[9] == "Ankle boot");
-  CHECK(whole.safe_to_mirror);
+  // These have Fashion-MNIST's names and numbers, but not its content.
+  const DataSplits other = load_data("FashionMNIST");
+  CHECK(other.name == "own-fashion-mnist");
+  CHECK(other.classes[9] == "9");
+  CHECK(!other.safe_to_mirror);
   CHECK_ERROR("one of the names", load_data("cifar11"));
   unsetenv("WICK_DATA");
 }

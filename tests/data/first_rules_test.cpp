@@ -10,9 +10,10 @@ namespace {
 
 std::string checksum_by_first_rules(const Files& files, int64_t size = 1, int64_t channels = 0) {
   const Scratch scratch;
-  const DataSplits data = data::load(scratch.write_all("d", files),
-                                     {.image_size = size, .split_seed = 7, .channels = channels},
-                                     {data::conventions_named("0.1.0")});
+  const DataSplits data = data::load(
+      scratch.write_all("d", files),
+      {.image_size = size, .split_seed = 7, .channels = channels, .framing = {.crop = 1}},
+      {data::conventions_named("0.1.0")});
   Checksum checksum;
   for (const Dataset& split : {data.train, data.test}) {
     checksum.add(std::as_bytes(split.images.data<uint8_t>()));

@@ -122,22 +122,12 @@ TEST_CASE("copies of a picture are never on both sides of the split") {
     const std::string name = fmt::format("v/{}/copy {}.ppm", shade < 20 ? "a" : "b", 99 - shade);
     scratch.write(name, "P6 1 1 255\n" + std::string(3, static_cast<char>(shade)));
   }
-  const auto distinct = [](const std::vector<uint64_t>& all) {
+  const auto distinct = [](const std::vector<data::Fingerprint>& all) {
     return std::set(all.begin(), all.end());
   };
   const auto after = load_dots(root);
   CHECK(after.test.size() == 16);
   CHECK(distinct(after.test_fingerprints) == distinct(before.test_fingerprints));
-
-  for (int shade = 0; shade < 20; ++shade)
-    scratch.write(fmt::format("v/b/a{}.pgm", shade), dot(shade));
-  const auto mixed = load_dots(root);
-  CHECK(distinct(mixed.train_fingerprints).size() + distinct(mixed.test_fingerprints).size() == 40);
-  std::set<std::pair<int, uint64_t>> pairs;
-  for (int64_t i = 0; i < mixed.train.size(); ++i) {
-    pairs.emplace(mixed.train.images.data<uint8_t>()[i], mixed.train_fingerprints.at(i));
-  }
-  CHECK(pairs.size() == 32);
 }
 
 TEST_CASE("a copy of a given test picture is not trained on") {
@@ -203,7 +193,6 @@ TEST_CASE("faults in class folders are named") {
   CHECK_ERROR("'c', but holds no pictures", load_data(root));
   scratch.write("r/train/c/1.pgm", dot(0));
   CHECK_ERROR("2 pictures cannot be read", load_data(root));
-  CHECK_ERROR("'a' has one picture", load_data(root + "/train"));
   CHECK_ERROR("a folder of pictures for each class", load_data(root + "/train/a"));
   fs::create_directory_symlink(".", root + "/train/a/loop");
   CHECK_ERROR("Does a link lead back", load_data(root));

@@ -2,7 +2,7 @@
 
 #include <wick/core/random.hpp>
 #include <wick/data/picture.hpp>
-#include <wick/tests/data/samples.hpp>
+#include <wick/tests/data/drawings.hpp>
 
 namespace wick::test {
 namespace {
@@ -11,15 +11,17 @@ using namespace std::string_literals;
 
 using Pixels = std::vector<uint8_t>;
 
-Pixels decode(const std::string& bytes, int64_t size = 32, int64_t channels = 3) {
+Pixels decode(const std::string& bytes, int64_t size = 32, int64_t channels = 3,
+              const Framing& framing = {}) {
   Pixels pixels(size * size * channels);
-  data::decode_picture(bytes, "p", size, channels, pixels);
+  data::decode_picture(bytes, "p", size, channels, pixels, framing);
   return pixels;
 }
 
-int largest_difference(const std::string& one, const std::string& other) {
-  const Pixels a = decode(picture(one));
-  const Pixels b = decode(picture(other));
+int largest_difference(const std::string& one, const std::string& other,
+                       const Framing& framing = {.crop = 1}) {
+  const Pixels a = decode(picture(one), 32, 3, framing);
+  const Pixels b = decode(picture(other), 32, 3, framing);
   int largest = 0;
   for (size_t i = 0; i < a.size(); ++i) largest = std::max(largest, std::abs(a[i] - b[i]));
   return largest;
@@ -44,9 +46,9 @@ TEST_CASE("every form of a picture gives the pixels that a viewer shows") {
         Pixels{255, 255, 255, 127, 127, 255, 255, 255, 255, 127, 127, 255});
 }
 
-TEST_CASE("a picture is scaled to cover the square, and cropped at the centre") {
-  CHECK(decode("P5 3 1 255\nabc", 1, 1) == Pixels{'b'});
-  CHECK(decode("P5 1 3 255\nabc", 2, 1) == Pixels(4, 'b'));
+TEST_CASE("all of a picture is scaled to the square") {
+  CHECK(decode("P5 3 1 255\naad", 1, 1) == Pixels{'b'});
+  CHECK(decode("P5 1 2 255\naz", 2, 1) == Pixels{'a', 'a', 'z', 'z'});
   // Scaling down averages, rather than picks.
   std::string stripes = "P5 64 64 255\n";
   for (int i = 0; i < 64 * 64; ++i) stripes += static_cast<char>(i % 2 * 200);
@@ -60,6 +62,7 @@ TEST_CASE("a photo in any EXIF orientation is turned upright") {
   for (int orientation = 1; orientation <= 8; ++orientation) {
     CAPTURE(orientation);
     CHECK(largest_difference("colour.png", fmt::format("exif-{}.jpg", orientation)) <= 10);
+    CHECK(largest_difference("exif-1.jpg", fmt::format("exif-{}.jpg", orientation), {}) <= 10);
   }
   CHECK(largest_difference("colour.png", "exif-6.png") <= 10);
 #endif
@@ -97,9 +100,7 @@ TEST_CASE("scaling gives Pillow's pixels, also at the edges") {
 
 TEST_CASE("a picture is framed as its network wants: bicubic, cropped closer, or whole") {
   const auto framed = [](const std::string& bytes, int64_t size, const Framing& framing) {
-    Pixels pixels(size * size * 3);
-    data::decode_picture(bytes, "p", size, 3, pixels, framing);
-    return pixels;
+    return decode(bytes, size, 3, framing);
   };
   CHECK(std::ranges::equal(framed(picture("framed.png"), 32, {.bicubic = true}),
                            decode(picture("framed-bicubic.png")),
@@ -115,14 +116,22 @@ TEST_CASE("a white drawing on a clear ground is shown on black") {
   CHECK(decode(picture("white-on-clear.png"), 2, 1) == Pixels{0, 255, 128, 0});
 }
 
-TEST_CASE("16-bit pictures that would turn black are refused") {
-  CHECK_ERROR("p has 16-bit values that reach only 200", decode(picture("200.png")));
+TEST_CASE("a narrow band of 16-bit values keeps its shades") {
   const Scratch scratch;
-  const std::string root = scratch.write_all("d", {{"a/1.png", picture("4000.png")}});
-  CHECK_ERROR("reach only 4000", load_dots(root, std::nullopt));
-  // Beside a bright picture, it is merely a dark one.
-  scratch.write("d/a/2.png", picture("40000.png"));
-  CHECK(shades_by_class(load_dots(root, std::nullopt)) == "a 15 156");
+  const auto load = [&](const std::vector<std::vector<int>>& pictures) {
+    for (size_t i = 0; i < pictures.size(); ++i) {
+      scratch.write(fmt::format("d/a/{}.png", i), deep_png(pictures[i]));
+    }
+    return load_dots(scratch / "d", std::nullopt);
+  };
+  CHECK(shades_by_class(load({{4000}, {40'000}})) == "a 15 156");
+  CHECK(shades_by_class(load({{100}, {150}, {355}})) == "a 0 50 255");
+  CHECK(shades_by_class(load({{9000}, {9050}, {9255}, {65'535}})) == "a 0 50 255 255");
+
+  std::vector<int> with_hot_pixel(100, 9100);
+  with_hot_pixel[0] = 60'000;
+  CHECK_ERROR("between 9000 and 9255", load({{9000}, {9050}, {9255}, with_hot_pixel}));
+  CHECK_ERROR("between 20 and 200", read_picture(scratch.write("dark.png", deep_png({20, 200}))));
 }
 
 TEST_CASE("padding in a JPEG changes neither its pixels nor its orientation") {
@@ -173,7 +182,7 @@ TEST_CASE("a fingerprint depends on the pixels alone") {
     Pixels pixels(size * size);
     return data::decode_picture(picture(name), name, size, 1, pixels, {},
                                 data::conventions_named(decoder))
-        .fingerprint;
+        .fingerprint.pixels;
   };
   // Model files store fingerprints, so the number must never change.
   CHECK(fingerprint("colour.png", 32) == 0xe4a65d0d39b7d4b9U);

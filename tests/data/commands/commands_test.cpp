@@ -130,7 +130,7 @@ TEST_CASE("after fine-tuning on a single tree, eval scores the pictures that wer
   for (int i = 0; i < 10; ++i) scratch.write(fmt::format("pets/ant/{}.pgm", i), dot(i));
   const std::string train = "train --init w --data pets --image-size 8 --epochs 1 --split-seed 3";
   CHECK(contains(run_wick(scratch, train).err, "only the class 'ant'"));
-  for (int i = 0; i < 10; ++i) scratch.write(fmt::format("pets/bee/{}.pgm", i), dot(20 * i));
+  for (int i = 0; i < 10; ++i) scratch.write(fmt::format("pets/bee/{}.pgm", i), dot(20 * i + 10));
   REQUIRE(contains(run_wick(scratch, train + " --out run").err, "replacing its classifier"));
 
   const auto eval = [&](const std::string& data) {
