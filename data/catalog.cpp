@@ -34,7 +34,8 @@ const std::vector<PublishedData>& catalog() {
        50'000,
        10'000,
        {0.4733630005, 0.4765849206},
-       {"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"}},
+       {"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"},
+       "CIFAR-10"},
       {"cifar100",
        "cifar-100-binary",
        "https://www.cs.toronto.edu/~kriz",
@@ -42,7 +43,9 @@ const std::vector<PublishedData>& catalog() {
          "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"}},
        50'000,
        10'000,
-       {0.4781806253}},
+       {0.4781806253},
+       {},
+       "CIFAR-100"},
       {"fashion-mnist",
        "fashion-mnist",
        "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com",
@@ -58,7 +61,8 @@ const std::vector<PublishedData>& catalog() {
        10'000,
        {0.2860405970, 0.2868492807},
        {"T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag",
-        "Ankle boot"}},
+        "Ankle boot"},
+       "Fashion-MNIST"},
   };
   return published;
 }

@@ -26,6 +26,7 @@ struct PublishedData {
   // The mean of the training pixels, from 0 to 1, and where it is known that of the test pixels.
   std::vector<double> means = {};
   std::vector<std::string> classes = {};  // empty if only its files name them
+  std::string title = {};                 // as papers print it
 
   // Whether these channels' means are those of split 0, for training, or of split 1.
   bool has_mean(const std::vector<double>& channels, size_t split) const;

@@ -47,9 +47,15 @@ void require_room_for(int64_t cutout, const Shape& shape) {
           "--cutout {} would leave nothing of images of {}×{}", cutout, shape[2], shape[1]);
 }
 
+// Work that goes on keeps its reading. A family that joins a study has no checksum yet, and is new.
+std::optional<ImageReading> stored_reading(const DataFacts& stored, const ImageWeights* init) {
+  if (auto migrated = migrate_reading(stored.reading, init)) return migrated;
+  if (stored.data_checksum.empty()) return std::nullopt;
+  return ImageReading(stored.reading);
+}
+
 // New work reads its images as the first weights' were read.
-ImageReading choose_reading(const DataRequest& request, const ImageWeights* init) {
-  if (!request.stored.reading.empty()) return reading_of_stored_run(request.stored.reading, init);
+ImageReading new_reading(const DataRequest& request, const ImageWeights* init) {
   if (init == nullptr) return ImageReading(Metadata());
   Metadata settings = init->reading.settings;
   // On their own folder, another decoder could draw test pictures that they were trained on.
@@ -94,7 +100,8 @@ TaskData load_images(const DataRequest& request) {
   const DataChoice& choice = request.choice;
   std::optional<ImageWeights> weights;
   const ImageWeights* init = request.init != nullptr ? &weights.emplace(*request.init) : nullptr;
-  ImageReading reading = choose_reading(request, init);
+  const std::optional<ImageReading> stored = stored_reading(request.stored, init);
+  ImageReading reading = stored ? *stored : new_reading(request, init);
   const data::Conventions& conventions = reading.conventions;
   const LoadOptions options = options_for(request, reading, init);
   const bool goes_on = !request.stored.reading.empty();
@@ -147,7 +154,7 @@ TaskData load_images(const DataRequest& request) {
                   .content = fmt::format("{:016x}", data.content),
                   .input_shape = {shape[1], shape[2], shape[3]},
                   .outputs = std::ssize(data.classes),
-                  .reading = goes_on ? request.stored.reading : reading.settings};
+                  .reading = stored ? request.stored.reading : reading.settings};
   loaded.name = data.name;
   loaded.classes = data.classes;
   loaded.safe_to_mirror = data.safe_to_mirror || reading.mirrors_any_data;

@@ -57,8 +57,8 @@ bool keeps_patches_inside(const Metadata& framing) {
   return framing.contains("data_rules") || text_in(framing, "patches") == "inside";
 }
 
-ImageReading reading_of_stored_run(const Metadata& stored, const ImageWeights* init) {
-  if (!stored.contains("data_rules")) return ImageReading(stored);
+std::optional<ImageReading> migrate_reading(const Metadata& stored, const ImageWeights* init) {
+  if (!stored.contains("data_rules")) return std::nullopt;
   const bool has_first_rules = stored.at("data_rules") == "1";
   const bool is_first = text_in(stored, "skip_lone_image") == "false";
 

@@ -82,7 +82,8 @@ void supply_normalization(ModelFile& file, const Normalization& given);
 
 // In migrations.cpp: what the metadata of stored weights, and a stored run's reading, mean today.
 void migrate_image_weights(ModelFile& file);
-ImageReading reading_of_stored_run(const Metadata& stored, const ImageWeights* init);
+// Nothing for a run that needs no migration.
+std::optional<ImageReading> migrate_reading(const Metadata& stored, const ImageWeights* init);
 bool keeps_patches_inside(const Metadata& framing);
 
 }  // namespace wick
