@@ -7,7 +7,7 @@
 #include <wick/core/observer.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/layers/inspect.hpp>
-#include <wick/layers/inspect/summary.hpp>
+#include <wick/layers/inspect/support.hpp>
 
 // wick graph and wick summary, which show a model's structure and so need no data.
 

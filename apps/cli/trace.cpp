@@ -4,7 +4,7 @@
 #include <wick/core/observer.hpp>
 #include <wick/core/require.hpp>
 #include <wick/layers/inspect.hpp>
-#include <wick/layers/inspect/trace.hpp>
+#include <wick/layers/inspect/support.hpp>
 #include <wick/models/training/trainer.hpp>
 
 // wick trace takes the steps that wick train would, so a run's seed leads back to any step of it.

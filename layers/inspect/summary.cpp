@@ -6,7 +6,6 @@
 #include <wick/core/random.hpp>
 #include <wick/core/tensor_state.hpp>
 #include <wick/layers/inspect.hpp>
-#include <wick/layers/inspect/summary.hpp>
 #include <wick/layers/inspect/support.hpp>
 
 namespace wick::inspect {

@@ -6,7 +6,6 @@
 #include <wick/core/tensor_state.hpp>
 #include <wick/layers/inspect.hpp>
 #include <wick/layers/inspect/support.hpp>
-#include <wick/layers/inspect/trace.hpp>
 
 namespace wick::inspect {
 namespace {

@@ -3,7 +3,7 @@
 #include <wick/core/kernels/cpu/cpu_backend.hpp>
 #include <wick/core/kernels/cpu/packet.hpp>
 #include <wick/core/kernels/cpu/parallel.hpp>
-#include <wick/core/kernels/reference/window.hpp>
+#include <wick/core/kernels/reference/array.hpp>
 
 // Pooling, with all the channels of a pixel at once.
 

@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include <wick/core/kernels/cuda/cache.hpp>
+#include <wick/core/kernels/cuda/compiler.hpp>
 #include <wick/core/support/files.hpp>
 
 // An entry is a file that is named after its key. It holds a checksum of the key and the contents,

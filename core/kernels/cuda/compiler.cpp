@@ -6,7 +6,6 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include <wick/core/kernels/cuda/cache.hpp>
 #include <wick/core/kernels/cuda/compiler.hpp>
 #include <wick/core/kernels/cuda/status.hpp>
 

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
+
+#include <wick/core/support/checksum.hpp>
 
 namespace wick::kernels::cuda {
 
@@ -15,5 +18,11 @@ std::string compile(const std::string& source, int architecture);
 // The same, but kept on disk for later starts, since a kernel can take NVRTC seconds.
 std::string compile_cached(const std::string& source, int architecture,
                            const std::string& card_name);
+
+// What `make` returned for this key, in this process or an earlier one. An entry that is missing or
+// damaged is made again, and without a folder that can be written, so is every entry.
+//
+// The folder is $WICK_KERNEL_CACHE, else $XDG_CACHE_HOME/wick/kernels, else ~/.cache/wick/kernels.
+std::string cached_on_disk(const Checksum& key, const std::function<std::string()>& make);
 
 }  // namespace wick::kernels::cuda

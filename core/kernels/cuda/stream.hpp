@@ -8,12 +8,28 @@
 #include <string_view>
 #include <utility>
 
+#include <cuda_runtime_api.h>
+
 #include <wick/core/kernels/backend.hpp>
 #include <wick/core/kernels/cuda/card.hpp>
-#include <wick/core/kernels/cuda/grid.hpp>
 #include <wick/core/kernels/cuda/source.hpp>
 
 namespace wick::kernels::cuda {
+
+// How a kernel's threads are laid over a table. device/common.cuh has the other side of this.
+struct Grid {
+  dim3 blocks;
+  dim3 threads;
+
+  // For a flat array, which the threads cross in strides.
+  static Grid flat(int64_t count);
+  // Each column gets threads of its own, in as many slices of the rows as keep the card busy.
+  static Grid sliced(int64_t rows, int64_t columns);
+  // The same in one slice, so that one block sees the whole of a column.
+  static Grid whole(int64_t rows, int64_t columns);
+
+  int64_t slices() const { return blocks.y; }
+};
 
 // The half of the backend that computes nothing: a queue of work that a card runs in order, and the
 // memory for that work. Several streams can keep one card busy.

@@ -42,8 +42,6 @@ class ReferenceBackend : public Backend {
   void convolve(const Convolution& conv, const View& y) override;
   void convolve_backward(const Convolution& conv, const View& dy,
                          const ConvolutionGradients& gradients) override;
-
-  // pooling.cpp
   void pool(const Pooling& pooling, const View& x, const View& y) override;
   void pool_backward(const Pooling& pooling, const View& x, const View& dy,
                      const View& dx) override;

@@ -2,8 +2,7 @@
 #include <thread>
 
 #include <wick/core/observer.hpp>
-#include <wick/layers/inspect/summary.hpp>
-#include <wick/layers/inspect/trace.hpp>
+#include <wick/layers/inspect/support.hpp>
 #include <wick/tests/support/tensors.hpp>
 
 namespace wick::test {
