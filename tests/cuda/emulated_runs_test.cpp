@@ -9,6 +9,7 @@
 #include <wick/apps/cli/command.hpp>
 #include <wick/apps/experiment/records/study_record.hpp>
 #include <wick/core/support/files.hpp>
+#include <wick/data/loader.hpp>
 #include <wick/models/tasks/classification.hpp>
 #include <wick/tests/cuda/changed.hpp>
 #include <wick/tests/cuda/emulator/emulator.hpp>
@@ -214,8 +215,8 @@ TEST_CASE_FIXTURE(Commands, "emulated: --freeze trains the classifier as the CPU
                  "--device", device, "--no-tf32"});
     return *apps::read_run(folder / device).value().result();
   };
-  const EpochRecord expected = tuned_on("cpu");
-  const EpochRecord actual = tuned_on("cuda");
+  const apps::EpochRecord expected = tuned_on("cpu");
+  const apps::EpochRecord actual = tuned_on("cuda");
   CHECK(actual.train_loss == doctest::Approx(expected.train_loss));
   CHECK(actual.test_loss == doctest::Approx(expected.test_loss));
 }
