@@ -9,6 +9,7 @@
 #include <wick/apps/experiment/run/diagnostics.hpp>
 #include <wick/apps/report/sections.hpp>
 #include <wick/core/ops.hpp>
+#include <wick/layers/inspect/support.hpp>
 
 // The functions themselves, and what became of them inside the networks.
 
@@ -243,7 +244,7 @@ void add_diagnostic_figures(Document& document, const Analysis& analysis) {
                    "the layers. A value is saturated where the function’s slope is within {} of "
                    "zero, and a channel is dead if all its values are. The gradient is that of the "
                    "loss with respect to the layer’s input.",
-                   saturated_slope),
+                   inspect::saturated_slope),
                picture});
   }
 }

@@ -43,14 +43,19 @@ struct Summary {
   int64_t flops = 0;
 };
 
+// A smooth activation's slope is never exactly zero. This is half of leaky ReLU's.
+inline constexpr double saturated_slope = 0.005;
+
+// Shares of an activation's input, from 0 to 1.
+struct Saturation {
+  explicit Saturation(const Tensor& slopes);  // (…, channels)
+
+  double flat = 0;  // elements at which the slope is smaller than saturated_slope
+  double dead = 0;  // channels in which every element is flat
+};
+
 // The figures behind wick::trace: a row for each pass of each operation, in the order they ran.
 struct Trace {
-  // Shares of an activation's input, from 0 to 1.
-  struct Saturation {
-    double flat = 0;  // elements at which its slope is all but zero
-    double dead = 0;  // channels in which every element is flat
-  };
-
   struct Row {
     bool is_backward = false;
     std::string layer;

@@ -2,6 +2,7 @@
 #include <chrono>
 #include <cmath>
 #include <memory>
+#include <numeric>
 
 #include <wick/core/tensor_state.hpp>
 #include <wick/layers/inspect.hpp>
@@ -12,9 +13,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A smooth activation's slope is never exactly zero.
-constexpr double flat_slope = 1e-3;
-
 double norm_of(const Tensor& x) {
   return with_elements(x, [](auto elements) {
     double squares = 0;
@@ -24,28 +22,14 @@ double norm_of(const Tensor& x) {
 }
 
 // An elementwise operation's backward function turns a gradient of ones into its slopes.
-std::optional<Trace::Saturation> saturation_of(const Operation& operation) {
+std::optional<Saturation> saturation_of(const Operation& operation) {
   const auto& [name, layer, output, inputs, backward] = operation;
   const bool is_activation = name == "activation" || name == "relu" || name == "sigmoid" ||
                              name == "tanh" || name == "softplus";
   if (!is_activation || inputs.empty() || output.numel() == 0) return {};
   if (!inputs[0].requires_grad() || inputs[0].shape() != output.shape()) return {};
   const Tensor slopes = backward(empty_like(output).fill_(1)).at(0);
-  if (!slopes.defined()) return {};
-
-  const int64_t channels = output.dim() > 0 ? output.size(-1) : 1;
-  std::vector<bool> is_dead(channels, true);
-  double flat = 0;
-  with_elements(slopes, [&](auto elements) {
-    for (size_t i = 0; i < elements.size(); ++i) {
-      const bool is_flat = std::abs(static_cast<double>(elements[i])) < flat_slope;
-      flat += is_flat;
-      if (!is_flat) is_dead[i % channels] = false;
-    }
-  });
-  const auto dead = static_cast<double>(std::ranges::count(is_dead, true));
-  return Trace::Saturation{flat / static_cast<double>(output.numel()),
-                           dead / static_cast<double>(channels)};
+  return slopes.defined() ? std::optional(Saturation(slopes)) : std::nullopt;
 }
 
 // The rows so far, with a clock that stands still while they are being worked out.
@@ -124,6 +108,21 @@ std::string pass_table(std::span<const Trace::Row> rows) {
 }
 
 }  // namespace
+
+Saturation::Saturation(const Tensor& slopes) {
+  const int64_t channels = slopes.dim() > 0 ? slopes.size(-1) : 1;
+  std::vector<int64_t> counts(channels);
+  with_elements(slopes, [&](auto elements) {
+    for (size_t row = 0; row < elements.size(); row += channels) {
+      for (int64_t c = 0; c < channels; ++c) {
+        counts[c] += std::abs(static_cast<double>(elements[row + c])) < saturated_slope ? 1 : 0;
+      }
+    }
+  });
+  flat = std::accumulate(counts.begin(), counts.end(), 0.0) / static_cast<double>(slopes.numel());
+  dead = static_cast<double>(std::ranges::count(counts, slopes.numel() / channels)) /
+         static_cast<double>(channels);
+}
 
 Trace::Trace(const std::function<void()>& step) {
   Logger logger;

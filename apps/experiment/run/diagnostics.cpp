@@ -6,6 +6,7 @@
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/core/support/numbers.hpp>
+#include <wick/layers/inspect/support.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/models/cost.hpp>
 
@@ -45,15 +46,9 @@ LayerDiagnostics measure_layer(const Activation& layer, const Tensor& input, con
 
   Tensor x = reshape(input.detach(), {-1, input.size(-1)});
   sum(activation(x.set_requires_grad(), layer.formula(), parameters)).backward();  // f′(x)
-  const Tensor is_flat =
-      activation(x.grad(), Formula(fmt::format("if(abs(x) < {}, 1, 0)", saturated_slope)));
-  const std::vector<double> counts = sum(is_flat, 0).to_vector<double>();
-  for (const double count : counts) {
-    found.saturated += count;
-    found.dead += count == static_cast<double>(x.size(0)) ? 1 : 0;
-  }
-  found.saturated /= static_cast<double>(x.numel());
-  found.dead /= static_cast<double>(counts.size());
+  const inspect::Saturation saturation(x.grad());
+  found.saturated = saturation.flat;
+  found.dead = saturation.dead;
   return found;
 }
 

@@ -12,9 +12,6 @@
 namespace wick::apps {
 
 inline constexpr const char* diagnostics_name = "diagnostics.csv";
-// A value is saturated where the function's slope is smaller than this, which is half of leaky
-// ReLU's.
-inline constexpr double saturated_slope = 0.005;
 
 // One forward and backward pass, in the modes that the network is in. It changes the gradients and
 // the norms' running statistics.
