@@ -30,11 +30,13 @@ void describe_network(Module& network, const ImageWeights& file, const Metadata&
   }
 }
 
-// Whether PyTorch can load the stored tensors as they are, which wick may have renamed.
-bool has_own_names(const NamedTensors& stored, const Module& network) {
+// Whether PyTorch can load the stored tensors as they are. wick may have renamed or rearranged
+// them.
+bool loads_unchanged(const NamedTensors& stored, const Module& network) {
   const NamedTensors own = network.state_dict();
   return std::ranges::all_of(stored, [&](const NamedTensor& each) {
-    return std::ranges::count(own, each.name, &NamedTensor::name) > 0;
+    const auto found = std::ranges::find(own, each.name, &NamedTensor::name);
+    return found != own.end() && found->tensor.to_vector<float>() == each.tensor.to_vector<float>();
   });
 }
 
@@ -63,7 +65,7 @@ void export_weights(const ExportFlags& flags, bool as_json) {
   const auto network = file.network();
   describe_network(*network, file, stored.metadata);
 
-  const bool renames = is_python && !has_own_names(stored.tensors, *network);
+  const bool renames = is_python && !loads_unchanged(stored.tensors, *network);
   const std::filesystem::path weights = renames ? flags.out + ".safetensors" : file.path.string();
   if (renames) require_replaceable(weights);
   export_model(out, *network,

@@ -188,7 +188,7 @@ def check_gradients(path, weights, x, expected):
 
 
 def check_family(wick, folder, model, target):
-    size = 40 if model.endswith("imagenet") else 9
+    size = 40 if model.endswith("imagenet") else 9  # which a transformer's patches do not divide
     write_pictures(folder / "data/train", 6, size)
     pictures = write_pictures(folder / "data/test", 5, size)
     run(
