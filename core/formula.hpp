@@ -24,14 +24,14 @@ class Formula {
 
   // A mistake throws an Error that points at its column.
   explicit Formula(std::string_view text);
-  // The same for a text() that a file has kept. Its name may be any text, even one that would be
-  // refused or read as a comment if it were typed, as in "x*2  # y = x".
+  // The same for a text() that a file has kept. Its name may be any text, even one that would
+  // need quotes if it were typed, as in "x*2  # y = x".
   static Formula stored(std::string_view text);
 
   // What tables call it: the built-in's or the given name, or else the same as text().
   const std::string& name() const;
-  // One spelling for all the ways to type it, which parses back to the same name and function. For
-  // a built-in this is its name.
+  // One spelling for all the ways to type it, which `stored` reads back as the same name and
+  // function. For a built-in this is its name.
   const std::string& text() const;
   // The formula itself, without a name and with a built-in written out.
   const std::string& definition() const;

@@ -29,7 +29,7 @@ double for_display(double value) {
 
 // Through the same layer and kernels as training, so that what it shows is what a network gets.
 void tabulate(const FormulaOptions& options, Device device, bool json) {
-  const Formula formula(options.activation);
+  const Formula formula = Formula::stored(options.activation);
   if (const auto warning = formula::hazard_warning(formula)) note("warning: " + *warning);
   if (const auto stuck = formula::stuck_parameter(formula)) note("warning: " + *stuck);
   if (options.torch) {

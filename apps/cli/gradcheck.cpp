@@ -50,7 +50,7 @@ void declare_gradcheck(Command& command) {
   command.add_json_flag();
   command.on_run([&] {
     run_checks(command.given("--activation")
-                   ? std::vector{activation_check(Formula(activation), command.device())}
+                   ? std::vector{activation_check(Formula::stored(activation), command.device())}
                    : library_checks(command.device()),
                command.json());
   });

@@ -71,8 +71,9 @@ void draw_graph(const GraphFlags& flags, Device device) {
   // Only what requires a gradient is part of a graph.
   const Tensor logits = (*network)(images.set_requires_grad());
   const Tensor loss = cross_entropy(logits, Tensor::zeros({images.size(0)}, DType::int64, device));
-  const std::string title = fmt::format("loss of {} with {}", model_name(flags.model.model),
-                                        shorten(Formula(flags.model.activation).name(), 80));
+  const std::string title =
+      fmt::format("loss of {} with {}", model_name(flags.model.model),
+                  shorten(Formula::stored(flags.model.activation).name(), 80));
   NamedTensors names = network->named_parameters();
   names.insert(names.end(), {{"images", images}, {"logits", logits}, {title, loss}});
 

@@ -17,6 +17,14 @@ namespace {
 constexpr std::string_view declaration_example =
     "Declare names like this: where a=1, b=0.5 per channel, c=2 fixed, t=exp(x)";
 
+std::optional<Definition> if_valid(std::string_view text, bool is_stored) {
+  try {
+    return Parser(text, {"x"}, is_stored).definition();
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> variables_in(const Expression& expression) {
@@ -29,21 +37,28 @@ std::vector<std::string> variables_in(const Expression& expression) {
   return names;
 }
 
-Definition parse_typed(std::string_view text) { return Parser(text, {"x"}).definition(); }
+// Quotes make a name of what would not be one. Around any other name, they are part of it.
+Definition parse_typed(std::string_view text) {
+  Parser parser(text, {"x"});
+  const size_t quote = text.rfind("\" = ");
+  if (!text.starts_with('"') || quote < 2 || quote > text.size()) return parser.definition();
+  const std::string name = printable(text.substr(1, quote - 1));
+  const auto unquoted = if_valid(name + std::string(text.substr(quote + 1)), false);
+  if (unquoted && unquoted->name == name) return parser.definition();
+  Definition found = Parser(text.substr(quote + 4), {"x"}).definition();
+  found.name = name;
+  return found;
+}
 
 // Files hold "name = formula", where the formula is as wick prints it, and so has no " = ".
 Definition parse_definition(std::string_view text) {
   const size_t sign = text.rfind(" = ");
   const std::string_view formula = sign == std::string_view::npos ? text : text.substr(sign + 3);
-  try {
-    Definition found = Parser(formula, {"x"}, true).definition();
-    if ((formula == found.builtin || formula == print(found)) && printable(text) == text) {
-      if (sign != std::string_view::npos) found.name = text.substr(0, sign);
-      return found;
-    }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): so wick did not print it
-  }
-  return parse_typed(text);
+  std::optional<Definition> found = if_valid(formula, true);
+  const bool is_printed = found && (formula == found->builtin || formula == print(*found));
+  if (!is_printed || printable(text) != text) return parse_typed(text);
+  if (sign != std::string_view::npos) found->name = text.substr(0, sign);
+  return *found;
 }
 
 Expression parse_expression(std::string_view text, const std::vector<std::string>& variables) {
@@ -160,8 +175,8 @@ std::string Parser::take_label() {
       bracket > 0 && tokens_[bracket].text == "(" && tokens_[sign - 1].text == ")";
   if (is_part_of_equation(is_function ? bracket : sign)) {
     fail_at(tokens_[sign], "a second equation",
-            "What stands before this sign could be mathematics, so it is no name. Write one "
-            "equation, like this: mine = x*t where t=tanh(a*x), a=1");
+            "Write one, like this: mine = x*t where t=tanh(a*x), a=1. If what stands before this "
+            "sign is a name, put it in double quotes.");
   }
   const bool is_of_x = is_function && bracket + 3 == sign && tokens_[bracket + 1].text == "x";
   const size_t end = is_of_x ? bracket : sign;

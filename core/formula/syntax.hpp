@@ -48,7 +48,7 @@ struct Definition {
   std::vector<Subexpression> subexpressions;  // each comes after those that it uses
 };
 
-// A mistake throws an Error that points at its column. Files may hold names that cannot be typed,
+// A mistake throws an Error that points at its column. Files may hold names that would need quotes,
 // as Formula::stored says, and parse_definition takes those too.
 Definition parse_typed(std::string_view text);
 Definition parse_definition(std::string_view text);

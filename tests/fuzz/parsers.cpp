@@ -36,8 +36,6 @@ void fuzz_formula(std::string_view input) {
   const Formula formula(input);
   const Formula again = without_error([&] { return Formula::stored(formula.text()); });
   expect(again.text() == formula.text(), formula.text() + " reads back as " + again.text());
-  expect(Formula(formula.text()).definition() == formula.definition(),
-         formula.text() + " is another function when it is typed");
   formula::torch_source(formula);
 }
 

@@ -155,6 +155,10 @@ TEST_CASE("a stored formula keeps its name, whatever that is") {
       CHECK(stored.text() == name + " = " + formula);
     }
   }
+  for (const std::string name : {"x *", "x*2  # y", "x*t, t"}) {
+    CHECK(Formula('"' + name + "\" = 2x").text() == name + " = 2*x");
+  }
+  CHECK(Formula(R"("mine" = x)").name() == R"("mine")");
   CHECK(Formula::stored("x *= σ(x)").text() == "x*sigmoid(x)");
 }
 
