@@ -30,8 +30,7 @@ void describe_network(Module& network, const ImageWeights& file, const Metadata&
   }
 }
 
-// Whether PyTorch can load the stored tensors as they are. wick may have renamed or rearranged
-// them.
+// Whether PyTorch can load the stored tensors as they are, which wick may have changed.
 bool loads_unchanged(const NamedTensors& stored, const Module& network) {
   const NamedTensors own = network.state_dict();
   return std::ranges::all_of(stored, [&](const NamedTensor& each) {

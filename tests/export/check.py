@@ -82,6 +82,7 @@ def check_training(wick, path, weights, images, has_dropout):
 
     source = runpy.run_path(path)
     assert source["IMAGE_SIZE"] == images.shape[-1]
+    assert source["METADATA"]["crop"] == metadata_of(weights)["crop"]
     network = source["load"](weights).train()
     before = {name: x.clone() for name, x in network.state_dict().items()}
     x, labels = torch.from_numpy(images), torch.arange(len(images)) % 3
