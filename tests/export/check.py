@@ -172,7 +172,7 @@ def check_drawn(path):
     }
     for name, spread in spreads.items():
         np.testing.assert_allclose((new[name].mean(), new[name].std()), spread, 0.1, err_msg=name)
-    assert 2.5 <= new["uniform"].min() and new["uniform"].max() <= 3
+    assert new["uniform"].min() >= 2.5 and new["uniform"].max() <= 3
     np.testing.assert_allclose(new["ramp"], np.linspace(0, 1, 200), atol=1e-6)
 
 
