@@ -53,12 +53,16 @@ ModelTitle model_title(const std::string& name) {
   return depth ? ModelTitle{name.substr(0, start), *depth, name.substr(stop)} : ModelTitle{name};
 }
 
+std::string unambiguous_name(const std::string& name) {
+  return name == "resnet50" || name == "resnet152" ? name + "-cifar" : name;
+}
+
 void require_unambiguous(std::string_view typed) {
   std::string name = lower_case(typed);
   std::erase(name, '-');
-  require(name != "resnet50" && name != "resnet152",
-          "{} could be the ImageNet network, or the three-stage one for CIFAR. Write {}{}-cifar.",
-          typed, name == "resnet50" ? "resnet50-imagenet or " : "", name);
+  require(unambiguous_name(name) == name,
+          "{} could be the ImageNet network, or the three-stage one for CIFAR. Write {}{}.", typed,
+          name == "resnet50" ? "resnet50-imagenet or " : "", unambiguous_name(name));
 }
 
 std::unique_ptr<Module> make_model(const ModelOptions& options) {

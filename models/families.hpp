@@ -32,6 +32,8 @@ std::string model_name(std::string_view typed);
 
 // Refuses a name that most people would take for another network. Stored files may hold one.
 void require_unambiguous(std::string_view typed);
+// How to type a model's usual name so that it is not refused.
+std::string unambiguous_name(const std::string& name);
 
 // A model's name as a paper prints it, around its depth: {"WRN-", 16, "-4"}. Models that differ in
 // the depth alone are a series, along which a report looks for a trend.

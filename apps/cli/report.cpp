@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <wick/apps/cli/command.hpp>
@@ -20,13 +21,14 @@ void declare_report(Command& command) {
   command.on_run([&] {
     const auto deviation = spread.empty() ? std::nullopt : std::optional(spread == "deviation");
     // A study that cannot be written to, such as a colleague's, can still be read.
-    if (command.json() && holds_study(folder) && access(folder.c_str(), W_OK) != 0 && !deviation) {
+    if (command.json() && holds_study(folder) &&
+        faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) != 0 && !deviation) {
       return print_json(results_json(read_study(folder)));
     }
     const StudyRecord study = write_results_and_report(folder, terminal(), deviation);
     if (command.json()) return print_json(results_json(study));
     const std::filesystem::path page = std::filesystem::path(folder) / "report.html";
-    fmt::print("{}\nReport: {}\n", ranking_text(study), page.string());
+    fmt::print("{}\nReport: {}\n", ranking_text(study, folder), page.string());
   });
 }
 

@@ -144,7 +144,8 @@ void print_dry_run(const std::vector<RunRecord>& runs, const Request& request, b
 void conclude(const fs::path& folder, const StudyOptions& options, bool as_json) {
   const StudyRecord study = write_results_and_report(folder, terminal());
   if (as_json) return print_json(results_json(study));
-  fmt::print("\n{}\nThe report is {}\n", ranking_text(study), (folder / "report.html").string());
+  fmt::print("\n{}\nThe report is {}\n", ranking_text(study, folder.string()),
+             (folder / "report.html").string());
   const std::string& next_step = preset_named(options.preset).next_step;
   if (!next_step.empty()) fmt::print("\n{}\n", next_step);
 }

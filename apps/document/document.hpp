@@ -45,7 +45,7 @@ struct Table {
 
   std::string title;
   std::string caption;
-  std::vector<Column> columns;
+  std::vector<Column> columns = {};
   std::vector<std::vector<Cell>> rows = {};
   std::string name = {};  // of its file and its label: only letters, digits and hyphens
 

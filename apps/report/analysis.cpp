@@ -1,16 +1,15 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
-#include <cstdlib>
-#include <limits>
 #include <map>
 #include <set>
 #include <tuple>
 #include <utility>
 
-#include <wick/apps/report/comparisons.hpp>
-#include <wick/apps/report/names.hpp>
+#include <wick/apps/report/analysis.hpp>
+#include <wick/core/formula/builtins.hpp>
 #include <wick/core/support/text.hpp>
+#include <wick/data/catalog.hpp>
 
 namespace wick::apps::report {
 namespace {
@@ -29,9 +28,10 @@ void gather(Analysis& analysis) {
     const auto [found, is_new] = places.try_emplace(text, static_cast<int>(places.size()));
     if (is_new) {
       const Formula formula = Formula::stored(text);
-      const bool is_proper = analysis.names == Names::proper;
-      analysis.activations.push_back(
-          {text, formula, is_proper ? proper_name(formula) : formula.name()});
+      const std::optional<formula::Builtin> builtin = formula::find_builtin(text);
+      const bool has_title = builtin && analysis.names == Names::proper;
+      analysis.activations.push_back({text, formula, has_title ? builtin->title : formula.name(),
+                                      builtin ? builtin->beta : std::nullopt});
     }
     return found->second;
   };
@@ -75,22 +75,20 @@ void gather(Analysis& analysis) {
 void arrange_models(Analysis& analysis) {
   std::map<std::string, size_t> data;
   for (const Model& model : analysis.models) data.try_emplace(model.recipe->data, data.size());
-  std::map<std::tuple<std::string, std::string, std::string>, int> series;
+  std::map<std::vector<std::string>, int> series;
   std::set<std::string> file_names;
   for (Model& model : analysis.models) {
     const std::string& name = model.recipe->model;
     const std::string& its_data = model.recipe->data;
-    const size_t start = std::min(name.find_first_of("0123456789"), name.size());
-    const std::string digits =
-        name.substr(start, name.find_first_not_of("0123456789", start) - start);
-    model.depth = std::strtod(digits.c_str(), nullptr);
-    const std::string pattern = std::string(name).erase(start, digits.size());
-    model.series =
-        series.try_emplace({its_data, family_key(name), pattern}, series.size()).first->second;
+    const ModelTitle& proper = model.proper_title = model_title(name);
+    const std::vector key = {its_data, family_key(name), proper.before, proper.after};
+    model.series = series.try_emplace(key, series.size()).first->second;
 
     const bool is_proper = analysis.names == Names::proper;
-    model.shown_name = is_proper ? proper_model_name(name) : name;
-    model.shown_data = is_proper ? proper_data_name(its_data) : its_data;
+    const data::PublishedData* published = data::find_published(its_data);
+    const bool has_title = is_proper && published != nullptr && published->name == its_data;
+    model.shown_name = is_proper ? proper.text() : name;
+    model.shown_data = has_title ? published->title : its_data;
     model.title = model.shown_name + (data.size() > 1 ? " on " + model.shown_data : "");
     model.file_name = name + (data.size() > 1 ? "-" + its_data.substr(0, 32) : "");
     std::erase_if(model.file_name,
@@ -99,7 +97,7 @@ void arrange_models(Analysis& analysis) {
       model.file_name += "-" + std::to_string(model.place + 1);
   }
   std::ranges::sort(analysis.models, {}, [&](const Model& model) {
-    return std::tuple(data.at(model.recipe->data), model.series, model.depth);
+    return std::tuple(data.at(model.recipe->data), model.series, model.depth());
   });
 }
 
@@ -118,20 +116,21 @@ std::set<int64_t> common_seeds(const std::vector<Runs>& rates) {
   return seeds;
 }
 
-// Lower is better: the share that diverged, then held-out accuracy, then held-out loss. The test
+// Lower is better: the share that diverged, then the held-out score, then held-out loss. The test
 // set has no say.
 std::tuple<double, double, double> rate_score(const Runs& runs, const std::set<int64_t>& seeds) {
   if (runs.done.empty()) return {runs.diverged.empty() ? 2 : 1, 0, 0};
+  const double sign = runs.done[0]->settings.metric.sign();
   Runs alike = runs;
   std::erase_if(alike.done,
                 [&](const RunRecord* run) { return !seeds.contains(run->settings.seed); });
   if (alike.done.empty()) alike = runs;
   return {static_cast<double>(runs.diverged.size()) / runs.finished(),
-          -alike.at_end(&EpochRecord::validation_score).mean,
+          std::fmin(-sign * alike.at_end(&EpochRecord::validation_score).mean, HUGE_VAL),
           std::fmin(alike.at_end(&EpochRecord::validation_loss).mean, HUGE_VAL)};  // NaN is last
 }
 
-// With no held-out images there is nothing fair to choose by, so the rate first asked for stands.
+// With no held-out examples there is nothing fair to choose by, so the rate first asked for stands.
 void choose_rate(Entry& entry, bool has_validation) {
   double lr = entry.rates.front().lr;
   std::ranges::sort(entry.rates, {}, &Runs::lr);
@@ -146,12 +145,6 @@ void choose_rate(Entry& entry, bool has_validation) {
 }
 
 }  // namespace
-
-bool Activation::is_silu_variant() const {
-  const bool fixed = text.starts_with("silu") && text.size() > 4 &&
-                     text.find_first_not_of("0123456789.e+-", 4) == std::string::npos;
-  return fixed || text == "lsilu";
-}
 
 Estimate Runs::at_epoch(Measure metric, size_t epoch) const {
   std::vector<double> values;
@@ -168,15 +161,15 @@ Estimate Runs::at_end(Measure metric) const {
   return estimate(values);
 }
 
-BySeed Runs::accuracies() const {
+BySeed Runs::scores() const {
   BySeed by_seed;
   for (const RunRecord* run : done) by_seed[run->settings.seed] = run->result()->test_score;
   return by_seed;
 }
 
 const Comparison* Entry::against(int baseline) const {
-  const auto found = std::ranges::find(accuracy, baseline, &Comparison::baseline);
-  return found == accuracy.end() ? nullptr : &*found;
+  const auto found = std::ranges::find(comparisons, baseline, &Comparison::baseline);
+  return found == comparisons.end() ? nullptr : &*found;
 }
 
 const Entry* Model::find(int activation) const {
@@ -204,14 +197,15 @@ std::vector<const Entry*> Model::with_results() const {
 
 Model::Standing Model::standing(const Entry& entry) const {
   const Runs& runs = entry.runs();
-  double accuracy = runs.done.empty() ? 0 : runs.at_end(&EpochRecord::test_score).mean;
+  double score = runs.done.empty() ? 0 : runs.at_end(&EpochRecord::test_score).mean;
   // A mean over other seeds would rank by their luck, and could contradict the verdict.
   if (const Comparison* paired = entry.against(0);
       paired != nullptr && paired->difference.count > 0) {
-    accuracy = find(0)->runs().at_end(&EpochRecord::test_score).mean + paired->difference.mean;
+    score = find(0)->runs().at_end(&EpochRecord::test_score).mean + paired->difference.mean;
   }
   // Rounded, so that the order of a sum breaks no tie.
-  return {runs.done.empty(), !runs.diverged.empty(), -std::round(accuracy * 1e10)};
+  return {runs.done.empty(), !runs.diverged.empty(),
+          std::fmin(-metric().sign() * std::round(score * 1e10), HUGE_VAL)};
 }
 
 std::vector<const Entry*> Model::ranked() const {
@@ -229,14 +223,11 @@ std::vector<const Entry*> silu_family(const Analysis& analysis, const Model& mod
   for (const Entry* entry : model.with_results()) {
     const Activation& activation = analysis.activations[entry->activation];
     has_variant = has_variant || activation.is_silu_variant();
-    if (activation.is_silu_variant() || activation.text == "silu") family.push_back(entry);
+    if (activation.beta) family.push_back(entry);
   }
   if (!has_variant) return {};
-  std::ranges::sort(family, {}, [&](const Entry* entry) {
-    const std::string& text = analysis.activations[entry->activation].text;
-    if (text == "lsilu") return std::numeric_limits<double>::infinity();
-    return text == "silu" ? 1.0 : std::strtod(text.substr(4).c_str(), nullptr);
-  });
+  std::ranges::sort(
+      family, {}, [&](const Entry* entry) { return analysis.activations[entry->activation].beta; });
   return family;
 }
 
@@ -244,12 +235,16 @@ Analysis analyse(const StudyRecord& study, Names names) {
   Analysis analysis{study, names};
   gather(analysis);
   arrange_models(analysis);
+  if (!analysis.models.empty()) analysis.metric = analysis.models[0].metric();
+  for (const Model& model : analysis.models) {
+    if (model.metric() != analysis.metric) analysis.metric = {"score"};
+  }
 
   for (Model& model : analysis.models) {
     std::ranges::sort(model.entries, {}, &Entry::activation);
     for (Entry& entry : model.entries) choose_rate(entry, model.recipe->validation > 0);
   }
-  compare_accuracies(analysis);
+  compare_scores(analysis);
   compare_speeds(analysis);
   return analysis;
 }

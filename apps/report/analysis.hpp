@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -16,10 +17,10 @@ using Measure = double EpochRecord::*;
 struct Activation {
   std::string text;  // as in RunSettings
   Formula formula;
-  std::string name;  // unlike any other's
+  std::string name;                 // unlike any other's
+  std::optional<double> beta = {};  // if it is x·σ(βx), and infinite where β is learned
 
-  // SiLU with another β, fixed or learned.
-  bool is_silu_variant() const;
+  bool is_silu_variant() const { return beta && *beta != 1; }
 };
 
 // The runs of one activation in one model at one learning rate.
@@ -33,16 +34,17 @@ struct Runs {
   // Over the runs that are done. The epoch counts from 1.
   Estimate at_epoch(Measure metric, size_t epoch) const;
   Estimate at_end(Measure metric) const;
-  BySeed accuracies() const;
+  BySeed scores() const;
 };
 
-// For speed, better means faster, and for a trend, rising.
-enum class Verdict { better, worse, cannot_tell, too_few_pairs, diverged, other_rates };
+// For speed, better means faster, and for a trend, a lead that grows.
+enum class Verdict { better, worse, inconclusive, too_few_pairs, diverged, other_rates };
 
 struct Comparison {
   int baseline = 0;
-  Estimate difference = {};  // over the pairs
-  double p_value = unknown;  // with Holm's correction
+  const Metric* metric = nullptr;  // null for speed
+  Estimate difference = {};        // over the pairs
+  double p_value = unknown;        // with Holm's correction
   Verdict verdict = Verdict::too_few_pairs;
   double later_look = 1;                  // the factor on its p-value for the study's earlier looks
   double strictest_level = significance;  // that Holm's correction applies to its family
@@ -50,7 +52,7 @@ struct Comparison {
   bool baseline_diverged = false;
 
   bool has_results() const { return difference.count > 0 || verdict == Verdict::diverged; }
-  // For one that cannot tell.
+  // For one that is inconclusive.
   int seeds_needed() const { return seeds_to_tell(difference, strictest_level); }
 };
 
@@ -66,7 +68,7 @@ struct Entry {
   std::vector<Runs> rates = {};  // from the lowest
   size_t chosen = 0;
   bool rate_was_tuned = false;
-  std::vector<Comparison> accuracy = {};  // against each other baseline that the model has
+  std::vector<Comparison> comparisons = {};  // against each other baseline that the model has
   Speed training = {};
   Speed inference = {};
 
@@ -88,19 +90,21 @@ struct Model {
   std::string shown_data = {};
   std::string title = {};      // the first, with "on" the second if the study has several
   std::string file_name = {};  // for its tables and figures, unlike any other's
-  // The first number in its name. Models that differ in that alone, on one data set, are a series.
-  double depth = 0;
+  ModelTitle proper_title = {};
+  // Models that differ in depth alone, on one data set, are a series.
   int series = 0;
   std::vector<Entry> entries = {};  // in the activations' order
   const ModelTiming* timing = nullptr;
 
+  const Metric& metric() const { return recipe->metric; }
+  double depth() const { return static_cast<double>(proper_title.depth); }
   const Entry* find(int activation) const;
   // These two look at the chosen rates.
   bool any_done() const;
   bool any_diverged() const;
   // The entries with a run that is done or diverged.
   std::vector<const Entry*> with_results() const;
-  // By test accuracy, taken seed for seed where the seeds differ.
+  // By the test score, taken seed for seed where the seeds differ.
   Standing standing(const Entry& entry) const;
   // The entries with results, from the best standing.
   std::vector<const Entry*> ranked() const;
@@ -124,18 +128,28 @@ struct Analysis {
   // style in the plots too.
   std::vector<Activation> activations = {};
   int baselines = 0;
-  std::vector<Model> models = {};      // by data set and then by series, from the shallowest
-  std::vector<Combined> overall = {};  // the mean difference over all models that have both
-  std::vector<Combined> trends = {};   // within a series, its change as the depth doubles
-  int unscored = 0;        // stored runs that lack the precise score which the others have
-  int repeats = 0;         // runs whose seed changed nothing
-  int accuracy_tests = 0;  // how many Holm's correction covers
+  std::vector<Model> models = {};  // by data set and then by series, from the shallowest
+  std::vector<Combined> overall =
+      {};                             // the mean difference over all models, if they share a metric
+  std::vector<Combined> trends = {};  // within a series, its change as the depth doubles
+  int unscored = 0;     // stored runs that lack the precise score which the others have
+  int repeats = 0;      // runs whose seed changed nothing
+  int score_tests = 0;  // how many Holm's correction covers
+
+  // That of all its models, or if they differ, one that is called "score".
+  Metric metric = {};
 
   const std::string& name(int activation) const { return activations[activation].name; }
 };
 
 Analysis analyse(const StudyRecord& study, Names names = Names::typed);
 Analysis analyse(StudyRecord&&, Names = Names::typed) = delete;
+
+// The two last steps of that. The tests of scores are all one test: for each seed, a weighted sum
+// over models of an activation's score minus the baseline's, and then a t-test of those sums. One
+// model alone has the weight 1, and a mean and a slope have others.
+void compare_scores(Analysis& analysis);
+void compare_speeds(Analysis& analysis);
 
 // SiLU and its variants by rising β, and then the learned one. Empty if the model has no variant.
 std::vector<const Entry*> silu_family(const Analysis& analysis, const Model& model);

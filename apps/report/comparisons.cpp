@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include <wick/apps/report/comparisons.hpp>
+#include <wick/apps/report/analysis.hpp>
 
 namespace wick::apps::report {
 namespace {
@@ -79,19 +79,19 @@ double factor_for_looks(const std::vector<Term>& terms, const StudyRecord& study
 
 Comparison compare_terms(const std::vector<Term>& terms, const StudyRecord& study,
                          const InterimAnalysis& now) {
-  Comparison comparison{terms[0].baseline->activation};
+  Comparison comparison{terms[0].baseline->activation, &terms[0].model->metric()};
   std::vector<PairedScores> scores;
   bool same_rates = true;
   for (const auto& [model, entry, baseline, weight] : terms) {
-    scores.push_back({entry->runs().accuracies(), baseline->runs().accuracies(),
-                      model->recipe->metric.resolution(model->recipe->test_examples), weight});
+    scores.push_back({entry->runs().scores(), baseline->runs().scores(),
+                      model->metric().resolution(model->recipe->test_examples), weight});
     same_rates = same_rates && rates_tried(*entry) == rates_tried(*baseline);
     comparison.own_diverged |= !entry->runs().diverged.empty();
     comparison.baseline_diverged |= !baseline->runs().diverged.empty();
   }
   comparison.difference = paired_difference(scores);
   comparison.later_look = factor_for_looks(terms, study, now);
-  if (comparison.difference.count > 1) comparison.verdict = Verdict::cannot_tell;
+  if (comparison.difference.count > 1) comparison.verdict = Verdict::inconclusive;
   // A better rate, or a wider choice of them, would pass for a better function.
   if (comparison.difference.count > 0 && !same_rates) comparison.verdict = Verdict::other_rates;
   // The survivors are no fair sample of the seeds.
@@ -102,7 +102,7 @@ Comparison compare_terms(const std::vector<Term>& terms, const StudyRecord& stud
 
 // The least-squares slope against u = log₂ depth is Σ (u − ū)·y / Σ (u − ū)².
 void weigh_for_slope(std::vector<Term>& terms) {
-  const auto u = [](const Term& term) { return std::log2(std::max(term.model->depth, 1.0)); };
+  const auto u = [](const Term& term) { return std::log2(std::max(term.model->depth(), 1.0)); };
   double mean = 0;
   double squares = 0;
   for (const Term& term : terms) mean += u(term) / static_cast<double>(terms.size());
@@ -119,7 +119,7 @@ Speed compare_speed(const std::vector<double>& own, const std::vector<double>& b
     if (own[i] > 0 && baseline[i] > 0) logs.push_back(std::log(own[i] / baseline[i]));
   }
   speed.log_ratio.difference = estimate(logs);
-  if (logs.size() > 1) speed.log_ratio.verdict = Verdict::cannot_tell;
+  if (logs.size() > 1) speed.log_ratio.verdict = Verdict::inconclusive;
   return speed;
 }
 
@@ -143,8 +143,8 @@ void pair_rounds(Model& model, const Analysis& analysis) {
 // One test, which has two comparisons when it sets two baselines against each other.
 using Test = std::vector<Comparison*>;
 
-// Decides a family of tests together. `good` is the sign of a difference that is an improvement.
-void judge(const std::vector<Test>& tests, double good) {
+// Decides a family of tests together.
+void judge(const std::vector<Test>& tests) {
   std::vector<double> p_values;
   p_values.reserve(tests.size());
   for (const Test& test : tests) {
@@ -158,6 +158,7 @@ void judge(const std::vector<Test>& tests, double good) {
       comparison->strictest_level =
           significance / static_cast<double>(tests.size()) / comparison->later_look;
       if (p_values[i] < significance) {
+        const double good = comparison->metric != nullptr ? comparison->metric->sign() : -1;
         comparison->verdict =
             comparison->difference.mean * good > 0 ? Verdict::better : Verdict::worse;
       }
@@ -165,18 +166,18 @@ void judge(const std::vector<Test>& tests, double good) {
   }
 }
 
-// All of a study's tests of accuracy are one family, so that the 5% holds for it as a whole.
-std::vector<Test> accuracy_tests(Analysis& analysis) {
+// All of a study's tests of scores are one family, so that the 5% holds for it as a whole.
+std::vector<Test> score_tests(Analysis& analysis) {
   // By what is tested, in which model or series, and between which two.
   enum class Scope { model, overall, trend };
   std::map<std::tuple<Scope, size_t, std::pair<int, int>>, Test> tests;
   const auto add = [&](Scope scope, size_t place, int activation, Comparison& comparison) {
-    if (comparison.verdict != Verdict::cannot_tell) return;
+    if (comparison.verdict != Verdict::inconclusive) return;
     tests[{scope, place, std::minmax(activation, comparison.baseline)}].push_back(&comparison);
   };
   for (Model& model : analysis.models) {
     for (Entry& entry : model.entries) {
-      for (Comparison& comparison : entry.accuracy)
+      for (Comparison& comparison : entry.comparisons)
         add(Scope::model, model.place, entry.activation, comparison);
     }
   }
@@ -191,7 +192,7 @@ std::vector<Test> accuracy_tests(Analysis& analysis) {
 
 }  // namespace
 
-void compare_accuracies(Analysis& analysis) {
+void compare_scores(Analysis& analysis) {
   const StudyRecord& study = analysis.study;
   const InterimAnalysis now = study.looks.empty() ? InterimAnalysis() : study.look();
   std::map<std::pair<int, int>, std::vector<Term>> by_baseline_and_activation;
@@ -200,7 +201,7 @@ void compare_accuracies(Analysis& analysis) {
       for (int baseline = 0; baseline < analysis.baselines; ++baseline) {
         const Term term{&model, &entry, model.find(baseline)};
         if (term.baseline == nullptr || term.baseline == &entry) continue;
-        entry.accuracy.push_back(compare_terms({term}, study, now));
+        entry.comparisons.push_back(compare_terms({term}, study, now));
         by_baseline_and_activation[{baseline, entry.activation}].push_back(term);
       }
     }
@@ -218,16 +219,16 @@ void compare_accuracies(Analysis& analysis) {
       term.weight = 1 / static_cast<double>(terms.size());
       by_series[term.model->series].push_back(term);
     }
-    analysis.overall.push_back(combine(terms));
+    if (terms[0].model->metric() == analysis.metric) analysis.overall.push_back(combine(terms));
     for (auto& [series, depths] : by_series) {
       if (depths.size() < 2) continue;
       weigh_for_slope(depths);
       analysis.trends.push_back(combine(depths));
     }
   }
-  const std::vector<Test> tests = accuracy_tests(analysis);
-  judge(tests, +1);
-  analysis.accuracy_tests = static_cast<int>(tests.size());
+  const std::vector<Test> tests = score_tests(analysis);
+  judge(tests);
+  analysis.score_tests = static_cast<int>(tests.size());
 }
 
 void compare_speeds(Analysis& analysis) {
@@ -236,11 +237,11 @@ void compare_speeds(Analysis& analysis) {
     pair_rounds(model, analysis);
     for (Entry& entry : model.entries) {
       for (Comparison* speed : {&entry.training.log_ratio, &entry.inference.log_ratio}) {
-        if (speed->verdict == Verdict::cannot_tell) tests.push_back({speed});
+        if (speed->verdict == Verdict::inconclusive) tests.push_back({speed});
       }
     }
   }
-  judge(tests, -1);
+  judge(tests);
 }
 
 }  // namespace wick::apps::report

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <wick/apps/document/escape.hpp>
+#include <wick/apps/experiment/settings/presets.hpp>
 #include <wick/apps/report/sections.hpp>
 
 namespace wick::apps::report {
@@ -13,11 +14,11 @@ namespace {
 
 using Group = std::vector<const Entry*>;
 
-// The rows of Figure 1, of few enough curves to tell apart. Those of the published study come
-// first, as far as the model has them, and the other activations go in threes beside the baseline.
+// Rows of few enough curves to tell apart. The presets' groups come first, as far as the model has
+// them, and the other activations go in threes beside the baseline.
 std::vector<Group> curve_groups(const Analysis& analysis, const Model& model) {
   Group left = model.with_results();
-  // When there are many, SiLU's variants are left to Figure 3.
+  // When there are many, SiLU's variants are left to their own figure.
   if (left.size() > 4) {
     std::erase_if(left, [&](const Entry* entry) {
       return entry->activation >= analysis.baselines &&
@@ -27,23 +28,20 @@ std::vector<Group> curve_groups(const Analysis& analysis, const Model& model) {
   if (left.size() <= 4) return {left};
 
   const Entry* baseline = left.front();
-  const auto take = [&](const std::set<std::string>& texts) {
-    const auto wanted = [&](const Entry* entry) {
-      return texts.contains(analysis.activations[entry->activation].text);
-    };
-    Group taken;
-    std::ranges::copy_if(left, std::back_inserter(taken), wanted);
-    std::erase_if(left, wanted);
-    return taken;
-  };
+  const Group all = left;
   std::vector<Group> groups;
-  if (const Group silu = take({"silu"}); !silu.empty()) {
-    for (Group rivals :
-         {take({"relu"}), take({"cosx", "maxsig"}), take({"prelu", "lrelu", "softplus"})}) {
-      rivals.insert(rivals.begin(), silu.front());
-      if (rivals.size() > 1) groups.push_back(rivals);
+  for (const Preset& preset : presets()) {
+    for (const Preset::Activations& texts : preset.groups) {
+      Group group;
+      for (const std::string& text : texts) {
+        std::ranges::copy_if(all, std::back_inserter(group), [&](const Entry* entry) {
+          return analysis.activations[entry->activation].text == text;
+        });
+      }
+      if (group.size() < 2 || analysis.activations[group[0]->activation].text != texts[0]) continue;
+      for (const Entry* entry : group) std::erase(left, entry);
+      groups.push_back(group);
     }
-    if (groups.empty()) left.push_back(silu.front());
   }
   std::erase(left, baseline);
   for (size_t i = 0; i < left.size(); ++i) {
@@ -53,28 +51,40 @@ std::vector<Group> curve_groups(const Analysis& analysis, const Model& model) {
   return groups;
 }
 
-// For each group a legend, and below it test accuracy, train loss and test loss by epoch. The plots
-// of one column share their axes.
+// Twice what the first epoch's training typically gave, and a little more.
+double usual_losses(const Model& model) {
+  std::vector<double> first;
+  for (const Entry& entry : model.entries) {
+    for (const RunRecord* run : entry.runs().done)
+      first.push_back(std::abs(run->metrics[0].train_loss));
+  }
+  std::ranges::sort(first);
+  return first.empty() ? HUGE_VAL : 2 + 2 * first[(first.size() - 1) / 2];
+}
+
+// For each group a legend, and below it the test score, train loss and test loss by epoch. The
+// plots of one column share their axes.
 Picture draw_curves(const Analysis& analysis, const Model& model, const std::vector<Group>& groups,
                     bool with_bands = true) {
   Picture picture(2 * groups.size());
-  for (const auto& [title, metric, scale] :
-       {std::tuple("Test accuracy (%)", &EpochRecord::test_score, 100),
-        std::tuple("Train loss", &EpochRecord::train_loss, 1),
-        std::tuple("Test loss", &EpochRecord::test_loss, 1)}) {
+  const Metric& metric = model.metric();
+  std::vector<std::tuple<std::string, Measure, double>> plots = {
+      {score_title(metric, "Test "), &EpochRecord::test_score, metric.scale()},
+      {"Train loss", &EpochRecord::train_loss, 1}};
+  if (!metric.is_loss()) plots.emplace_back("Test loss", &EpochRecord::test_loss, 1);
+  for (const auto& [title, measure, scale] : plots) {
     std::vector<LinePlot> column;
     for (const Group& group : groups) {
       column.push_back({.title = title, .x_label = "epoch", .whole_x = true, .tall = !with_bands});
       // A loss that has exploded would flatten every other curve of the column.
-      if (scale == 1)
-        column.back().reach = 2 + 2 * std::log(static_cast<double>(model.recipe->outputs));
+      if (scale == 1) column.back().reach = usual_losses(model);
       for (const Entry* entry : group) {
         const Runs& runs = entry->runs();
         Series series{marked_name(analysis, *entry), entry->activation};
         const size_t epochs = runs.done.empty() ? 0 : runs.done.front()->metrics.size();
         for (size_t epoch = 1; epoch <= epochs; ++epoch) {
           series.points.push_back(
-              point(static_cast<double>(epoch), runs.at_epoch(metric, epoch), scale));
+              point(static_cast<double>(epoch), runs.at_epoch(measure, epoch), scale));
           if (!with_bands) series.points.back().margin = unknown;
         }
         column.back().series.push_back(series);
@@ -119,12 +129,13 @@ void add_difference_figure(Document& document, const Analysis& analysis) {
   for (const Model& model : analysis.models) {
     for (int baseline = 0; baseline < analysis.baselines; ++baseline) {
       BarPlot plot{.title = model.title,
-                   .x_label = "points above " + shorten(analysis.name(baseline), 20),
+                   .x_label = difference_unit(model.metric(), true) + " above " +
+                              shorten(analysis.name(baseline), 20),
                    .filled = false};
       for (const Entry* entry : model.ranked()) {
         const Comparison* comparison = entry->against(baseline);
         if (comparison == nullptr || comparison->difference.count == 0) continue;
-        const Point difference = point(0, comparison->difference, 100);
+        const Point difference = point(0, comparison->difference, model.metric().scale());
         const char* mark = comparison->verdict == Verdict::diverged ? "† " : "";
         plot.bars.push_back({mark + analysis.name(entry->activation), entry->activation,
                              difference.y, difference.margin});
@@ -133,12 +144,13 @@ void add_difference_figure(Document& document, const Analysis& analysis) {
     }
   }
   if (plots.empty()) return;
-  document.add(
-      Figure{"differences", "Differences from the baseline",
-             "Test accuracy, paired by seed, with 95% intervals where there are several seeds. The "
-             "intervals are not corrected for multiple comparisons, so one can exclude zero and "
-             "still be inconclusive.",
-             draw(plots)});
+  document.add(Figure{
+      "differences", "Differences from the baseline",
+      "Test " + analysis.metric.name +
+          ", paired by seed, with 95% intervals where there are several seeds. The "
+          "intervals are not corrected for multiple comparisons, so one can exclude zero and "
+          "still be inconclusive.",
+      draw(plots)});
 }
 
 void add_learning_curves(Document& document, const Analysis& analysis) {
@@ -146,9 +158,8 @@ void add_learning_curves(Document& document, const Analysis& analysis) {
     if (!model.any_done()) continue;
     const std::vector<Group> groups = curve_groups(analysis, model);
     document.add(
-        Figure{"figure1-" + model.file_name,
-               fmt::format("{}. Training {}", label("Figure 1", analysis, model), model.title),
-               std::string(bands_caption) + " Losses far above chance level are cut off too.",
+        Figure{"figure1-" + model.file_name, "Training " + model.title,
+               std::string(bands_caption) + " Losses far above the first epoch’s are cut off too.",
                draw_curves(analysis, model, groups)});
     if (groups[0].size() == model.with_results().size()) continue;
     document.add(Figure{"overlay-" + model.file_name, "All activations together in " + model.title,
@@ -161,11 +172,9 @@ void add_beta_curves(Document& document, const Analysis& analysis) {
   for (const Model& model : analysis.models) {
     const Group family = silu_family(analysis, model);
     if (family.empty()) continue;
-    document.add(
-        Figure{"figure3-" + model.file_name,
-               fmt::format("{}. x·σ(βx) in {}", label("Figure 3", analysis, model), model.title),
-               std::string("Plain SiLU has β = 1. ") + bands_caption,
-               draw_curves(analysis, model, {family})});
+    document.add(Figure{"figure3-" + model.file_name, "x·σ(βx) in " + model.title,
+                        std::string("Plain SiLU has β = 1. ") + bands_caption,
+                        draw_curves(analysis, model, {family})});
   }
 }
 
@@ -212,40 +221,38 @@ void add_time_figures(Document& document, const Analysis& analysis) {
   int count = 0;
   for (const auto& [source, plots] : by_source) {
     const std::string part = ++count == 1 ? "" : fmt::format("-{}", count);
-    document.add(Figure{"figure2" + part, fmt::format("Figure 2{}. Total training time", part),
-                        source, draw(plots)});
+    document.add(Figure{"figure2" + part, "Total training time", source, draw(plots)});
   }
 }
 
 void add_depth_figure(Document& document, const Analysis& analysis) {
   std::map<int, std::map<double, const Model*>> families;
   for (const Model& model : analysis.models) {
-    if (model.any_done()) families[model.series][model.depth] = &model;
+    if (model.any_done()) families[model.series][model.depth()] = &model;
   }
 
-  Figure figure{"depth", "Accuracy against depth",
+  Figure figure{"depth", score_title({analysis.metric.name}) + " against depth",
                 "Means over seeds, with 95% intervals where there are several. Points at one depth "
                 "are set slightly apart."};
   for (const auto& [family, models] : families) {
     const std::vector<int> shown = at_several_depths(models);
     if (shown.empty()) continue;
     const Model& first = *models.begin()->second;
-    std::string series = first.title;
-    const std::string digits = fmt::to_string(first.depth);
-    if (const size_t at = series.find(digits); at != std::string::npos)
-      series.replace(at, digits.size(), "N");
-    LinePlot accuracy{.title = "Test accuracy (%)",
-                      .x_label = "depth of " + series,
-                      .marks = LinePlot::Marks::whiskers,
-                      .whole_x = true,
-                      .tall = true};
-    for (const auto& [depth, model] : models) accuracy.x_ticks.push_back(depth);
-    LinePlot lead = accuracy;
-    lead.title = "Points above " + analysis.name(0);
+    const Metric& metric = first.metric();
+    const std::string series = first.proper_title.before + "N" + first.proper_title.after +
+                               first.title.substr(first.shown_name.size());
+    LinePlot scores{.title = score_title(metric, "Test "),
+                    .x_label = "depth of " + series,
+                    .marks = LinePlot::Marks::whiskers,
+                    .whole_x = true,
+                    .tall = true};
+    for (const auto& [depth, model] : models) scores.x_ticks.push_back(depth);
+    LinePlot lead = scores;
+    lead.title = score_title({difference_unit(metric, true)}) + " above " + analysis.name(0);
 
     const auto count = static_cast<double>(shown.size());
     const double spacing =
-        (accuracy.x_ticks.back() - accuracy.x_ticks.front()) * std::min(0.015, 0.12 / count);
+        (scores.x_ticks.back() - scores.x_ticks.front()) * std::min(0.015, 0.12 / count);
     double offset = -spacing * (count + 1) / 2;
     for (const int i : shown) {
       offset += spacing;
@@ -257,16 +264,17 @@ void add_depth_figure(Document& document, const Analysis& analysis) {
         const double x = depth + offset;
         const Comparison* comparison = entry->against(0);
         if (!entry->runs().diverged.empty()) own.name = "† " + analysis.name(i);
-        own.points.push_back(point(x, entry->runs().at_end(&EpochRecord::test_score), 100));
+        own.points.push_back(
+            point(x, entry->runs().at_end(&EpochRecord::test_score), metric.scale()));
         if (comparison != nullptr)
-          difference.points.push_back(point(x, comparison->difference, 100));
+          difference.points.push_back(point(x, comparison->difference, metric.scale()));
         if (i == 0) difference.points.push_back({x, 0, unknown});
       }
-      accuracy.series.push_back(own);
+      scores.series.push_back(own);
       lead.series.push_back(difference);
     }
-    figure.picture.push_back(legend(accuracy.series));
-    figure.picture.push_back({draw(accuracy), draw(lead)});
+    figure.picture.push_back(legend(scores.series));
+    figure.picture.push_back({draw(scores), draw(lead)});
   }
   if (!figure.picture.empty()) document.add(figure);
 }

@@ -239,7 +239,7 @@ void add_diagnostic_figures(Document& document, const Analysis& analysis) {
     document.add(
         Figure{"diagnostics-" + model.file_name, "Inside " + model.title,
                fmt::format(
-                   "Each activation layer on one batch of training images, as a mean over seeds. "
+                   "Each activation layer on one batch of training examples, as a mean over seeds. "
                    "The plots by layer are after the last epoch, and those by epoch are means over "
                    "the layers. A value is saturated where the function’s slope is within {} of "
                    "zero, and a channel is dead if all its values are. The gradient is that of the "

@@ -9,10 +9,10 @@ namespace {
 
 std::string describe_training(const RunSettings& recipe) {
   std::string text =
-      fmt::format("Training used {} in batches of {}", count_of(recipe.train_examples, "image"),
-                  recipe.examples_per_step());
+      fmt::format("Training used {} in batches of {}",
+                  count_of(recipe.train_examples, recipe.example), recipe.examples_per_step());
   text += recipe.shuffle ? ", shuffled" : ", in order";
-  if (recipe.augment)
+  if (recipe.augment && recipe.example == "image")
     text +=
         recipe.mirror.value_or(false) ? ", cropped and mirrored at random" : ", cropped at random";
   if (recipe.optimizer == "sgd")
@@ -25,7 +25,7 @@ std::string describe_training(const RunSettings& recipe) {
     text += fmt::format("A square of {} pixels was cut out of each image. ", recipe.cutout);
   if (recipe.validation > 0) text += fmt::format("Another {} were held out. ", recipe.validation);
   return text + fmt::format("Results are those after the last epoch, on {}, with {}.",
-                            count_of(recipe.test_examples, "test image"),
+                            count_of(recipe.test_examples, "test " + recipe.example),
                             recipe.precise_norm
                                 ? "the norms’ statistics recomputed for the final weights. The "
                                   "learning curves use their running statistics"
@@ -48,20 +48,20 @@ void add_recipes(Document& document, const Analysis& analysis) {
 
 std::string describe_statistics(const Analysis& analysis) {
   std::string text = analysis.study.shows_deviation
-                         ? "In the tables, the ± after an accuracy or a loss is the standard "
+                         ? "In the tables, the ± after a mean score or loss is the standard "
                            "deviation over seeds. Every other ±"
                          : "Every ±";
   text +=
       " and every band is a 95% interval for the mean, from Student’s t. One seed gives all "
       "activations the same initial weights, order and augmentation, so differences are taken seed "
       "by seed. The intervals cover the luck of the seed, and not that of the test set.";
-  if (analysis.accuracy_tests == 0) return text;
+  if (analysis.score_tests == 0) return text;
   text += " A verdict is a two-sided paired t-test at 5%";
-  if (analysis.accuracy_tests > 1) {
+  if (analysis.score_tests > 1) {
     text += fmt::format(
-        ", with Holm’s correction over the study’s {} comparisons of accuracy; the intervals are "
+        ", with Holm’s correction over the study’s {} comparisons of {}; the intervals are "
         "not corrected",
-        analysis.accuracy_tests);
+        analysis.score_tests, analysis.metric.name);
   }
   text +=
       ". Where a result is inconclusive, the number of seeds that would settle it is a rough "

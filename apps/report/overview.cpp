@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include <fmt/format.h>
@@ -44,32 +45,39 @@ std::map<int, double> mean_ranks(const std::vector<const Model*>& models) {
   return means;
 }
 
-void add_accuracy_column(Table& table, const Analysis& analysis, const Model& model) {
-  table.columns.push_back({model.shown_name, true, model.shown_data});
-  const Model::Standing best = model.standing(*model.ranked().front());
-  for (int i = 0; i < std::ssize(table.rows); ++i) {
-    const Entry* entry = model.find(i);
-    Cell& cell = table.rows[i].emplace_back(Cell{"–"});
-    if (entry == nullptr || entry->runs().finished() == 0) continue;
-    cell = mean_cell(analysis, entry->runs(), &EpochRecord::test_score, 100, 2);
-    cell.strong = !entry->runs().done.empty() && model.standing(*entry) == best;
-    if (entry->runs().done.empty()) cell.text = "diverged";
-  }
+using ActivationColumns = std::vector<Column<int>>;
+
+Cell score_cell(const Analysis& analysis, const Model& model, int activation) {
+  const Entry* entry = model.find(activation);
+  if (entry == nullptr || entry->runs().finished() == 0) return {"–"};
+  if (entry->runs().done.empty()) return {"diverged"};
+  return mean_cell(analysis, entry->runs(), &EpochRecord::test_score, model.metric());
 }
 
-void add_overall_columns(Table& table, const Analysis& analysis, int baseline) {
-  const std::string group = "Overall, against " + analysis.name(baseline);
-  table.columns.insert(
-      table.columns.end(),
-      {{"Difference", true, group}, {"p", true, group}, {"Verdict", false, group}});
-  const size_t start = table.rows[0].size();
-  for (std::vector<Cell>& row : table.rows) row.resize(start + 3, Cell{"–"});
-  table.rows[baseline].back() = {"baseline"};
-  for (const Combined& overall : analysis.overall) {
-    if (overall.comparison.baseline != baseline) continue;
-    table.rows[overall.activation].resize(start);
-    add_comparison_cells(table.rows[overall.activation], overall.comparison);
+// The best is bold.
+Column<int> score_column(const Analysis& analysis, const Model& model) {
+  const Model::Standing best = model.standing(*model.ranked().front());
+  return {{model.shown_name, true, model.shown_data}, [&, best](int activation) {
+            const Entry* entry = model.find(activation);
+            Cell cell = score_cell(analysis, model, activation);
+            cell.strong =
+                entry != nullptr && !entry->runs().done.empty() && model.standing(*entry) == best;
+            return cell;
+          }};
+}
+
+ActivationColumns overall_columns(const Analysis& analysis, int baseline) {
+  std::map<int, std::vector<Cell>> cells = {{baseline, {{"–"}, {"–"}, {"baseline"}}}};
+  for (const auto& [activation, comparison, models] : analysis.overall) {
+    if (comparison.baseline == baseline) cells[activation] = comparison_cells(comparison);
   }
+  const auto part = [&](size_t i) {
+    return [cells, i](int row) { return cells.contains(row) ? cells.at(row)[i] : Cell{"–"}; };
+  };
+  const std::string group = "Overall, against " + analysis.name(baseline);
+  return {{{"Difference", true, group}, part(0)},
+          {{"p", true, group}, part(1)},
+          {{"Verdict", false, group}, part(2)}};
 }
 
 std::vector<Table> overview_table(const Analysis& analysis) {
@@ -83,53 +91,58 @@ std::vector<Table> overview_table(const Analysis& analysis) {
 
   const bool same_seeds = seeds.size() == 1;
   Table table{
-      "Test accuracy (%) in every model",
+      score_title(analysis.metric, "Test ") + " in every model",
       fmt::format("Means over {}{}{}. The best in each column is bold{}.",
                   same_seeds ? "" : fmt::format("{} to ", *seeds.begin()),
                   count_of(*seeds.rbegin(), "seed"),
                   *seeds.rbegin() > 1 ? ", with " + spread_name(analysis) : "",
                   same_seeds ? "" : ", judged on the seeds that it shares with the baseline"),
-      {{"Activation"}},
+      {},
       {},
       "overview"};
   if (std::ranges::any_of(models, &Model::any_diverged)) table.caption += survivors_note;
-  for (int i = 0; i < std::ssize(analysis.activations); ++i)
-    table.rows.push_back({name_cell(analysis, i)});
-  Table apart{"Verdicts across all models", "", table.columns, table.rows, "overall"};
-  for (const Model* model : models) add_accuracy_column(table, analysis, *model);
+  std::vector<int> rows(analysis.activations.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  ActivationColumns columns = {{{"Activation"}, [&](int i) { return name_cell(analysis, i); }}};
+  const Table apart = fill(
+      {.title = "Verdicts across all models", .caption = "", .name = "overall"}, columns, rows);
+  for (const Model* model : models) columns.push_back(score_column(analysis, *model));
 
   const std::map<int, double> ranks = mean_ranks(models);
   double best_rank = HUGE_VAL;
   for (const auto& [i, rank] : ranks) best_rank = std::min(best_rank, rank);
-  table.columns.push_back({"Mean rank", true});
-  for (int i = 0; i < std::ssize(table.rows); ++i) {
-    table.rows[i].push_back(
-        ranks.contains(i) ? Cell{number(ranks.at(i), 2), ranks.at(i) == best_rank} : Cell{"–"});
-  }
-  if (ranks.size() < table.rows.size())
+  columns.push_back({{"Mean rank", true}, [&](int i) {
+                       return ranks.contains(i)
+                                  ? Cell{number(ranks.at(i), 2), ranks.at(i) == best_rank}
+                                  : Cell{"–"};
+                     }});
+  if (ranks.size() < rows.size())
     table.caption += " Only activations that have results in every model are ranked.";
+  std::vector<Table> tables = {fill(table, columns, rows)};
+  if (models[0]->metric() != analysis.metric) return tables;  // no mean spans two metrics
 
   // Beside many models, the verdicts would make the table too wide for a page.
-  const bool is_wide = std::ssize(models) + 3 * analysis.baselines > 7;
-  Table& verdicts = is_wide ? apart : table;
-  verdicts.caption += is_wide ? "" : " ";
-  verdicts.caption +=
-      "The overall difference is the mean over the models that have both activations, on the seeds "
-      "that all of those have. It is in percentage points, with its 95% interval, and p is "
-      "corrected for all of "
-      "the study’s comparisons.";
+  if (std::ssize(models) + 3 * analysis.baselines > 7) tables.push_back(apart);
+  Table& verdicts = tables.back();
+  verdicts.caption += fmt::format(
+      "{}The overall difference is the mean over the models that have both activations, on the "
+      "seeds that all of those have. It is in {}, with its 95% interval, and p is corrected for "
+      "all "
+      "of the study’s comparisons.",
+      tables.size() == 1 ? " " : "", difference_unit(analysis.metric));
   for (int baseline = 0; baseline < analysis.baselines; ++baseline)
-    add_overall_columns(verdicts, analysis, baseline);
-  return is_wide ? std::vector{table, apart} : std::vector{table};
+    verdicts = fill(verdicts, overall_columns(analysis, baseline), rows);
+  return tables;
 }
 
 Table trend_table(const Analysis& analysis, int baseline) {
   Table table{
       "Trend with depth, against " + analysis.name(baseline),
-      "The slope is the change in the difference from the baseline, in percentage points, each "
-      "time "
-      "the depth doubles. It is fitted for each seed that all depths have, and shown with "
-      "its 95% interval. A negative slope means that a lead shrinks with depth.",
+      fmt::format(
+          "The slope is the change in the difference from the baseline, in {}, each time the "
+          "depth doubles. It is fitted for each seed that all depths have, and shown with its 95% "
+          "interval. The verdict says whether the activation’s lead rises or falls with depth.",
+          difference_unit(analysis.metric)),
       {{"Activation"}, {"Models"}, {"Seeds", true}, {"Slope", true}, {"p", true}, {"Verdict"}}};
   table.name = fmt::format("trend{}", baseline == 0 ? "" : fmt::format("-{}", baseline + 1));
   for (const auto& [activation, comparison, models] : analysis.trends) {
@@ -138,7 +151,7 @@ Table trend_table(const Analysis& analysis, int baseline) {
         name_cell(analysis, activation),
         {fmt::format("{} to {}", models.front()->shown_name, models.back()->title)},
         {std::to_string(comparison.difference.count)}});
-    add_comparison_cells(row, comparison, "rises", "falls");
+    std::ranges::copy(comparison_cells(comparison, "rises", "falls"), std::back_inserter(row));
   }
   return table;
 }
@@ -162,11 +175,11 @@ void add_length_rows(RowsByLength& rows, const Analysis& analysis, int baseline)
            name_cell(analysis, activation),
            {fmt::format("{}", fmt::join(lengths, ", "))},
            {std::to_string(comparison.difference.count)}};
-    add_comparison_cells(row, comparison);
+    std::ranges::copy(comparison_cells(comparison), std::back_inserter(row));
   };
   for (const Model& model : analysis.models) {
     for (const Entry& entry : model.entries) {
-      for (const Comparison& comparison : entry.accuracy)
+      for (const Comparison& comparison : entry.comparisons)
         add({&model}, entry.activation, comparison);
     }
   }
@@ -194,7 +207,8 @@ std::vector<size_t> shorter_looks(const StudyRecord& study) {
 Table length_table(const Analysis& analysis, int baseline) {
   Table table{"Verdicts by length of training, against " + analysis.name(baseline),
               "Each earlier number of epochs shows the results that the study had then. "
-              "The difference is in percentage points, with its 95% interval.",
+              "The difference is in " +
+                  difference_unit(analysis.metric) + ", with its 95% interval.",
               {{"Model"},
                {"Activation"},
                {"Epochs", true},

@@ -1,3 +1,4 @@
+#include <cctype>
 #include <cmath>
 #include <map>
 
@@ -30,19 +31,27 @@ std::string with_margin(const Estimate& value, double scale, int decimals, bool 
   return value.count < 2 ? mean : mean + " ± " + number(value.margin() * scale, decimals);
 }
 
+std::string with_margin(const Estimate& value, const Metric& metric, bool with_plus) {
+  return with_margin(value, metric.scale(), metric.decimals(), with_plus);
+}
+
+std::string score_title(const Metric& metric, const std::string& prefix) {
+  std::string title = prefix + metric.name + (metric.unit.empty() ? "" : " (" + metric.unit + ")");
+  title[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(title[0])));
+  return title;
+}
+
+std::string difference_unit(const Metric& metric, bool is_short) {
+  if (metric.is_share()) return is_short ? "points" : "percentage points";
+  return metric.unit.empty() ? "units of " + metric.name : metric.unit;
+}
+
 std::string count_of(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string diverged_share(const Runs& runs) {
   return fmt::format("{}/{} diverged", runs.diverged.size(), runs.finished());
-}
-
-std::string label(std::string_view kind, const Analysis& analysis, const Model& model) {
-  const auto place = &model - analysis.models.data();
-  if (analysis.models.size() == 1) return std::string(kind);
-  if (analysis.models.size() > 26) return fmt::format("{}-{}", kind, place + 1);
-  return fmt::format("{}{}", kind, static_cast<char>('a' + place));
 }
 
 Document study_report(const Analysis& analysis) {
@@ -67,6 +76,7 @@ Document study_report(const Analysis& analysis) {
   for (const Model& model : analysis.models) {
     for (const Table& table : verdict_tables(analysis, model)) document.add(table);
   }
+  if (const std::string how = how_to_settle(analysis); !how.empty()) document.add(Paragraph{how});
   add_difference_figure(document, analysis);
   section("Results", add_result_tables, add_divergence_table);
   section("Learning rates", add_rate_tables);
@@ -142,7 +152,7 @@ StudyRecord write_results_and_report(const std::filesystem::path& folder, Listen
   return study;
 }
 
-std::string ranking_text(const StudyRecord& study) {
+std::string ranking_text(const StudyRecord& study, const std::string& folder) {
   using namespace report;
   const Analysis analysis = analyse(study);
 
@@ -156,7 +166,9 @@ std::string ranking_text(const StudyRecord& study) {
     for (const Table& table : verdict_tables(analysis, model)) text += '\n' + to_text(table);
   }
   for (const Table& table : overview_tables(analysis)) text += '\n' + to_text(table);
-  const std::vector<Paragraph> notes = cautions(analysis);
+  std::vector<Paragraph> notes = cautions(analysis);
+  if (const std::string how = how_to_settle(analysis, folder); !how.empty())
+    notes.insert(notes.begin(), {how});
   if (!notes.empty()) text += '\n';
   for (const Paragraph& note : notes) text += printable(note.text) + '\n';
   return text;

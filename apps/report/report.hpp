@@ -17,6 +17,6 @@ StudyRecord write_results_and_report(const std::filesystem::path& folder, Listen
 
 // For a terminal: the activations of each model, best first, with their verdicts, and then the
 // tables that span the study.
-std::string ranking_text(const StudyRecord& study);
+std::string ranking_text(const StudyRecord& study, const std::string& folder = "");
 
 }  // namespace wick::apps

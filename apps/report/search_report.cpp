@@ -1,10 +1,11 @@
+#include <cmath>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <wick/apps/document/escape.hpp>
 #include <wick/apps/experiment/listener.hpp>
 #include <wick/apps/experiment/search/results.hpp>
-#include <wick/apps/report/search_figures.hpp>
 #include <wick/apps/report/search_report.hpp>
 #include <wick/apps/report/sections.hpp>
 
@@ -16,17 +17,19 @@ using report::number;
 
 constexpr std::array<const char*, baseline_count> baseline_names = {"ReLU", "SiLU"};
 
-std::string percent(const Outcome& outcome) {
-  return outcome.diverged() ? "diverged" : number(100 * outcome.score, 2);
+std::string shown(const Metric& metric, double score) {
+  return number(metric.scale() * score, metric.decimals());
 }
 
-std::string verdict_against(size_t baseline, const std::vector<Standing>& finalists) {
+std::string verdict_against(size_t baseline, const std::vector<Standing>& finalists,
+                            const Metric& metric) {
   std::vector<std::string> winners;
   bool tested = false;
   for (const Standing& standing : finalists) {
     const Standing::Lead& lead = standing.over[baseline];
     tested = tested || lead.difference.count > 1;
-    if (lead.is_clear() && lead.difference.mean > 0) winners.push_back(standing.candidate->name);
+    if (lead.is_clear() && metric.sign() * lead.difference.mean > 0)
+      winners.push_back(standing.candidate->name);
   }
   const char* name = baseline_names[baseline];
   if (!tested) return fmt::format("Too few runs of the finals finished to compare with {}.", name);
@@ -41,8 +44,9 @@ std::vector<Paragraph> answers(const Plan& plan, const Findings& findings) {
   std::vector<Paragraph> paragraphs;
   if (!findings.finalists.empty()) {
     const std::vector<Standing> finalists = standings(plan, findings);
-    paragraphs.push_back(
-        {verdict_against(0, finalists) + " " + verdict_against(1, finalists), answer});
+    paragraphs.push_back({verdict_against(0, finalists, plan.metric) + " " +
+                              verdict_against(1, finalists, plan.metric),
+                          answer});
   } else if (findings.finished) {
     paragraphs.push_back(
         {"No candidate finished its training, so there are no finalists.", answer});
@@ -65,54 +69,56 @@ std::vector<Paragraph> answers(const Plan& plan, const Findings& findings) {
 }
 
 Table finalist_table(const Plan& plan, const Findings& findings) {
-  Table table{"Finalists",
-              fmt::format("Test accuracy in percent, with its 95% interval, over {} that had no "
-                          "part in the choice. Differences are seed by seed, and bold where "
-                          "significant (paired t-test, Holm’s correction).",
-                          count_of(plan.final_seeds, "seed")),
-              {{"Name"},
-               {"Formula"},
-               {"Seeds", true},
-               {"Test accuracy", true},
-               {"Against ReLU", true},
-               {"Against SiLU", true}}};
-  for (const auto& [candidate, accuracy, diverged, leads] : standings(plan, findings)) {
+  Table table{
+      "Finalists",
+      fmt::format("{}, with its 95% interval, over {} that had no "
+                  "part in the choice. Differences are seed by seed, and bold where "
+                  "significant (paired t-test, Holm’s correction).",
+                  report::score_title(plan.metric, "Test "), count_of(plan.final_seeds, "seed")),
+      {{"Name"},
+       {"Formula"},
+       {"Seeds", true},
+       {"Test " + plan.metric.name, true},
+       {"Against ReLU", true},
+       {"Against SiLU", true}}};
+  for (const auto& [candidate, score, diverged, leads] : standings(plan, findings)) {
     const std::string lost = diverged > 0 ? fmt::format(", and {} diverged", diverged) : "";
     std::vector<Cell> row{{candidate->name},
                           {candidate->formula},
-                          {std::to_string(accuracy.count) + lost},
-                          {report::with_margin(accuracy, 100, 2)}};
+                          {std::to_string(score.count) + lost},
+                          {report::with_margin(score, plan.metric)}};
     for (const Standing::Lead& lead : leads) {
-      row.push_back({report::with_margin(lead.difference, 100, 2, true), lead.is_clear()});
+      row.push_back({report::with_margin(lead.difference, plan.metric, true), lead.is_clear()});
     }
     table.rows.push_back(row);
   }
   return table;
 }
 
-Table leader_table(const Findings& findings, const std::vector<size_t>& leaders) {
+Table leader_table(const Metric& metric, const Findings& findings,
+                   const std::vector<size_t>& leaders) {
   Table table{"Leaders",
-              "Held-out accuracy in percent after each run, on the search’s one seed. The leaders "
-              "were selected on these scores, so the scores are optimistic.",
+              report::score_title(metric, "Held-out ") +
+                  " after each run, on the search’s one seed. The leaders "
+                  "were selected on these scores, so the scores are optimistic.",
               {{"Name"}, {"Formula"}, {"Short", true}, {"Medium", true}, {"Full", true}}};
   for (const size_t place : leaders) {
     const Candidate& candidate = findings.candidates[place];
     std::vector<Cell> row{{.text = candidate.name, .style = table.rows.size()},
                           {candidate.formula}};
-    for (const Outcome& outcome : candidate.rungs) row.push_back({percent(outcome)});
+    for (const Outcome& outcome : candidate.rungs)
+      row.push_back({outcome.diverged() ? "diverged" : shown(metric, outcome.score)});
     row.resize(table.columns.size(), {"–"});
     table.rows.push_back(row);
   }
   return table;
 }
 
-Table component_table(const Findings& findings) {
+Table component_table(const Metric& metric, const Findings& findings) {
   struct Use {
     std::string component;
-    std::vector<double> accuracies = {};
+    std::vector<double> scores = {};
     int diverged = 0;
-
-    double mean() const { return accuracies.empty() ? -1 : estimate(accuracies).mean; }
   };
   std::vector<Use> uses;
   for (const Candidate& candidate : findings.candidates) {
@@ -123,25 +129,97 @@ Table component_table(const Findings& findings) {
       if (candidate.rungs[0].diverged()) {
         ++use->diverged;
       } else {
-        use->accuracies.push_back(candidate.rungs[0].score);
+        use->scores.push_back(candidate.rungs[0].score);
       }
     }
   }
-  std::ranges::sort(uses, std::greater(), &Use::mean);
+  std::ranges::sort(uses, std::greater(), [&](const Use& use) {
+    return use.scores.empty() ? -HUGE_VAL : metric.sign() * estimate(use.scores).mean;
+  });
 
-  Table table{"Components",
-              "Held-out accuracy in percent after the short run, over the candidates that hold a "
-              "component and did not diverge. A strategy that learns pairs its favoured components "
-              "with other "
-              "good ones, so only a random search compares them fairly.",
-              {{"Component"}, {"Candidates", true}, {"Diverged", true}, {"Mean", true}}};
-  for (const auto& [component, accuracies, diverged] : uses) {
+  Table table{
+      "Components",
+      report::score_title(metric, "Held-out ") +
+          " after the short run, over the candidates that hold a "
+          "component and did not diverge. A strategy that learns pairs its favoured components "
+          "with other "
+          "good ones, so only a random search compares them fairly.",
+      {{"Component"}, {"Candidates", true}, {"Diverged", true}, {"Mean", true}}};
+  for (const auto& [component, scores, diverged] : uses) {
     table.rows.push_back({{component},
-                          {std::to_string(accuracies.size() + diverged)},
+                          {std::to_string(scores.size() + diverged)},
                           {std::to_string(diverged)},
-                          {number(100 * estimate(accuracies).mean, 2)}});
+                          {shown(metric, estimate(scores).mean)}});
   }
   return table;
+}
+
+Figure loss_figure(const Plan& plan, const Findings& findings, const std::vector<size_t>& leaders) {
+  constexpr std::array<const char*, rung_count> titles = {"Short run", "Medium run", "Full run"};
+  Picture picture(1);
+  for (size_t rung = 0; rung < rung_count; ++rung) {
+    LinePlot plot{.title = titles[rung], .x_label = "step", .whole_x = true};
+    for (int style = 0; style < std::ssize(leaders); ++style) {
+      const Candidate& candidate = findings.candidates[leaders[style]];
+      if (candidate.rungs.size() <= rung) continue;
+      const std::vector<double>& losses = candidate.rungs[rung].train_losses;
+      Series& series = plot.series.emplace_back(Series{candidate.name, style});
+      for (int64_t part = 1; part <= std::ssize(losses); ++part) {
+        const int64_t step = plan.steps(rung) * part / std::ssize(losses);
+        series.points.push_back({static_cast<double>(step), losses[part - 1], unknown});
+      }
+    }
+    if (!plot.series.empty()) picture[0].push_back(draw(plot));
+    if (rung == 0) picture.push_back(legend(plot.series));
+  }
+  return {"losses", "Training loss", "Each point is the mean since the one before.", picture};
+}
+
+// Each function's shape, and its training loss. A leader's place in `leaders` is its style.
+void add_leader_figures(Document& document, const Plan& plan, const Findings& findings,
+                        const std::vector<size_t>& leaders) {
+  // The shapes are drawn as for a study of the leaders that has no runs.
+  const StudyRecord study;
+  report::Analysis analysis{study};
+  for (const size_t place : leaders) {
+    const Candidate& candidate = findings.candidates[place];
+    analysis.activations.push_back(
+        {candidate.formula, Formula::stored(candidate.formula), candidate.name});
+  }
+  add_function_figures(document, analysis);
+  document.add(loss_figure(plan, findings, leaders));
+}
+
+Figure best_so_far_figure(const Plan& plan, const Findings& findings) {
+  Series best{"best so far", baseline_count};
+  double spent = 0;
+  const Metric& metric = plan.metric;
+  double record = unknown;
+  for (size_t place = baseline_count; place < findings.candidates.size(); ++place) {
+    if (findings.candidates[place].rungs.empty()) continue;
+    const Outcome& outcome = findings.candidates[place].rungs[0];
+    spent += static_cast<double>(steps_taken(outcome, plan.steps(0))) /
+             static_cast<double>(plan.full_steps);
+    best.points.push_back({spent, record});
+    record = metric.sign() *
+             std::fmax(metric.sign() * record, metric.sign() * metric.scale() * outcome.score);
+    best.points.push_back({spent, record});
+  }
+
+  LinePlot plot{
+      report::score_title(metric, "Held-out "), "full runs spent", {}, LinePlot::Marks::lines};
+  for (size_t place = 0; place < baseline_count; ++place) {
+    const Candidate& baseline = findings.candidates[place];
+    const double level = metric.scale() * baseline.rungs.at(0).score;
+    plot.series.push_back(
+        {baseline.name, static_cast<int>(place), {{0, level}, {spent, level}}, true});
+  }
+  plot.series.push_back(best);
+  return {"best",
+          "The best short run so far, against the budget",
+          "Short runs come first, and the rest of the budget goes to the longer ones. The dashed "
+          "lines are the short runs of ReLU and SiLU.",
+          {{draw(plot)}, legend(plot.series)}};
 }
 
 std::string describe_work(const Plan& plan, const Findings& findings) {
@@ -159,10 +237,8 @@ std::string describe_work(const Plan& plan, const Findings& findings) {
 // The flags that would train the same child, where they are not the defaults.
 std::string recipe_flags(const RunSettings& recipe) {
   const RunSettings usual;
-  std::string flags =
-      fmt::format("--model {}{} --epochs {} --lr {}", recipe.model,
-                  recipe.model == "resnet50" || recipe.model == "resnet152" ? "-cifar" : "",
-                  recipe.epochs, recipe.lr);
+  std::string flags = fmt::format("--model {} --epochs {} --lr {}", unambiguous_name(recipe.model),
+                                  recipe.epochs, recipe.lr);
   const std::set<std::string> apart = {"epochs", "validation"};
   for (const Setting& setting : setting_table()) {
     const bool is_usual = setting.of(recipe) == setting.of(usual);
@@ -206,20 +282,20 @@ std::string SearchReport::html() const {
 
   if (const std::vector<size_t> leaders = leaders_of(plan, findings); !leaders.empty()) {
     document.add(Heading{"The leaders"});
-    document.add(leader_table(findings, leaders));
+    document.add(leader_table(plan.metric, findings, leaders));
     add_leader_figures(document, plan, findings, leaders);
   }
 
   document.add(Heading{"The search"});
   document.add(Paragraph{fmt::format(
-      "Strategy: {}, from seed {}, over functions of up to {}. Each candidate trained on {} images "
+      "Strategy: {}, from seed {}, over functions of up to {}. Each candidate trained on {} "
       "with {}, and was scored on {} more that were held out.",
-      plan.strategy, plan.seed, count_of(plan.units, "core unit"), recipe.train_examples,
-      recipe_flags(recipe), recipe.validation)});
+      plan.strategy, plan.seed, count_of(plan.units, "core unit"),
+      count_of(recipe.train_examples, recipe.example), recipe_flags(recipe), recipe.validation)});
   document.add(Paragraph{describe_work(plan, findings)});
   if (count_on_rung(findings, 0) > 0) {
     document.add(best_so_far_figure(plan, findings));
-    document.add(component_table(findings));
+    document.add(component_table(plan.metric, findings));
   }
   return to_html(document);
 }

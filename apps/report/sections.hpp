@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,8 +17,9 @@ namespace wick::apps::report {
 std::string describe_recipe(const Model& model);
 // "a, b and c". The tables have the rest of a long list.
 std::string list_of(std::vector<std::string> items);
-// Such as "about 12 seeds".
-std::string seeds_wanted(const Comparison& comparison);
+// How many seeds would settle the inconclusive comparisons, if there are any, and how to add them.
+// A document, which may be published, names no folder.
+std::string how_to_settle(const Analysis& analysis, const std::string& folder = "");
 std::vector<Paragraph> answers(const Analysis& analysis);
 // Whatever a reader should know before trusting the answer.
 std::vector<Paragraph> cautions(const Analysis& analysis);
@@ -38,15 +40,30 @@ std::vector<Table> overview_tables(const Analysis& analysis);
 // tables.cpp
 
 inline constexpr const char* survivors_note = " † Only the runs that did not diverge.";
+// A column of a table whose rows are `Row`s.
+template <class Row>
+struct Column {
+  Table::Column heading;
+  std::function<Cell(const Row&)> cell;
+};
+template <class Row>
+Table fill(Table table, const std::vector<Column<Row>>& columns, const std::vector<Row>& rows) {
+  table.rows.resize(rows.size());
+  for (const Column<Row>& column : columns) {
+    table.columns.push_back(column.heading);
+    for (size_t i = 0; i < rows.size(); ++i) table.rows[i].push_back(column.cell(rows[i]));
+  }
+  return table;
+}
+
 Cell name_cell(const Analysis& analysis, int activation);
 // With its interval or its deviation, as the study has chosen.
-Cell mean_cell(const Analysis& analysis, const Runs& runs, Measure metric, double scale,
-               int decimals);
+Cell mean_cell(const Analysis& analysis, const Runs& runs, Measure measure, const Metric& metric);
 // "95% intervals" or "standard deviations"
 std::string spread_name(const Analysis& analysis);
 // The difference, p and the verdict.
-void add_comparison_cells(std::vector<Cell>& row, const Comparison& comparison,
-                          const char* better = "better", const char* worse = "worse");
+std::vector<Cell> comparison_cells(const Comparison& comparison, const char* better = "better",
+                                   const char* worse = "worse");
 // One for each baseline, best activation first.
 std::vector<Table> verdict_tables(const Analysis& analysis, const Model& model);
 void add_result_tables(Document& document, const Analysis& analysis);
@@ -76,6 +93,10 @@ void add_learned_function_figure(Document& document, const Analysis& analysis);
 void add_diagnostic_figures(Document& document, const Analysis& analysis);
 void add_parameter_figure(Document& document, const Analysis& analysis);
 
+// typeset.cpp: LaTeX that needs no package, or nothing if that is too long for a table.
+
+std::string typeset(const Formula& formula);
+
 // report.cpp: the whole, and wording that the parts share.
 
 Document study_report(const Analysis& analysis);
@@ -84,11 +105,14 @@ Document study_report(const Analysis& analysis);
 std::string number(double value, int decimals, bool with_plus = false);
 // Such as "81.43 ± 0.52", of the estimate times `scale`.
 std::string with_margin(const Estimate& value, double scale, int decimals, bool with_plus = false);
+std::string with_margin(const Estimate& value, const Metric& metric, bool with_plus = false);
+// "Test accuracy (%)" for the prefix "Test ", and "Accuracy (%)" for none.
+std::string score_title(const Metric& metric, const std::string& prefix = "");
+// What a difference is in: "percentage points", or if `is_short`, "points".
+std::string difference_unit(const Metric& metric, bool is_short = false);
 // "1 seed", "3 seeds"
 std::string count_of(int64_t count, std::string_view noun);
 // "2/5 diverged"
 std::string diverged_share(const Runs& runs);
-// "Table 1", or with several models "Table 1a", "Table 1b" and so on.
-std::string label(std::string_view kind, const Analysis& analysis, const Model& model);
 
 }  // namespace wick::apps::report

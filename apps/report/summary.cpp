@@ -9,6 +9,7 @@
 #include <wick/apps/document/escape.hpp>
 #include <wick/apps/experiment/settings/presets.hpp>
 #include <wick/apps/report/sections.hpp>
+#include <wick/data/catalog.hpp>
 #include <wick/models/training/optimizers.hpp>
 
 namespace wick::apps::report {
@@ -25,7 +26,9 @@ using Judged = std::pair<int, const Comparison*>;
 std::string seeds_wanted_by_all(const std::vector<Judged>& entries) {
   const auto needed = [](const Judged& entry) { return entry.second->seeds_needed(); };
   const auto [least, most] = std::ranges::minmax(entries, {}, needed);
-  if (needed(least) == needed(most)) return seeds_wanted(*most.second);
+  if (needed(least) == needed(most)) {
+    return fmt::format("{} {} seeds", needed(most) < most_seeds ? "about" : "over", needed(most));
+  }
   return fmt::format("about {} to {}{} seeds", needed(least),
                      needed(most) < most_seeds ? "" : "over ", needed(most));
 }
@@ -45,8 +48,9 @@ std::string verdict_sentences(const Analysis& analysis, const std::vector<Judged
     for (const auto& [activation, comparison] : entries) {
       std::string item = short_name(analysis, activation);
       if (std::isfinite(comparison->p_value) && entries.size() <= 4) {
-        item += fmt::format(" ({}{})", with_margin(comparison->difference, 100, 2, true),
-                            items.empty() ? " points" : "");
+        item +=
+            fmt::format(" ({}{})", with_margin(comparison->difference, *comparison->metric, true),
+                        items.empty() ? " " + difference_unit(*comparison->metric, true) : "");
       }
       items.push_back(item);
     }
@@ -58,7 +62,7 @@ std::string verdict_sentences(const Analysis& analysis, const std::vector<Judged
       case Verdict::worse:
         text += fmt::format("Worse than {}: {}. ", name, list);
         break;
-      case Verdict::cannot_tell:
+      case Verdict::inconclusive:
         text += fmt::format("Inconclusive against {}: {}. Settling that would take {}. ", name,
                             list, seeds_wanted_by_all(entries));
         break;
@@ -83,19 +87,21 @@ std::string verdict_sentences(const Analysis& analysis, const std::vector<Judged
   return text;
 }
 
-std::string accuracy_sentence(const Analysis& analysis, const Model& model) {
+std::string score_sentence(const Analysis& analysis, const Model& model) {
   const std::vector<const Entry*> ranked = model.ranked();
   const Runs& runs = ranked.front()->runs();
-  const Estimate accuracy = runs.at_end(&EpochRecord::test_score);
+  const Metric& metric = model.metric();
+  const Estimate score = runs.at_end(&EpochRecord::test_score);
   const bool same_seeds = std::ranges::all_of(
       ranked, [&](const Entry* entry) { return entry->runs().finished() == runs.finished(); });
-  const char* highest =
-      same_seeds ? "Highest test accuracy" : "Highest test accuracy, on shared seeds";
+  const std::string best =
+      fmt::format("{} test {}{}", metric.higher_is_better ? "Highest" : "Lowest", metric.name,
+                  same_seeds ? "" : ", on shared seeds");
   return fmt::format(
-      "{}{}: {}, at {}% with {}{}.", ranked.size() > 1 ? highest : "Test accuracy",
+      "{}{}: {}, at {}{} with {}{}.", ranked.size() > 1 ? best : "Test " + metric.name,
       model.any_diverged() && runs.diverged.empty() ? " of those that never diverged" : "",
-      short_name(analysis, ranked.front()->activation), with_margin(accuracy, 100, 2),
-      count_of(accuracy.count, "seed"),
+      short_name(analysis, ranked.front()->activation), with_margin(score, metric),
+      metric.is_share() ? "%" : "", count_of(score.count, "seed"),
       runs.diverged.empty() ? "" : " that survived (" + diverged_share(runs) + ")");
 }
 
@@ -146,9 +152,30 @@ Provenance provenance(const StudyRecord& study) {
   return {listed(versions), listed(hardware)};
 }
 
-std::string seeds_wanted(const Comparison& comparison) {
-  return fmt::format("{} {} seeds", comparison.seeds_needed() < most_seeds ? "about" : "over",
-                     comparison.seeds_needed());
+std::string how_to_settle(const Analysis& analysis, const std::string& folder) {
+  std::vector<Judged> open;
+  int least = most_seeds;
+  bool reads_files = false;  // a study stores no paths
+  for (const Model& model : analysis.models) {
+    reads_files |=
+        !model.recipe->init.empty() || data::find_published(model.recipe->data) == nullptr;
+    for (const Entry& entry : model.entries) {
+      for (const Comparison& comparison : entry.comparisons) {
+        if (comparison.verdict != Verdict::inconclusive) continue;
+        open.emplace_back(entry.activation, &comparison);
+        least = std::min(least, comparison.seeds_needed());
+      }
+    }
+  }
+  if (open.empty()) return "";
+  std::string text =
+      "Settling what is inconclusive would take " + seeds_wanted_by_all(open) + " in all.";
+  if (least == most_seeds) return text;
+  return text +
+         (folder.empty() || reads_files
+              ? fmt::format(" To go on, give the study’s command again with --seeds {}.", least)
+              : fmt::format(" To go on: wick study --out {} --seeds {}", shell_quote(folder),
+                            least));
 }
 
 std::string describe_recipe(const Model& model) {
@@ -171,7 +198,7 @@ std::string describe_recipe(const Model& model) {
   }
   if (!extras.empty()) rate += " with " + list_of(extras) + ",";
   const std::string part =
-      recipe.limit > 0 ? count_of(recipe.train_examples, "image") + " of " : "";
+      recipe.limit > 0 ? count_of(recipe.train_examples, recipe.example) + " of " : "";
   return fmt::format("{} of {} {} on {}{}", count_of(recipe.epochs, "epoch"),
                      optimizer_kind(recipe.optimizer).title, rate, part, model.shown_data);
 }
@@ -204,10 +231,10 @@ std::vector<Paragraph> answers(const Analysis& analysis) {
     }
     std::vector<Judged> judged;
     for (const Entry* entry : model.ranked()) {
-      for (const Comparison& comparison : entry->accuracy)
+      for (const Comparison& comparison : entry->comparisons)
         judged.emplace_back(entry->activation, &comparison);
     }
-    paragraphs.push_back({verdicts(judged) + accuracy_sentence(analysis, model),
+    paragraphs.push_back({verdicts(judged) + score_sentence(analysis, model),
                           Paragraph::Kind::answer,
                           fmt::format("{}, after {}.", model.shown_name, describe_recipe(model))});
   }

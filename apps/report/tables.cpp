@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include <wick/apps/report/names.hpp>
 #include <wick/apps/report/sections.hpp>
 
 namespace wick::apps::report {
@@ -14,41 +13,52 @@ constexpr bool numeric = true;
 
 Cell p_cell(double p) { return {p < 0.001 ? "<0.001" : number(p, 3)}; }
 
-// Whether anything in the model was trained at another rate than the rest.
-bool rates_differ(const Model& model) {
-  return std::ranges::any_of(model.entries, [&](const Entry& entry) {
-    return entry.rates.size() > 1 || entry.runs().lr != model.entries.front().runs().lr;
-  });
+using EntryColumns = std::vector<Column<const Entry*>>;
+
+Column<const Entry*> name_column(const Analysis& analysis) {
+  return {{"Activation"},
+          [&](const Entry* entry) { return name_cell(analysis, entry->activation); }};
 }
 
-// The columns that say what a row's figures rest on, up to its accuracy.
-Table start_table(const Model& model, const std::string& name, const std::string& title,
-                  const std::string& caption) {
-  Table table{title, caption, {{"Activation"}}, {}, name + "-" + model.file_name};
-  if (rates_differ(model)) table.columns.push_back({"Rate", numeric});
-  table.columns.push_back({"Seeds", numeric});
+Column<const Entry*> mean_column(const Analysis& analysis, const std::string& title,
+                                 Measure measure, const Metric& metric) {
+  return {{title, numeric}, [=, &analysis](const Entry* entry) {
+            return mean_cell(analysis, entry->runs(), measure, metric);
+          }};
+}
+
+Cell diverged_cell(const Runs& runs) {
+  return {fmt::format("{}/{}", runs.diverged.size(), runs.finished())};
+}
+
+// The columns that say what a row's figures rest on, up to its score. The caption gains their
+// notes.
+EntryColumns leading_columns(const Analysis& analysis, const Model& model, std::string& caption) {
+  EntryColumns columns = {name_column(analysis)};
+  const auto has_own_rate = [&](const Entry& entry) {
+    return entry.rates.size() > 1 || entry.runs().lr != model.entries.front().runs().lr;
+  };
+  if (std::ranges::any_of(model.entries, has_own_rate)) {
+    columns.push_back({{"Rate", numeric}, [](const Entry* entry) {
+                         return Cell{fmt::to_string(entry->runs().lr) +
+                                     (entry->rate_at_edge() ? "‡" : "")};
+                       }});
+  }
+  columns.push_back({{"Seeds", numeric}, [](const Entry* entry) {
+                       return Cell{fmt::to_string(entry->runs().finished())};
+                     }});
   if (model.any_diverged()) {
-    table.columns.push_back({"Diverged", numeric});
-    table.caption += survivors_note;
+    columns.push_back(
+        {{"Diverged", numeric}, [](const Entry* entry) { return diverged_cell(entry->runs()); }});
+    caption += survivors_note;
   }
   if (std::ranges::any_of(model.entries, &Entry::rate_at_edge)) {
-    table.caption += " ‡ The lowest or the highest rate tried.";
+    caption += " ‡ The lowest or the highest rate tried.";
   }
-  table.columns.push_back({"Accuracy (%)", numeric});
-  return table;
-}
-
-std::vector<Cell> start_row(const Analysis& analysis, const Table& table, const Entry& entry) {
-  const auto has = [&](const char* title) {
-    return std::ranges::count(table.columns, title, &Table::Column::title) > 0;
-  };
-  const Runs& runs = entry.runs();
-  std::vector<Cell> row{name_cell(analysis, entry.activation)};
-  if (has("Rate")) row.push_back({fmt::format("{}{}", runs.lr, entry.rate_at_edge() ? "‡" : "")});
-  row.push_back({fmt::to_string(runs.finished())});
-  if (has("Diverged")) row.push_back({fmt::format("{}/{}", runs.diverged.size(), runs.finished())});
-  row.push_back(mean_cell(analysis, runs, &EpochRecord::test_score, 100, 2));
-  return row;
+  const Metric& metric = model.metric();
+  columns.push_back(mean_column(analysis, score_title(metric, metric.is_loss() ? "Test " : ""),
+                                &EpochRecord::test_score, metric));
+  return columns;
 }
 
 Cell verdict_cell(const Comparison& comparison, const char* better, const char* worse) {
@@ -57,8 +67,8 @@ Cell verdict_cell(const Comparison& comparison, const char* better, const char* 
       return {better, true};
     case Verdict::worse:
       return {worse, true};
-    case Verdict::cannot_tell:
-      return {"can't tell: " + seeds_wanted(comparison)};
+    case Verdict::inconclusive:
+      return {"inconclusive"};
     case Verdict::diverged:
       return {comparison.own_diverged ? "none: diverged" : "none: baseline diverged"};
     case Verdict::other_rates:
@@ -70,63 +80,82 @@ Cell verdict_cell(const Comparison& comparison, const char* better, const char* 
 }
 
 Table verdict_table(const Analysis& analysis, const Model& model, int baseline) {
-  Table table = start_table(
-      model, baseline == 0 ? "verdicts" : fmt::format("verdicts{}", baseline + 1),
-      fmt::format("{}, against {}", model.title, analysis.name(baseline)),
-      fmt::format(
-          "Test accuracy after {}, highest first, with {}. The difference is in percentage points, "
-          "over the seeds that both have, with its 95% interval, and p has Holm’s correction.",
-          describe_recipe(model), spread_name(analysis)));
-  table.columns.insert(table.columns.end(), {{"Difference", numeric}, {"p", numeric}, {"Verdict"}});
-  bool undecided = false;
-  for (const Entry* entry : model.ranked()) {
-    std::vector<Cell>& row = table.rows.emplace_back(start_row(analysis, table, *entry));
-    const Comparison* comparison = entry->against(baseline);
-    undecided = undecided || (comparison != nullptr && comparison->verdict == Verdict::cannot_tell);
-    if (comparison == nullptr) {
-      row.insert(
-          row.end(),
-          {{"–"}, {"–"}, {entry->activation == baseline ? "baseline" : "none: no baseline"}});
-    } else {
-      add_comparison_cells(row, *comparison);
-    }
-  }
-  if (undecided)
-    table.caption +=
-        " Where the result is inconclusive, the table estimates how many seeds would settle it.";
-  return table;
+  Table table{
+      .title = fmt::format("{}, against {}", model.title, analysis.name(baseline)),
+      .caption =
+          fmt::format("Test {} after {}, best first, with {}. The difference is in {}, over the "
+                      "seeds that both have, with its 95% interval, and p has Holm’s correction.",
+                      model.metric().name, describe_recipe(model), spread_name(analysis),
+                      difference_unit(model.metric())),
+      .name = fmt::format("verdicts{}-{}", baseline == 0 ? "" : fmt::to_string(baseline + 1),
+                          model.file_name)};
+  EntryColumns columns = leading_columns(analysis, model, table.caption);
+  const auto cells = [baseline](const Entry* entry) -> std::vector<Cell> {
+    if (const Comparison* comparison = entry->against(baseline))
+      return comparison_cells(*comparison);
+    return {{"–"}, {"–"}, {entry->activation == baseline ? "baseline" : "none: no baseline"}};
+  };
+  columns.push_back({{"Difference", numeric}, [&](const Entry* entry) { return cells(entry)[0]; }});
+  columns.push_back({{"p", numeric}, [&](const Entry* entry) { return cells(entry)[1]; }});
+  columns.push_back({{"Verdict"}, [&](const Entry* entry) { return cells(entry)[2]; }});
+  return fill(table, columns, model.ranked());
 }
 
 Table result_table(const Analysis& analysis, const Model& model, const std::string& name,
                    const std::string& title, const std::vector<const Entry*>& entries) {
-  Table table = start_table(
-      model, name, title,
-      fmt::format("Test accuracy and losses after {}. They are means over seeds, with {} where "
-                  "there are several.",
-                  describe_recipe(model), spread_name(analysis)));
-  table.columns.insert(table.columns.end(), {{"Train loss", numeric}, {"Test loss", numeric}});
-  for (const Entry* entry : entries) {
-    std::vector<Cell>& row = table.rows.emplace_back(start_row(analysis, table, *entry));
-    row.push_back(mean_cell(analysis, entry->runs(), &EpochRecord::train_loss, 1, 4));
-    row.push_back(mean_cell(analysis, entry->runs(), &EpochRecord::test_loss, 1, 4));
-  }
-  return table;
+  const Metric& metric = model.metric();
+  Table table{.title = title + model.title,
+              .caption = fmt::format(
+                  "{} after {}. They are means over seeds, with {} where there are several.",
+                  metric.is_loss() ? "Losses" : "Test " + metric.name + " and losses",
+                  describe_recipe(model), spread_name(analysis)),
+              .name = name + "-" + model.file_name};
+  EntryColumns columns = leading_columns(analysis, model, table.caption);
+  columns.push_back(mean_column(analysis, "Train loss", &EpochRecord::train_loss, {}));
+  if (!metric.is_loss())
+    columns.push_back(mean_column(analysis, "Test loss", &EpochRecord::test_loss, {}));
+  return fill(table, columns, entries);
 }
 
-void add_speed_cells(std::vector<Cell>& row, const Speed& speed, bool is_baseline) {
-  const Comparison& comparison = speed.log_ratio;
-  const Estimate& log_ratio = comparison.difference;
-  std::string ratio = number(std::exp(log_ratio.mean), 2);
-  if (log_ratio.count > 1) {
-    ratio += fmt::format(" ({} to {})", number(std::exp(log_ratio.mean - log_ratio.margin()), 2),
-                         number(std::exp(log_ratio.mean + log_ratio.margin()), 2));
+Cell held_out_cell(const Entry& entry, double rate, const Metric& metric) {
+  const auto runs = std::ranges::find(entry.rates, rate, &Runs::lr);
+  if (runs == entry.rates.end()) return {"–"};
+  std::string text =
+      number(metric.scale() * runs->at_end(&EpochRecord::validation_score).mean, metric.decimals());
+  if (!runs->diverged.empty()) {
+    text += fmt::format("{} ({})", runs->done.empty() ? "" : "†", diverged_cell(*runs).text);
   }
-  Cell verdict{is_baseline ? "baseline" : "none"};
-  if (comparison.verdict == Verdict::better) verdict = {"faster", true};
-  if (comparison.verdict == Verdict::worse) verdict = {"slower", true};
-  if (comparison.verdict == Verdict::cannot_tell) verdict = {"can't tell"};
-  row.insert(row.end(),
-             {{with_margin(speed.seconds, 1000, 2)}, {ratio}, p_cell(comparison.p_value), verdict});
+  return {text, &*runs == &entry.runs() && !runs->done.empty()};
+}
+
+Cell ratio_cell(const Estimate& logarithm) {
+  const auto ratio = [&](double shift) { return number(std::exp(logarithm.mean + shift), 2); };
+  if (logarithm.count < 2) return {ratio(0)};
+  return {fmt::format("{} ({} to {})", ratio(0), ratio(-logarithm.margin()),
+                      ratio(logarithm.margin()))};
+}
+
+EntryColumns speed_columns(const char* group, Speed Entry::* pass) {
+  const auto verdict = [=](const Entry* entry) {
+    const Comparison& comparison = (entry->*pass).log_ratio;
+    if (comparison.verdict != Verdict::too_few_pairs)
+      return verdict_cell(comparison, "faster", "slower");
+    return Cell{entry->activation == 0 ? "baseline" : "none"};
+  };
+  return {{{"Time (ms)", numeric, group},
+           [=](const Entry* entry) { return Cell{with_margin((entry->*pass).seconds, 1000, 2)}; }},
+          {{"Ratio", numeric, group},
+           [=](const Entry* entry) { return ratio_cell((entry->*pass).log_ratio.difference); }},
+          {{"p", numeric, group},
+           [=](const Entry* entry) { return p_cell((entry->*pass).log_ratio.p_value); }},
+          {{"Verdict", false, group}, verdict}};
+}
+
+std::vector<const Entry*> all_entries(const Model& model) {
+  std::vector<const Entry*> entries;
+  entries.reserve(model.entries.size());
+  for (const Entry& entry : model.entries) entries.push_back(&entry);
+  return entries;
 }
 
 }  // namespace
@@ -139,13 +168,12 @@ Cell name_cell(const Analysis& analysis, int activation) {
 }
 
 // A mean over survivors never goes unmarked.
-Cell mean_cell(const Analysis& analysis, const Runs& runs, Measure metric, double scale,
-               int decimals) {
-  const Estimate value = runs.at_end(metric);
-  std::string text = with_margin(value, scale, decimals);
-  if (analysis.study.shows_deviation && value.count > 1) {
-    text = number(value.mean * scale, decimals) + " ± " + number(value.deviation * scale, decimals);
-  }
+Cell mean_cell(const Analysis& analysis, const Runs& runs, Measure measure, const Metric& metric) {
+  const Estimate value = runs.at_end(measure);
+  const auto shown = [&](double x) { return number(x * metric.scale(), metric.decimals()); };
+  const std::string text = analysis.study.shows_deviation && value.count > 1
+                               ? shown(value.mean) + " ± " + shown(value.deviation)
+                               : with_margin(value, metric);
   return {text + (!runs.diverged.empty() && !runs.done.empty() ? "†" : "")};
 }
 
@@ -153,12 +181,12 @@ std::string spread_name(const Analysis& analysis) {
   return analysis.study.shows_deviation ? "standard deviations" : "95% intervals";
 }
 
-void add_comparison_cells(std::vector<Cell>& row, const Comparison& comparison, const char* better,
-                          const char* worse) {
+std::vector<Cell> comparison_cells(const Comparison& comparison, const char* better,
+                                   const char* worse) {
   const bool survivors = comparison.verdict == Verdict::diverged && comparison.difference.count > 0;
-  row.push_back({with_margin(comparison.difference, 100, 2, true) + (survivors ? "†" : "")});
-  row.push_back(p_cell(comparison.p_value));
-  row.push_back(verdict_cell(comparison, better, worse));
+  return {{with_margin(comparison.difference, *comparison.metric, true) + (survivors ? "†" : "")},
+          p_cell(comparison.p_value),
+          verdict_cell(comparison, better, worse)};
 }
 
 std::vector<Table> verdict_tables(const Analysis& analysis, const Model& model) {
@@ -179,14 +207,10 @@ void add_result_tables(Document& document, const Analysis& analysis) {
       if (!analysis.activations[entry->activation].is_silu_variant()) functions.push_back(entry);
     }
     if (!functions.empty()) {
-      const std::string title =
-          fmt::format("{}. Activations in {}", label("Table 1", analysis, model), model.title);
-      document.add(result_table(analysis, model, "results", title, functions));
+      document.add(result_table(analysis, model, "results", "Activations in ", functions));
     }
     if (const auto family = silu_family(analysis, model); !family.empty()) {
-      const std::string title =
-          fmt::format("{}. SiLU’s β in {}", label("Table 2", analysis, model), model.title);
-      document.add(result_table(analysis, model, "beta", title, family));
+      document.add(result_table(analysis, model, "beta", "SiLU’s β in ", family));
     }
   }
 }
@@ -198,32 +222,22 @@ void add_rate_tables(Document& document, const Analysis& analysis) {
     for (const Entry& entry : model.entries) {
       for (const Runs& runs : entry.rates) rates.insert(runs.lr);
     }
-
-    Table table{
-        "Rates in " + model.title,
-        fmt::format("Mean accuracy (%) on the {} held out of training, with the chosen rate in "
-                    "bold. The rate that diverges least often is chosen, and then the most "
-                    "accurate. The test set is not used. "
-                    "† Only the runs that did not diverge; the share that did is in brackets.",
-                    count_of(model.recipe->validation, "image")),
-        {{"Activation"}},
-        {},
-        "rates-" + model.file_name};
-    for (const double rate : rates) table.columns.push_back({fmt::to_string(rate), numeric});
-    for (const Entry& entry : model.entries) {
-      std::vector<Cell>& row = table.rows.emplace_back(rates.size() + 1, Cell{"–"});
-      row[0] = name_cell(analysis, entry.activation);
-      for (const Runs& runs : entry.rates) {
-        std::string text = number(100 * runs.at_end(&EpochRecord::validation_score).mean, 2);
-        if (!runs.diverged.empty()) {
-          text += fmt::format("{} ({}/{})", runs.done.empty() ? "" : "†", runs.diverged.size(),
-                              runs.finished());
-        }
-        row[1 + std::distance(rates.begin(), rates.find(runs.lr))] = {
-            text, &runs == &entry.runs() && !runs.done.empty()};
-      }
+    EntryColumns columns = {name_column(analysis)};
+    for (const double rate : rates) {
+      columns.push_back({{fmt::to_string(rate), numeric}, [&, rate](const Entry* entry) {
+                           return held_out_cell(*entry, rate, model.metric());
+                         }});
     }
-    document.add(table);
+    const std::string caption = fmt::format(
+        "{} on the {} held out of training, with the chosen rate in bold. The rate that diverges "
+        "least often is chosen, and then the one that scores best. The test set is not used. "
+        "† Only the runs that did not diverge; the share that did is in brackets.",
+        score_title(model.metric(), "Mean "),
+        count_of(model.recipe->validation, model.recipe->example));
+    document.add(fill({.title = "Rates in " + model.title,
+                       .caption = caption,
+                       .name = "rates-" + model.file_name},
+                      columns, all_entries(model)));
   }
 }
 
@@ -245,7 +259,7 @@ void add_divergence_table(Document& document, const Analysis& analysis) {
         table.rows.push_back({name_cell(analysis, entry.activation),
                               {model.title},
                               {fmt::to_string(runs.lr)},
-                              {fmt::format("{}/{}", runs.diverged.size(), runs.finished())},
+                              diverged_cell(runs),
                               {steps}});
       }
     }
@@ -256,9 +270,7 @@ void add_divergence_table(Document& document, const Analysis& analysis) {
 void add_speed_tables(Document& document, const Analysis& analysis) {
   for (const Model& model : analysis.models) {
     if (model.timing == nullptr) continue;
-    Table table{"Speed in " + model.title, "", {{"Activation"}}, {}, "speed-" + model.file_name};
-    for (const Entry& entry : model.entries)
-      table.rows.push_back({name_cell(analysis, entry.activation)});
+    EntryColumns columns = {name_column(analysis)};
     int rounds = 0;
     for (const auto& [group, pass] : {std::pair("Training step", &Entry::training),
                                       std::pair("Inference", &Entry::inference)}) {
@@ -267,22 +279,18 @@ void add_speed_tables(Document& document, const Analysis& analysis) {
         its_rounds = std::max(its_rounds, (entry.*pass).seconds.count);
       if (its_rounds == 0) continue;
       rounds = its_rounds;
-      table.columns.insert(table.columns.end(), {{"Time (ms)", numeric, group},
-                                                 {"Ratio", numeric, group},
-                                                 {"p", numeric, group},
-                                                 {"Verdict", false, group}});
-      for (size_t i = 0; i < table.rows.size(); ++i) {
-        add_speed_cells(table.rows[i], model.entries[i].*pass, model.entries[i].activation == 0);
-      }
+      std::ranges::copy(speed_columns(group, pass), std::back_inserter(columns));
     }
-    table.caption = fmt::format(
+    const std::string caption = fmt::format(
         "The time for a batch of {}, from {} of {} each, with wick {} on {}. The ratio is to the "
-        "time "
-        "of {} in the same round. Both have 95% intervals, and p has Holm’s correction.",
-        count_of(model.recipe->examples_per_step(), "image"), count_of(rounds, "interleaved round"),
-        count_of(model.timing->steps_per_round, "step"), model.timing->version,
-        model.timing->hardware, analysis.name(0));
-    document.add(table);
+        "time of {} in the same round. Both have 95% intervals, and p has Holm’s correction.",
+        count_of(model.recipe->examples_per_step(), model.recipe->example),
+        count_of(rounds, "interleaved round"), count_of(model.timing->steps_per_round, "step"),
+        model.timing->version, model.timing->hardware, analysis.name(0));
+    document.add(fill({.title = "Speed in " + model.title,
+                       .caption = caption,
+                       .name = "speed-" + model.file_name},
+                      columns, all_entries(model)));
   }
 }
 

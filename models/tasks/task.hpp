@@ -50,13 +50,13 @@ struct DataChoice {
 
 // What the data turned out to be. Data is known by its checksums, so it is free to move.
 struct DataFacts {
-  std::string data_checksum;   // of the examples as they were read
-  std::string content;         // of the data set itself, however it is read; empty if not known
-  int64_t train_examples = 0;  // without those held out
+  std::string data_checksum = {};  // of the examples as they were read
+  std::string content = {};        // of the data set itself, however it is read; empty if not known
+  int64_t train_examples = 0;      // without those held out
   int64_t test_examples = 0;
-  Shape input_shape;  // of one example
+  Shape input_shape = {};  // of one example
   int64_t outputs = 0;
-  Metadata reading;  // the task's own record of how it read the data, such as a picture's crop
+  Metadata reading = {};  // the task's own record of how it read the data, such as a picture's crop
 
   bool operator==(const DataFacts&) const = default;
 };

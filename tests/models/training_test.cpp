@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -54,6 +55,37 @@ TEST_CASE("the tally knows the first step whose loss was not finite") {
     add_loss(tally, 1, {0});
     CHECK(tally.read().finite_steps == 1);
   }
+}
+
+TEST_CASE("fit takes any tensors and any loss, and sees each example once an epoch") {
+  const Tensor x = unsqueeze(arange(0, 10), 1).to(DType::float32);
+  Linear line(1, 1);
+  std::vector<double> seen;
+  const auto loss = [&](const Tensor& y, const Tensor& whole_numbers) {
+    for (const double target : whole_numbers.to_vector<double>()) seen.push_back(target);
+    return mse_loss(y, whole_numbers.to(DType::float32));
+  };
+  const auto history =
+      fit(line, x, x.to(DType::int64), loss, {.epochs = 2, .batch_size = 3, .lr = 0});
+  REQUIRE(seen.size() == 20);
+  const std::vector<double> first(seen.begin(), seen.begin() + 10);
+  const std::vector<double> second(seen.begin() + 10, seen.end());
+  CHECK(first != second);
+  for (const auto& epoch : {first, second})
+    CHECK(std::ranges::is_permutation(epoch, x.to_vector<double>()));
+  CHECK(history[1].train_loss == doctest::Approx(mse_loss(line(x), x).item()));
+  CHECK(std::isnan(history[1].test_loss));
+
+  const auto absolute = [](const Tensor& y, const Tensor& t) { return l1_loss(y, t); };
+  fit(line, x, 2 * x + 1, absolute,
+      {.epochs = 200, .batch_size = 4, .lr = 0.05, .schedule = "cosine"});
+  CHECK(line.weight.item() == doctest::Approx(2).epsilon(0.01));
+
+  CHECK_ERROR("a row for each example", fit(line, x, slice(x, 0, 0, 9), absolute));
+  CHECK_ERROR("one number",
+              fit(line, x, x, [](const Tensor& y, const Tensor& t) { return y - t; }));
+  CHECK_ERROR("label_smoothing", fit(line, x, x, absolute, {.label_smoothing = 0.1}));
+  CHECK_ERROR("counts epochs", fit(line, x, x, absolute, {.warmup = 500}));
 }
 
 TEST_CASE("fit trains any module, and tells of each epoch") {

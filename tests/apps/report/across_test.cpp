@@ -2,7 +2,6 @@
 
 #include <doctest/doctest.h>
 
-#include <wick/apps/report/names.hpp>
 #include <wick/apps/report/sections.hpp>
 #include <wick/core/random.hpp>
 #include <wick/tests/apps/report/synthetic.hpp>
@@ -59,7 +58,7 @@ TEST_CASE("the overall difference and the trend with depth are t-tests over the 
   const Analysis analysis = analyse(study);
   REQUIRE(analysis.overall.size() == 1);
   REQUIRE(analysis.trends.size() == 1);
-  CHECK(analysis.accuracy_tests == 6);
+  CHECK(analysis.score_tests == 6);
 
   const Comparison& overall = analysis.overall[0].comparison;
   CHECK(overall.difference.count == 4);
@@ -146,7 +145,7 @@ TEST_CASE("an extended study keeps the verdict that it had at each length") {
   for (const char* activation : {"relu", "silu"}) add_run(study, activation, 3, 0.9);
   CHECK(contains(markdown_of(study),
                  "| SiLU | 2 | 3 | +2.00 ± 0.25 | &lt;0.001 | **better** |\n"
-                 "| ResNet-20 | SiLU | 3 | 4 | 0.00 ± 0.01 | 1.000 | can't tell"));
+                 "| ResNet-20 | SiLU | 3 | 4 | 0.00 ± 0.01 | 1.000 | inconclusive"));
   study.runs[1].metrics.pop_back();
   study.runs[1].status = RunStatus::diverged;
   CHECK(contains(markdown_of(study), "| SiLU | 2 | 3 | +2.00 ± 0.25 | &lt;0.001 | **better** |"));
@@ -170,7 +169,7 @@ TEST_CASE(
     for (int seed = 0; seed < 3; ++seed) add_null_seed(study, random, seed);
     const Analysis analysis = analyse(study);
     fixed += has_verdict(analysis) ? 1 : 0;
-    fixed_overall += analysis.overall.at(0).comparison.verdict != Verdict::cannot_tell ? 1 : 0;
+    fixed_overall += analysis.overall.at(0).comparison.verdict != Verdict::inconclusive ? 1 : 0;
   }
   int grown = 0;
   for (int i = 0; i < growing_studies; ++i) {
@@ -191,12 +190,16 @@ TEST_CASE(
 }
 
 TEST_CASE("names and formulas are those of a paper") {
-  CHECK(proper_name(Formula("lrelu")) == "Leaky ReLU");
-  CHECK(proper_name(Formula("silu2")) == "SiLU (β = 2.0)");
-  CHECK(proper_name(Formula("silu_2 = x")) == "silu_2");
-  CHECK(proper_model_name("wrn16-4") == "WRN-16-4");
-  CHECK(proper_model_name("vit6x192-glu") == "ViT-6×192-GLU");
-  CHECK(proper_model_name("mine3") == "mine3");
+  MadeUpStudy study = empty_study();
+  for (const char* text : {"relu", "lrelu", "silu2", "silu_2 = x"})
+    add_run(study, Formula(text).text(), 0, 0.5);
+  const Analysis analysis = analyse(study, Names::proper);
+  CHECK(analysis.name(1) == "Leaky ReLU");
+  CHECK(analysis.name(2) == "SiLU (β = 2.0)");
+  CHECK(analysis.name(3) == "silu_2");
+  CHECK(model_title("wrn16-4").text() == "WRN-16-4");
+  CHECK(model_title("vit6x192-glu").text() == "ViT-6×192-GLU");
+  CHECK(model_title("mine3").text() == "mine3");
 
   const std::pair<const char*, const char*> formulas[] = {
       {"lsilu", R"($x\,\sigma{\left({\beta}\,x\right)}$ where ${\beta}=1$)"},

@@ -207,11 +207,11 @@ TEST_CASE("verdicts") {
   CHECK(entry(analysis, 1).against(0)->verdict == Verdict::better);
   CHECK(entry(analysis, 0).against(1)->verdict == Verdict::worse);
   CHECK(entry(analysis, 2).against(0)->verdict == Verdict::worse);
-  CHECK(entry(analysis, 3).against(0)->verdict == Verdict::cannot_tell);
+  CHECK(entry(analysis, 3).against(0)->verdict == Verdict::inconclusive);
   CHECK(entry(analysis, 3).against(0)->seeds_needed() > 3);
   CHECK(entry(analysis, 4).against(0)->verdict == Verdict::too_few_pairs);
   CHECK(entry(analysis, 5).against(0)->verdict == Verdict::diverged);
-  CHECK(analysis.accuracy_tests == 5);  // the two baselines meet once
+  CHECK(analysis.score_tests == 5);  // the two baselines meet once
   CHECK(analysis.models[0].ranked().back() == &entry(analysis, 5));
 }
 
@@ -287,7 +287,7 @@ TEST_CASE("speed is judged by interleaved rounds alone, in which drift cancels")
   CHECK(std::exp(entry(timed, 1).training.log_ratio.difference.mean) == doctest::Approx(1.1));
   CHECK(entry(timed, 1).inference.log_ratio.verdict == Verdict::better);
   CHECK(entry(timed, 2).inference.log_ratio.verdict == Verdict::too_few_pairs);
-  CHECK(entry(timed, 2).training.log_ratio.verdict == Verdict::cannot_tell);
+  CHECK(entry(timed, 2).training.log_ratio.verdict == Verdict::inconclusive);
 }
 
 }  // namespace wick::apps::report

@@ -300,7 +300,9 @@ TEST_CASE("the published study gets each of its tables and figures") {
         std::set<std::string>{"differences", "figure1-resnet20", "figure1-resnet44", "figure2",
                               "figure3-resnet20", "depth", "functions", "parameters", "learned",
                               "overlay", "overlay-resnet20", "overlay-resnet44"});
-  for (const char* title : {"Table 1a", "Table 1b", "Table 2a"}) CHECK(report.says(title));
+  for (const char* title :
+       {"Activations in resnet20", "Activations in resnet44", "SiLU’s β in resnet20"})
+    CHECK(report.says(title));
   const Figure& curves = *std::ranges::find(report.figures, "figure1-resnet44", &Figure::name);
   std::vector<size_t> tiles;  // in each row: a legend, and then three plots
   for (const std::vector<Tile>& row : curves.picture) tiles.push_back(row.size());

@@ -63,11 +63,11 @@ inline void diverge(RunRecord& run, int64_t step = 7) {
 inline bool has_verdict(const Analysis& analysis) {
   bool found = false;
   const auto look_at = [&](const Comparison& comparison) {
-    found |= comparison.verdict != Verdict::cannot_tell;
+    found |= comparison.verdict != Verdict::inconclusive;
   };
   for (const Model& model : analysis.models) {
     for (const Entry& entry : model.entries) {
-      for (const Comparison& comparison : entry.accuracy) look_at(comparison);
+      for (const Comparison& comparison : entry.comparisons) look_at(comparison);
     }
   }
   for (const Combined& overall : analysis.overall) look_at(overall.comparison);

@@ -17,7 +17,7 @@ endif()
 add_executable(my_program gradient.cpp)
 target_link_libraries(my_program PRIVATE wick::wick)
 
-foreach(name attention own_loop own_network own_operation on_gpu)
+foreach(name attention own_loop own_loss own_network own_operation on_gpu)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE wick::wick)
 endforeach()

@@ -7,9 +7,10 @@
 #include <fmt/ranges.h>
 
 #include <wick/apps/document/escape.hpp>
-#include <wick/apps/report/names.hpp>
+#include <wick/apps/report/sections.hpp>
 #include <wick/core/formula/syntax.hpp>
-#include <wick/models/families.hpp>
+
+// Formulas as LaTeX.
 
 namespace wick::apps::report {
 namespace {
@@ -111,49 +112,6 @@ std::string typeset(const Expression& e) {
 }
 
 }  // namespace
-
-std::string proper_name(const Formula& activation) {
-  // clang-format off
-  static const std::map<std::string, std::string> names = {
-      {"relu", "ReLU"}, {"silu", "SiLU"}, {"lsilu", "SiLU (learned β)"}, {"cosx", "cos(x) − x"},
-      {"maxsig", "max(x, σ(x))"}, {"lrelu", "Leaky ReLU"}, {"prelu", "PReLU"},
-      {"softplus", "Softplus"}, {"gelu", "GELU"}, {"mish", "Mish"}, {"elu", "ELU"},
-      {"selu", "SELU"}, {"hardswish", "Hardswish"}, {"softsign", "Softsign"}, {"tanh", "Tanh"},
-      {"sigmoid", "Sigmoid"}, {"squared_relu", "Squared ReLU"}, {"starrelu", "StarReLU"},
-      {"telu", "TeLU"}, {"golu", "GoLU"}, {"serf", "Serf"}, {"snake", "Snake"},
-      {"acon_c", "ACON-C"}, {"xielu", "xIELU"}};
-  // clang-format on
-  const std::string& text = activation.text();
-  if (names.contains(text)) return names.at(text);
-  const bool has_beta =
-      text.starts_with("silu") && text.find_first_not_of("0123456789.", 4) == std::string::npos;
-  return has_beta ? "SiLU (β = " + text.substr(4) + ")" : activation.name();
-}
-
-std::string proper_model_name(const std::string& name) {
-  static const std::map<std::string, std::string> patterns = {
-      {"resnet#", "ResNet-#"},
-      {"resnet#x#", "ResNet-#×#"},
-      {"resnet#-imagenet", "ResNet-# (ImageNet)"},
-      {"plain#", "Plain-#"},
-      {"plain#x#", "Plain-#×#"},
-      {"wrn#-#", "WRN-#-#"},
-      {"vit#x#", "ViT-#×#"},
-      {"vit#x#-glu", "ViT-#×#-GLU"},
-      {"mlp#x#", "MLP-#×#"}};
-  for (auto [pattern, proper] : patterns) {
-    const std::vector<int64_t> numbers = numbers_in(name, pattern);
-    for (const int64_t n : numbers) proper.replace(proper.find('#'), 1, std::to_string(n));
-    if (!numbers.empty()) return proper;
-  }
-  return name;
-}
-
-std::string proper_data_name(const std::string& name) {
-  static const std::map<std::string, std::string> names = {
-      {"cifar10", "CIFAR-10"}, {"cifar100", "CIFAR-100"}, {"fashion-mnist", "Fashion-MNIST"}};
-  return names.contains(name) ? names.at(name) : name;
-}
 
 std::string typeset(const Formula& formula) {
   if (formula.definition().size() > 240) return "";
