@@ -44,7 +44,4 @@ inline int count_blocks(const NamedTensors& tensors, int stage) {
   }));
 }
 
-// Converts a CIFAR checkpoint whose classifier is called "linear"; see resnet_checkpoints.cpp.
-void adopt_centred_shortcuts(NamedTensors& tensors);
-
 }  // namespace wick

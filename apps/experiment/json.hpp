@@ -51,6 +51,17 @@ void read_field(const Json& object, const std::string& key, T& value) {
   }
 }
 
+// Makes a struct convert to and from an object that has these members, under their own names.
+#define WICK_JSON_MEMBERS(Type, ...)                                   \
+  void to_json(Json& json, const Type& value) {                        \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WICK_WRITE, __VA_ARGS__)) \
+  }                                                                    \
+  void from_json(const Json& json, Type& value) {                      \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WICK_READ, __VA_ARGS__))  \
+  }
+#define WICK_WRITE(member) json[#member] = value.member;
+#define WICK_READ(member) read_field(json, #member, value.member);
+
 // A kind of JSON file. Each starts with its "format_version".
 struct JsonFormat {
   int64_t version = 1;

@@ -6,7 +6,7 @@
 
 #include <wick/layers/conv_norm_activate.hpp>
 #include <wick/models/cost.hpp>
-#include <wick/models/training/tally.hpp>
+#include <wick/models/training/passes.hpp>
 #include <wick/tests/support/errors.hpp>
 #include <wick/wick.hpp>
 

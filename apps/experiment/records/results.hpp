@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 
 #include <wick/apps/experiment/listener.hpp>
@@ -15,5 +16,13 @@ Json results_json(const StudyRecord& study);
 
 // Takes the study's lock, and writes results.csv again.
 void write_results(const std::filesystem::path& folder, Listener& listener);
+
+// Writes files that wick makes again and again, such as a report, into a folder that the caller
+// has locked. A file that is not as wick last wrote it is copied into `kept/` first, so that no
+// edit is lost. Files whose names start with `replacing`, if that is given, are removed if wick
+// wrote them earlier and they are not among `contents`.
+void write_generated(const std::filesystem::path& folder,
+                     const std::map<std::string, std::string>& contents, Listener& listener,
+                     const std::string& replacing = "");
 
 }  // namespace wick::apps

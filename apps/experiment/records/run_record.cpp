@@ -11,6 +11,8 @@ namespace wick::apps {
 
 namespace fs = std::filesystem;
 
+WICK_JSON_MEMBERS(LearnedParameter, site, name, values)
+
 namespace {
 
 // After the epoch's number.
@@ -76,20 +78,6 @@ RunStatus parse_status(const std::string& text) {
   }
   fail("\"{}\" is no status of a run", text);
 }
-
-}  // namespace
-
-void to_json(Json& json, const LearnedParameter& learned) {
-  json = {{"site", learned.site}, {"name", learned.name}, {"values", learned.values}};
-}
-
-void from_json(const Json& json, LearnedParameter& learned) {
-  read_field(json, "site", learned.site);
-  read_field(json, "name", learned.name);
-  read_field(json, "values", learned.values);
-}
-
-namespace {
 
 void write_run_json(const fs::path& folder, const RunRecord& run) {
   const bool diverged = run.status == RunStatus::diverged;

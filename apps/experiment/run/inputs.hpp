@@ -8,7 +8,7 @@
 #include <string>
 
 #include <wick/apps/experiment/listener.hpp>
-#include <wick/apps/experiment/settings/merge.hpp>
+#include <wick/apps/experiment/settings/settings.hpp>
 #include <wick/data/dataset.hpp>
 #include <wick/models/model_file.hpp>
 

@@ -6,19 +6,7 @@
 
 namespace wick::apps::search {
 
-void to_json(Json& json, const Trial& trial) {
-  json = {{"formula", trial.formula},
-          {"seed", trial.seed},
-          {"steps", trial.steps},
-          {"on_test", trial.on_test}};
-}
-
-void from_json(const Json& json, Trial& trial) {
-  read_field(json, "formula", trial.formula);
-  read_field(json, "seed", trial.seed);
-  read_field(json, "steps", trial.steps);
-  read_field(json, "on_test", trial.on_test);
-}
+WICK_JSON_MEMBERS(Trial, formula, seed, steps, on_test)
 
 Json trial_record(const Trial& trial, const Outcome& outcome, const Metric& metric) {
   Json record = trial;

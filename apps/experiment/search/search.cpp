@@ -2,9 +2,8 @@
 #include <optional>
 #include <tuple>
 
-#include <wick/apps/experiment/search/screen.hpp>
 #include <wick/apps/experiment/search/search.hpp>
-#include <wick/apps/experiment/search/strategy.hpp>
+#include <wick/apps/experiment/search/space.hpp>
 
 namespace wick::apps::search {
 namespace {

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
-#include <wick/apps/experiment/search/trial.hpp>
 #include <wick/models/tasks/task.hpp>
 
 // Which functions train, and for how long. It is successive halving, on a ladder of three rungs:
@@ -20,6 +21,35 @@
 // too high, so the leaders then train on fresh seeds, and only these finals meet the test images.
 
 namespace wick::apps::search {
+
+inline constexpr double not_measured = std::numeric_limits<double>::quiet_NaN();
+
+// Training one child network. A trial and its outcome are plain values, and a trial depends on no
+// other, so any process that has the same inputs can run it.
+struct Trial {
+  std::string formula;
+  int64_t seed = 0;
+  int64_t steps = 0;     // the learning rate's schedule is fitted to these
+  bool on_test = false;  // scored on the test examples, and not on the held-out ones
+
+  bool operator==(const Trial&) const = default;
+  bool operator<(const Trial& other) const {
+    return std::tie(formula, seed, steps, on_test) <
+           std::tie(other.formula, other.seed, other.steps, other.on_test);
+  }
+};
+
+struct Outcome {
+  double score = not_measured;
+  double loss = not_measured;
+  int64_t diverged_step = 0;              // from 1: the first whose loss was not finite
+  std::vector<double> train_losses = {};  // the means of up to ten equal parts of the run
+  double train_seconds = 0;
+  double elapsed_seconds = 0;  // by which the search's clock moved on; the caller's to fill in
+  int64_t ranks = 1;           // that the search had at the time; likewise
+
+  bool diverged() const { return diverged_step > 0; }
+};
 
 inline constexpr int64_t proposals_per_batch = 16;
 inline constexpr size_t rung_count = 3;

@@ -1,4 +1,4 @@
-#include <wick/apps/experiment/settings/merge.hpp>
+#include <wick/apps/experiment/settings/settings.hpp>
 
 namespace wick::apps {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <wick/apps/experiment/records/folder.hpp>
 #include <wick/apps/experiment/run/run.hpp>
-#include <wick/apps/experiment/study/plan.hpp>
+#include <wick/apps/experiment/study/study.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/require.hpp>
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include <wick/apps/experiment/records/folder.hpp>
-#include <wick/apps/experiment/study/plan.hpp>
+#include <wick/apps/experiment/study/study.hpp>
 #include <wick/data/readers.hpp>
 
 // Each part of a study, one family on one data set, gets its recipe and its data.

@@ -4,7 +4,7 @@
 #include <set>
 
 #include <wick/apps/experiment/settings/presets.hpp>
-#include <wick/apps/experiment/study/plan.hpp>
+#include <wick/apps/experiment/study/study.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/require.hpp>
 

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include <wick/apps/experiment/settings/merge.hpp>
 #include <wick/apps/experiment/settings/presets.hpp>
+#include <wick/apps/experiment/settings/settings.hpp>
 
 namespace wick::apps {
 namespace {

@@ -4,7 +4,6 @@
 #include <doctest/doctest.h>
 
 #include <wick/apps/experiment/search/results.hpp>
-#include <wick/apps/experiment/search/screen.hpp>
 #include <wick/apps/experiment/search/search.hpp>
 #include <wick/apps/experiment/search/space.hpp>
 #include <wick/apps/report/search_report.hpp>

@@ -1,7 +1,6 @@
 #include <cmath>
 #include <map>
 
-#include <wick/apps/experiment/search/screen.hpp>
 #include <wick/apps/experiment/search/space.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/tests/support/errors.hpp>
