@@ -3,8 +3,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include <wick/core/tensor.hpp>
 
 namespace wick::data {
 
@@ -15,6 +18,10 @@ using FileContents = std::map<std::filesystem::path, std::string>;
 // the archive's folder is an Error, and so is a link, a wrong checksum or a missing end.
 // Without `recode_names`, a zip's names that are not UTF-8 stay the bytes that they are.
 FileContents unpack_archive(const std::filesystem::path& path, bool recode_names = true);
+
+// The one file inside a compressed file or an archive, in memory or on the disk. Nothing if the
+// file is neither.
+std::optional<Tensor> decompress(const std::filesystem::path& path);
 
 // An Error that names the format, if that is the file's.
 void refuse_parquet(const std::filesystem::path& file);

@@ -28,6 +28,7 @@ struct PublishedData {
   std::vector<std::string> classes = {};  // empty if only its files name them
   std::string title = {};                 // as papers print it
 
+  bool is_text() const { return train_images == 0; }
   // Whether these channels' means are those of split 0, for training, or of split 1.
   bool has_mean(const std::vector<double>& channels, size_t split) const;
   // Whether `data` has as many images as were published.

@@ -69,10 +69,7 @@ std::unique_ptr<Module> make_model(const ModelOptions& options) {
   ModelOptions spelled = options;
   spelled.name = model_name(options.name);
   const Family& family = family_of(options.name);
-  const Shape& image = options.image_shape;
-  const bool takes_images = family.task.example == "image";
-  require(!takes_images || image.size() == 3, "make_model: the image shape is {}, not (H, W, C)",
-          image);
+  Metadata metadata = family.task.record_inputs ? family.task.record_inputs(spelled) : Metadata();
   std::unique_ptr<Module> network = family.build(spelled);
   require(network != nullptr, "make_model: the family of {} built no network", spelled.name);
   const auto is_dropout = [](const NamedModule& m) {
@@ -80,11 +77,8 @@ std::unique_ptr<Module> make_model(const ModelOptions& options) {
   };
   require(options.dropout == 0 || std::ranges::any_of(network->named_modules(), is_dropout),
           "{} has no dropout", spelled.name);
-  network->metadata = {{"model", spelled.name}, {"activation", options.activation.text()}};
-  if (takes_images) network->metadata["image_size"] = std::to_string(image[0]);
-  if (takes_images && image[1] != image[0]) {
-    network->metadata["image_width"] = std::to_string(image[1]);
-  }
+  metadata.insert({{"model", spelled.name}, {"activation", options.activation.text()}});
+  network->metadata = metadata;
   if (options.dropout > 0) network->metadata["dropout"] = fmt::to_string(options.dropout);
   return network;
 }

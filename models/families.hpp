@@ -22,9 +22,13 @@ struct ModelOptions {
   int64_t classes = 10;             // the number of outputs
   double dropout = 0;               // an Error for a model that has no place for it
   Metadata framing = {};  // what a run or its weights recorded of how inputs meet the network
+
+  // A language model reads the same two sizes under its own names.
+  int64_t context() const { return image_shape[0]; }
+  int64_t vocabulary() const { return classes; }
 };
 
-// For wick's own families, the network maps images (N, H, W, C) to logits (N, classes).
+// What goes in and comes out is for the family's task to say.
 std::unique_ptr<Module> make_model(const ModelOptions& options);
 
 // The usual spelling of a name: "resnet20" for "ResNet-20". An unknown name is an Error.

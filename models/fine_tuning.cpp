@@ -3,6 +3,7 @@
 
 #include <wick/core/require.hpp>
 #include <wick/layers/layers.hpp>
+#include <wick/models/metadata.hpp>
 #include <wick/models/model_file.hpp>
 
 // How a file's weights go into a network that has other classes, or another activation.
@@ -42,7 +43,15 @@ std::optional<std::string> ModelFile::initialize(
       Formula::stored(activation->second).definition() != options.activation.definition()) {
     keep_activations_of(network, state);
   }
-  if (classes.empty() ? options.classes == std::ssize(new_classes) : classes == new_classes) {
+  // A model that is to read shorter passages keeps the first of its learned positions.
+  const auto context = json_in<int64_t>(network.metadata, "context", "a number");
+  for (auto& [name, tensor] : state) {
+    if (context && name == "positions" && tensor.size(0) > *context)
+      tensor = slice(tensor, 0, 0, *context);
+  }
+  const bool has_own_classes =
+      classes.empty() ? options.classes == std::ssize(new_classes) : classes == new_classes;
+  if (new_classes.empty() || has_own_classes) {
     load_into(network, state);
     return std::nullopt;
   }

@@ -20,6 +20,7 @@ double scheduled_lr(Schedule schedule, double initial_lr, int64_t step, int64_t 
   if (schedule == Schedule::cosine) {
     return initial_lr * (1 + std::cos(std::numbers::pi * progress)) / 2;
   }
+  if (schedule == Schedule::linear) return initial_lr * (1 - progress);
   if (schedule == Schedule::step && progress >= 0.5) {
     return initial_lr / (progress >= 0.75 ? 100 : 10);
   }

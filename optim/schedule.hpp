@@ -8,6 +8,7 @@ enum class Schedule {
   constant,
   step,    // a tenth from half way, and a hundredth from three quarters
   cosine,  // half a cosine wave, down to 0
+  linear,  // a straight line, down to 0
 };
 
 // The learning rate for `step`, counted from 0, in a run of `total_steps`. During a warm-up of w

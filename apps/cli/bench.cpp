@@ -18,8 +18,7 @@ namespace wick::apps {
 namespace {
 
 struct BenchFlags {
-  RunSettings settings;
-  int64_t image_size = 32;
+  ShapeFlags shape;
   int64_t steps = 20;
   bool eval = false;
   bool profile = false;
@@ -85,33 +84,31 @@ void add_profile(TimedSteps& timed, int64_t steps, Json& json, std::string& text
   json.update({{"profile", rows}, {"peak_gflops", peak}, {"peak_gigabytes_per_second", memory}});
 }
 
-void bench(const Command& command, BenchFlags flags) {
+void bench(const Command& command, const BenchFlags& flags) {
   const Device device = flags.profile && !command.chose_device() ? Device::cpu() : command.device();
   require(!flags.profile || (device.is_cpu() && get_kernels() == Kernels::fast),
           "--profile times the fast CPU kernels, so it needs --device cpu and --kernels fast");
-  RunSettings& settings = flags.settings;
-  require_unambiguous(settings.model);
-  settings.model = model_name(settings.model);
-  settings.outputs = 10;
-  settings.input_shape = {flags.image_size, flags.image_size, 3};
-  settings.train_examples = settings.batch_size;
+  const RunSettings settings = flags.shape.settings(command);
   require_training_memory(settings, device);
 
   TimedSteps timed(settings, device, true, flags.eval ? Pass::inference : Pass::training);
   timed.seconds_per_step(2);  // which makes three to warm up
   const double seconds = median_seconds(timed, flags.steps, device);
-  const double rate = static_cast<double>(settings.batch_size) / seconds;
+  const bool is_text = settings.uses("context");
+  const std::string unit = is_text ? "token" : settings.example;
+  const double rate =
+      static_cast<double>(settings.batch_size * (is_text ? settings.input_shape[0] : 1)) / seconds;
   const double memory = peak_memory_mib();
 
-  Json json = {{"images_per_second", rate},
+  Json json = {{unit + "s_per_second", rate},
                {"ms_per_step", 1e3 * seconds},
                {"peak_memory_mib", memory},
                {"hardware", Hardware::of(device).text()}};
   std::string text = fmt::format(
-      "{} {} with {} at batch {}, on {}:\n{:.0f} images/s, {:.1f} ms a step, {:.0f} MiB at most\n",
+      "{} {} with {} at batch {}, on {}:\n{:.0f} {}s/s, {:.1f} ms a step, {:.0f} MiB at most\n",
       flags.eval ? "Evaluating" : "Training", settings.model,
       printable(Formula::stored(settings.activation).name()), settings.batch_size,
-      Hardware::of(device).text(), rate, 1e3 * seconds, memory);
+      Hardware::of(device).text(), rate, unit, 1e3 * seconds, memory);
   if (flags.profile) add_profile(timed, flags.steps, json, text);
   command.json() ? print_json(json) : fmt::print("{}", text);
 }
@@ -119,22 +116,13 @@ void bench(const Command& command, BenchFlags flags) {
 }  // namespace
 
 void declare_bench(Command& command) {
-  command.describe("Time training steps on random images",
+  command.describe("Time training steps on random images or tokens",
                    "wick bench --model resnet20 --activation silu --profile");
   auto& flags = command.keep<BenchFlags>();
-  command.flag("--model", &flags.settings.model, model_help());
-  command.flag("--activation", &flags.settings.activation, "A built-in's name, or a formula in x")
-      .takes_formulas();
-  command.flag("--batch-size", &flags.settings.batch_size, "Images in a step")
-      .at_least(1)
-      .at_most(65536);
-  command.flag("--image-size", &flags.image_size, "The images' height and width")
-      .at_least(1)
-      .at_most(4096);
+  flags.shape.add_to(command);
   command.flag("--steps", &flags.steps, "How many to time, after three to warm up").at_least(1);
   command.flag("--eval", &flags.eval, "Time inference instead");
   command.flag("--profile", &flags.profile, "Also show each kernel's time and rate");
-  command.add_compute_flags();
   command.add_json_flag();
   command.on_run([&] { bench(command, flags); });
 }

@@ -15,45 +15,39 @@ namespace wick::apps {
 namespace {
 
 struct ModelFlags {
-  std::string model = "resnet20";
-  std::string activation = "relu";
-  int64_t batch_size = 1;
-  int64_t image_size = 32;
+  ShapeFlags shape = {.batch_size = 1};
   int64_t channels = 3;
   int64_t classes = 10;
 
   void add_to(Command& command) {
-    command.flag("--model", &model, model_help());
-    command.flag("--activation", &activation, "A built-in's name, or a formula in x")
-        .takes_formulas();
-    command.flag("--batch-size", &batch_size, "Images in the input").at_least(1).at_most(1e6);
-    command.flag("--image-size", &image_size, "Their height and width").at_least(1).at_most(1e6);
+    shape.add_to(command);
     command.flag("--channels", &channels, "1 for grey, 3 for colour").at_least(1).at_most(1e6);
     command.flag("--classes", &classes, "Outputs of the classifier").at_least(1).at_most(1e6);
-    command.add_compute_flags();
   }
 };
 
-// A network, and blank images to run through it.
+// A network, and a batch of zeros to run through it.
 struct SampleModel {
-  SampleModel(const ModelFlags& flags, Device device) {
-    require_unambiguous(flags.model);
-    RunSettings settings;
-    settings.model = flags.model;
-    settings.activation = flags.activation;
-    settings.outputs = flags.classes;
-    settings.batch_size = settings.train_examples = flags.batch_size;
-    settings.input_shape = {flags.image_size, flags.image_size, flags.channels};
+  SampleModel(const ModelFlags& flags, const Command& command)
+      : settings(flags.shape.settings(command)) {
+    if (command.given("--channels") || command.given("--classes")) {
+      require(settings.uses("image_size"), "--channels and --classes are for images");
+      settings.input_shape.back() = flags.channels;
+      settings.outputs = flags.classes;
+    }
+    const Device device = command.device();
     require_training_memory(settings, device);
 
     network = make_network(settings, device);
     network->eval();  // in training, a norm would refuse a single pixel
-    images = Tensor::zeros({flags.batch_size, flags.image_size, flags.image_size, flags.channels},
-                           DType::float32, device);
+    const Minibatch empty =
+        settings.task().empty_batch(settings.model_options(), settings.batch_size);
+    batch = {zeros_like(empty.inputs).to(device), zeros_like(empty.targets).to(device)};
   }
 
+  RunSettings settings;
   std::unique_ptr<Module> network;
-  Tensor images;
+  Minibatch batch;
 };
 
 struct GraphFlags {
@@ -62,20 +56,21 @@ struct GraphFlags {
   std::string out;
 };
 
-void draw_graph(const GraphFlags& flags, Device device) {
+void draw_graph(const GraphFlags& flags, const Command& command) {
   if (!flags.out.empty()) require_output_file("--out", flags.out, ".dot");
   std::optional<Unfused> unfused;
   if (!flags.fused) unfused.emplace();
-  auto [network, images] = SampleModel(flags.model, device);
+  auto [settings, network, batch] = SampleModel(flags.model, command);
 
   // Only what requires a gradient is part of a graph.
-  const Tensor logits = (*network)(images.set_requires_grad());
-  const Tensor loss = cross_entropy(logits, Tensor::zeros({images.size(0)}, DType::int64, device));
-  const std::string title =
-      fmt::format("loss of {} with {}", model_name(flags.model.model),
-                  shorten(Formula::stored(flags.model.activation).name(), 80));
+  if (is_floating(batch.inputs.dtype())) batch.inputs.set_requires_grad();
+  const Tensor logits = (*network)(batch.inputs);
+  const Tensor loss = settings.task().objective({}).loss(logits, batch.targets);
+  const std::string title = fmt::format("loss of {} with {}", settings.model,
+                                        shorten(Formula::stored(settings.activation).name(), 80));
   NamedTensors names = network->named_parameters();
-  names.insert(names.end(), {{"images", images}, {"logits", logits}, {title, loss}});
+  names.insert(names.end(),
+               {{settings.example + "s", batch.inputs}, {"logits", logits}, {title, loss}});
 
   const std::string dot = to_dot(loss, names);
   if (flags.out.empty()) return fmt::print("{}", dot);
@@ -84,10 +79,10 @@ void draw_graph(const GraphFlags& flags, Device device) {
       fmt::format("Wrote {}. To draw it: dot -Tsvg -O {}", flags.out, shell_quote(flags.out))));
 }
 
-void summarize(const ModelFlags& flags, Device device, bool json) {
-  const auto [network, images] = SampleModel(flags, device);
-  const inspect::Summary summary(*network, images);
-  if (!json) return fmt::print("{}", summary.table());
+void summarize(const ModelFlags& flags, const Command& command) {
+  const auto [settings, network, batch] = SampleModel(flags, command);
+  const inspect::Summary summary(*network, batch.inputs);
+  if (!command.json()) return fmt::print("{}", summary.table());
 
   std::vector<Json> rows;
   rows.reserve(summary.rows.size());
@@ -111,7 +106,7 @@ void declare_graph(Command& command) {
   command.flag("--out", &flags.out, "The .dot file to write (default: standard output)");
   command.flag("--fused", &flags.fused, "Join convolution, norm and activation, as training does");
   flags.model.add_to(command);
-  command.on_run([&] { draw_graph(flags, command.device()); });
+  command.on_run([&] { draw_graph(flags, command); });
 }
 
 void declare_summary(Command& command) {
@@ -120,7 +115,7 @@ void declare_summary(Command& command) {
   auto& flags = command.keep<ModelFlags>();
   flags.add_to(command);
   command.add_json_flag();
-  command.on_run([&] { summarize(flags, command.device(), command.json()); });
+  command.on_run([&] { summarize(flags, command); });
 }
 
 }  // namespace wick::apps

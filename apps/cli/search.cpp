@@ -22,9 +22,9 @@ struct SearchFlags {
 std::pair<Inputs, std::filesystem::path> load_search(const Command& command,
                                                      const SearchFlags& flags, Listener& listener) {
   const auto name_folder = [&](const RunSettings& recipe) {
-    return default_folder(
-        fmt::format("{}-{}units-{}epochs", flags.plan.strategy, flags.plan.units, recipe.epochs),
-        recipe);
+    return default_folder(fmt::format("{}-{}units-{}{}s", flags.plan.strategy, flags.plan.units,
+                                      recipe.time_after(recipe.epochs), recipe.time_unit()),
+                          recipe);
   };
   return load_for_folder(flags.training.request(command), flags.training.out, load_child_inputs,
                          name_folder, listener);
@@ -39,7 +39,7 @@ void lead(const Command& command, const SearchFlags& flags, Runner& runner) {
   plan.metric = recipe.metric;
   plan.seed = recipe.seed;
   plan.test_examples = recipe.test_examples;
-  plan.full_steps = recipe.epochs * inputs.steps_per_epoch();
+  plan.full_steps = recipe.steps_after(recipe.epochs, inputs.steps_per_epoch());
 
   note(printable(fmt::format(
       "Searching in {}, with {} on {} {}s of {} and {} held out. Runs take {}, {} or {} steps.",

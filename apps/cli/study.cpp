@@ -201,7 +201,7 @@ void declare_study(Command& command) {
   command.flag("--preset", &options.preset, "A whole study, of which other flags override parts")
       .one_of(preset_names);
   command.flag("--data", &options.data,
-               "cifar10, cifar100, fashion-mnist, folders or archives (default: cifar10)");
+               "Names of data sets, such as shakespeare, or paths (default: cifar10)");
   command.flag("--activations,--activation", &options.activations,
                "Names or formulas (default: relu silu)");
   command.flag("--models,--model", &options.models, "Such as resnet20 plain56 (default: resnet20)");
@@ -211,7 +211,7 @@ void declare_study(Command& command) {
       .at_most(1e5);
   command
       .flag("--lr", &options.rates,
-            "Rates; of several, each activation gets its best on held-out images")
+            "Rates; of several, each activation gets its best on held-out data")
       .at_least(0);
   command.flag("--baseline", &options.baselines,
                "What the others are compared with (default: relu)");

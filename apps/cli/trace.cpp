@@ -68,9 +68,9 @@ void trace_run(const Command& command, const TraceFlags& flags) {
   }
   // A replayed GPU step runs no operations to watch.
   Trainer trainer(*network, inputs.data.train, settings.task().objective, settings, false);
-  const int64_t last = settings.epochs * trainer.steps_per_epoch();
-  require(flags.step <= last, "--step {} is past the run's last step, {}. Raise --epochs.",
-          flags.step, last);
+  const int64_t last = trainer.steps_after(settings.epochs);
+  require(flags.step <= last, "--step {} is past the run's last step, {}. Raise --{}s.", flags.step,
+          last, settings.time_unit());
 
   if (!flags.detect_anomaly) {
     advance_to(trainer, flags.step - 1);

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include <wick/apps/cli/output.hpp>
@@ -30,12 +32,15 @@ void print_result(const RunRecord& run, const std::string& folder, bool as_json)
     for (const EpochColumn& column : epoch_columns(metric, {"test"})) {
       json["running_" + column.measure] = running.*column.value;
     }
+    if (run.settings.steps > 0) json["steps"] = run.settings.steps;
+    if (metric.has_perplexity()) json["perplexity"] = std::exp(last.test_loss);
     json["seconds"] = run.train_seconds;
     const std::string score = metric.is_loss() ? ""
                                                : fmt::format("{} {} and ", metric.name,
                                                              score_text(metric, last.test_score));
     text = fmt::format(
-        "Test {}loss {:.4f} after epoch {}{}.", score, last.test_loss, last.epoch,
+        "Test {}loss {:.4f} after {} {}{}.", score, last.test_loss, run.settings.time_unit(),
+        run.settings.time_after(last.epoch),
         last.test_loss == running.test_loss ? "" : ", with the norms' statistics recomputed");
   }
   as_json ? print_json(json) : fmt::print("{}\nThe run is in {}\n", text, folder);

@@ -1,12 +1,17 @@
 #include <wick/apps/cli/hub.hpp>
 #include <wick/apps/cli/training_flags.hpp>
+#include <wick/core/support/numbers.hpp>
 
 namespace wick::apps {
 
 void TrainingFlags::add_to(Command& command, const std::set<std::string>& except) {
   for (const Setting& setting : setting_table()) {
-    if (setting.scope == Setting::Scope::fact || except.contains(setting.key)) continue;
+    if (setting.help.empty() || except.contains(setting.key)) continue;
     keys.insert(setting.key);
+    if (setting.key == "warmup") {
+      command.flag("--warmup", &warmup, setting.help);
+      continue;
+    }
     const auto target = [&](auto member) -> Command::Target {
       // The other types are those of facts.
       if constexpr (std::is_constructible_v<Command::Target, decltype(&(settings.*member))>) {
@@ -49,8 +54,44 @@ Request TrainingFlags::request(const Command& command) const {
                               : keys.contains(setting.key) && command.given(setting.flag());
     if (is_given) request.sources.flags[setting.key] = setting.of(settings);
   }
+  if (command.given("--warmup")) {
+    const bool is_share = warmup.ends_with('%');
+    const double number =
+        parse_double(warmup.substr(0, warmup.size() - (is_share ? 1 : 0))).value_or(-1);
+    require(number >= 0 && number <= (is_share ? 100 : 1e6),
+            "--warmup takes a number of epochs, such as 0.5, or a share of the run, such as 5%, "
+            "not \"{}\"",
+            warmup);
+    request.sources.flags.update(
+        {{"warmup", is_share ? 0 : number}, {"warmup_share", is_share ? number / 100 : 0}});
+  }
   if (settings.init.empty()) request.sources.flags.erase("init");
   return request;
+}
+
+void ShapeFlags::add_to(Command& command) {
+  command.flag("--model", &model, model_help());
+  command.flag("--activation", &activation, "A built-in's name, or a formula in x")
+      .takes_formulas();
+  command.flag("--batch-size", &batch_size, "Images or passages at a time")
+      .at_least(1)
+      .at_most(1e6);
+  command.flag("--image-size", &image_size, "The images' height and width")
+      .at_least(1)
+      .at_most(1e6);
+  command.flag("--context", &context, "Tokens in a passage").at_least(1).at_most(1e6);
+  command.flag("--vocabulary", &vocabulary, "Kinds of token").at_least(2).at_most(1e6);
+  command.add_compute_flags();
+}
+
+RunSettings ShapeFlags::settings(const Command& command) const {
+  require_unambiguous(model);
+  Json flags = {{"model", model}, {"activation", activation}, {"optimizer", "adam"}};
+  if (batch_size > 0) flags["batch_size"] = batch_size;
+  if (command.given("--image-size")) flags["image_size"] = image_size;
+  if (command.given("--context")) flags["context"] = context;
+  if (command.given("--vocabulary")) flags["vocabulary"] = vocabulary;
+  return with_usual_shapes(flags);
 }
 
 std::string model_help() {

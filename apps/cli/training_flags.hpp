@@ -20,10 +20,25 @@ struct TrainingFlags {
 
   RunSettings settings;
   std::set<std::string> keys;  // of the settings that have a flag
+  std::string warmup;
   bool eager = false;
   bool tensorboard = false;
   std::string out;
   DataOfWeights of_init;
+};
+
+// The flags of the commands that build a network and need no data.
+struct ShapeFlags {
+  void add_to(Command& command);
+  // For the running command: Adam, and one batch.
+  RunSettings settings(const Command& command) const;
+
+  int64_t batch_size = 0;  // 0 for the family's
+  std::string model = "resnet20";
+  std::string activation = "relu";
+  int64_t image_size = 32;
+  int64_t context = 64;
+  int64_t vocabulary = 256;
 };
 
 // The help of --model, which lists the families.

@@ -75,7 +75,10 @@ Picture draw_curves(const Analysis& analysis, const Model& model, const std::vec
   for (const auto& [title, measure, scale] : plots) {
     std::vector<LinePlot> column;
     for (const Group& group : groups) {
-      column.push_back({.title = title, .x_label = "epoch", .whole_x = true, .tall = !with_bands});
+      column.push_back({.title = title,
+                        .x_label = model.recipe->time_unit(),
+                        .whole_x = true,
+                        .tall = !with_bands});
       // A loss that has exploded would flatten every other curve of the column.
       if (scale == 1) column.back().reach = usual_losses(model);
       for (const Entry* entry : group) {
@@ -84,7 +87,8 @@ Picture draw_curves(const Analysis& analysis, const Model& model, const std::vec
         const size_t epochs = runs.done.empty() ? 0 : runs.done.front()->metrics.size();
         for (size_t epoch = 1; epoch <= epochs; ++epoch) {
           series.points.push_back(
-              point(static_cast<double>(epoch), runs.at_epoch(measure, epoch), scale));
+              point(static_cast<double>(model.recipe->time_after(static_cast<int64_t>(epoch))),
+                    runs.at_epoch(measure, epoch), scale));
           if (!with_bands) series.points.back().margin = unknown;
         }
         column.back().series.push_back(series);
@@ -157,10 +161,9 @@ void add_learning_curves(Document& document, const Analysis& analysis) {
   for (const Model& model : analysis.models) {
     if (!model.any_done()) continue;
     const std::vector<Group> groups = curve_groups(analysis, model);
-    document.add(
-        Figure{"figure1-" + model.file_name, "Training " + model.title,
-               std::string(bands_caption) + " Losses far above the first epoch’s are cut off too.",
-               draw_curves(analysis, model, groups)});
+    document.add(Figure{"figure1-" + model.file_name, "Training " + model.title,
+                        std::string(bands_caption) + " Losses far above the first are cut off too.",
+                        draw_curves(analysis, model, groups)});
     if (groups[0].size() == model.with_results().size()) continue;
     document.add(Figure{"overlay-" + model.file_name, "All activations together in " + model.title,
                         "Means over seeds.",
@@ -192,7 +195,7 @@ void add_time_figures(Document& document, const Analysis& analysis) {
   for (const Model& model : analysis.models) {
     const RunSettings& recipe = *model.recipe;
     const double steps = static_cast<double>(recipe.epochs) *
-                         static_cast<double>(recipe.train_examples) /
+                         static_cast<double>(recipe.examples_per_epoch()) /
                          static_cast<double>(recipe.examples_per_step());
     for (const Entry& entry : model.entries) {
       if (model.timing != nullptr) {

@@ -104,7 +104,8 @@ Series diagnostic_series(const Analysis& analysis, const Entry& entry, const Dia
     int64_t layer = 0;
     for (const LayerDiagnostics& row : run->diagnostics) {
       if (by_layer && row.epoch != run->settings.epochs) continue;
-      values[by_layer ? ++layer : row.epoch].push_back(diagnostic.of(row));
+      values[by_layer ? ++layer : run->settings.time_after(row.epoch)].push_back(
+          diagnostic.of(row));
     }
   }
   Series series{marked_name(analysis, entry), entry.activation};
@@ -119,8 +120,9 @@ Picture diagnostic_picture(const Analysis& analysis, const Model& model) {
   for (const bool by_layer : {true, false}) {
     // By epoch the mean is left out, and the plots make three full rows.
     for (const Diagnostic& diagnostic : std::span(shown_diagnostics).subspan(by_layer ? 0 : 1)) {
-      LinePlot plot{
-          .title = diagnostic.title, .x_label = by_layer ? "layer" : "epoch", .whole_x = true};
+      LinePlot plot{.title = diagnostic.title,
+                    .x_label = by_layer ? "layer" : model.recipe->time_unit(),
+                    .whole_x = true};
       for (const Entry* entry : model.with_results()) {
         Series series = diagnostic_series(analysis, *entry, diagnostic, by_layer);
         if (!series.points.empty()) plot.series.push_back(std::move(series));
@@ -240,7 +242,7 @@ void add_diagnostic_figures(Document& document, const Analysis& analysis) {
         Figure{"diagnostics-" + model.file_name, "Inside " + model.title,
                fmt::format(
                    "Each activation layer on one batch of training examples, as a mean over seeds. "
-                   "The plots by layer are after the last epoch, and those by epoch are means over "
+                   "The plots by layer are after training, and the others are means over "
                    "the layers. A value is saturated where the function’s slope is within {} of "
                    "zero, and a channel is dead if all its values are. The gradient is that of the "
                    "loss with respect to the layer’s input.",

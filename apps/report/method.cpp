@@ -11,8 +11,10 @@ std::string describe_training(const RunSettings& recipe) {
   std::string text =
       fmt::format("Training used {} in batches of {}",
                   count_of(recipe.train_examples, recipe.example), recipe.examples_per_step());
+  if (recipe.uses("context"))
+    text += fmt::format(", each passage of {} tokens", recipe.input_shape[0]);
   text += recipe.shuffle ? ", shuffled" : ", in order";
-  if (recipe.augment && recipe.example == "image")
+  if (recipe.augment && recipe.uses("augment"))
     text +=
         recipe.mirror.value_or(false) ? ", cropped and mirrored at random" : ", cropped at random";
   if (recipe.optimizer == "sgd")
@@ -24,12 +26,14 @@ std::string describe_training(const RunSettings& recipe) {
   if (recipe.cutout > 0)
     text += fmt::format("A square of {} pixels was cut out of each image. ", recipe.cutout);
   if (recipe.validation > 0) text += fmt::format("Another {} were held out. ", recipe.validation);
-  return text + fmt::format("Results are those after the last epoch, on {}, with {}.",
-                            count_of(recipe.test_examples, "test " + recipe.example),
-                            recipe.precise_norm
-                                ? "the norms’ statistics recomputed for the final weights. The "
-                                  "learning curves use their running statistics"
-                                : "the norms’ running statistics");
+  text += fmt::format("Results are those after the last {}, on {}", recipe.time_unit(),
+                      count_of(recipe.test_examples, "test " + recipe.example));
+  if (recipe.uses("context"))
+    return text +
+           (recipe.steps > 0 ? ". The earlier points of a curve are on at most 128 of them." : ".");
+  return text + (recipe.precise_norm ? ", with the norms’ statistics recomputed for the final "
+                                       "weights. The learning curves use their running statistics."
+                                     : ", with the norms’ running statistics.");
 }
 
 // A paragraph for each way of training, which names its models if the study has several ways.

@@ -7,7 +7,6 @@
 #include <wick/apps/document/escape.hpp>
 #include <wick/apps/document/pdf.hpp>
 #include <wick/apps/experiment/records/folder.hpp>
-#include <wick/apps/experiment/records/generated_files.hpp>
 #include <wick/apps/experiment/records/results.hpp>
 #include <wick/apps/experiment/run/diagnostics.hpp>
 #include <wick/apps/report/report.hpp>

@@ -60,9 +60,10 @@ std::vector<Paragraph> answers(const Plan& plan, const Findings& findings) {
   }
   if (plan.steps(0) < 30) {
     paragraphs.push_back(
-        {fmt::format("A short run is only {}, too few to tell functions apart. Raise --epochs or "
-                     "--limit, or lower --batch-size.",
-                     count_of(plan.steps(0), "step")),
+        {fmt::format(
+             "A short run is only {}, too few to tell functions apart. Raise --epochs, --steps or "
+             "--limit, or lower --batch-size.",
+             count_of(plan.steps(0), "step")),
          caution});
   }
   return paragraphs;
@@ -237,12 +238,13 @@ std::string describe_work(const Plan& plan, const Findings& findings) {
 // The flags that would train the same child, where they are not the defaults.
 std::string recipe_flags(const RunSettings& recipe) {
   const RunSettings usual;
-  std::string flags = fmt::format("--model {} --epochs {} --lr {}", unambiguous_name(recipe.model),
-                                  recipe.epochs, recipe.lr);
-  const std::set<std::string> apart = {"epochs", "validation"};
+  std::string flags = fmt::format("--model {} --{}s {} --lr {}", unambiguous_name(recipe.model),
+                                  recipe.time_unit(), recipe.time_after(recipe.epochs), recipe.lr);
+  const std::set<std::string> apart = {"epochs", "steps", "validation"};
   for (const Setting& setting : setting_table()) {
     const bool is_usual = setting.of(recipe) == setting.of(usual);
-    if (setting.is_shared() && !apart.contains(setting.key) && !is_usual)
+    if (setting.is_shared() && !apart.contains(setting.key) && recipe.uses(setting.key) &&
+        !is_usual)
       flags += setting.as_typed(recipe);
   }
   return flags;

@@ -190,6 +190,10 @@ std::string describe_recipe(const Model& model) {
     extras.push_back(fmt::format("a {} schedule", recipe.schedule));
   if (recipe.weight_decay > 0)
     extras.push_back(fmt::format("weight decay {}", recipe.weight_decay));
+  if (recipe.warmup_share > 0)
+    extras.push_back(fmt::format("warm-up over {:.3g}% of the run", 100 * recipe.warmup_share));
+  if (recipe.beta2 != Recipe().beta2)
+    extras.push_back(fmt::format("a second decay of {}", recipe.beta2));
   for (const auto& [value, words] : {std::pair(recipe.warmup, "warm-up until epoch"),
                                      std::pair(recipe.label_smoothing, "label smoothing"),
                                      std::pair(recipe.clip_grad, "gradients clipped at"),
@@ -199,7 +203,8 @@ std::string describe_recipe(const Model& model) {
   if (!extras.empty()) rate += " with " + list_of(extras) + ",";
   const std::string part =
       recipe.limit > 0 ? count_of(recipe.train_examples, recipe.example) + " of " : "";
-  return fmt::format("{} of {} {} on {}{}", count_of(recipe.epochs, "epoch"),
+  return fmt::format("{} of {} {} on {}{}",
+                     count_of(recipe.time_after(recipe.epochs), recipe.time_unit()),
                      optimizer_kind(recipe.optimizer).title, rate, part, model.shown_data);
 }
 

@@ -58,6 +58,12 @@ EntryColumns leading_columns(const Analysis& analysis, const Model& model, std::
   const Metric& metric = model.metric();
   columns.push_back(mean_column(analysis, score_title(metric, metric.is_loss() ? "Test " : ""),
                                 &EpochRecord::test_score, metric));
+  if (metric.has_perplexity()) {
+    columns.push_back(
+        {{"Perplexity", numeric}, [](const Entry* entry) {
+           return Cell{number(std::exp(entry->runs().at_end(&EpochRecord::test_loss).mean), 3)};
+         }});
+  }
   return columns;
 }
 

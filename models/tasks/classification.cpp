@@ -2,6 +2,7 @@
 
 #include <wick/core/ops.hpp>
 #include <wick/core/random.hpp>
+#include <wick/core/require.hpp>
 #include <wick/core/tensor_state.hpp>
 #include <wick/data/loader.hpp>
 #include <wick/models/families.hpp>
@@ -99,6 +100,14 @@ Minibatch empty_images(const ModelOptions& model, int64_t count) {
   return {Tensor::empty(shape_of_images(model, count)), Tensor::empty({count}, DType::int64)};
 }
 
+Metadata record_image_size(const ModelOptions& model) {
+  const Shape& image = model.image_shape;
+  require(image.size() == 3, "make_model: the image shape is {}, not (H, W, C)", image);
+  Metadata metadata = {{"image_size", std::to_string(image[0])}};
+  if (image[1] != image[0]) metadata["image_width"] = std::to_string(image[1]);
+  return metadata;
+}
+
 SharedExamples random_images(const ModelOptions& model, int64_t count) {
   Dataset noise{Tensor::empty(shape_of_images(model, count), DType::uint8),
                 Tensor::empty({count}, DType::int64)};
@@ -115,13 +124,19 @@ SharedExamples random_images(const ModelOptions& model, int64_t count) {
 }  // namespace
 
 Task image_classification() {
+  const auto usual_shapes = [](const DataChoice& choice) {
+    const int64_t side = choice.image_size > 0 ? choice.image_size : 32;
+    return DataFacts{.input_shape = {side, side, 3}, .outputs = 10};
+  };
   return {.example = "image",
           .metric = {"accuracy", "%", true},
           .objective = classification_objective,
           .load = load_images,
           .empty_batch = empty_images,
           .noise = random_images,
-          .describe_inputs = describe_image_inputs};
+          .describe_inputs = describe_image_inputs,
+          .record_inputs = record_image_size,
+          .usual_shapes = usual_shapes};
 }
 
 SharedExamples image_examples(const Dataset& images, const Normalization& normalization,

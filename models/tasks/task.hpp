@@ -24,6 +24,7 @@ struct Metric {
   bool higher_is_better = false;
 
   bool is_loss() const { return name == "loss"; }
+  bool has_perplexity() const { return unit == "nats"; }  // which is e to the loss
   bool is_share() const { return unit == "%"; }
   // Tables show a score times the scale, to so many decimals.
   double scale() const { return is_share() ? 100 : 1; }
@@ -44,6 +45,8 @@ struct DataChoice {
   int64_t validation = 0;  // training examples to hold out
   int64_t image_size = 0;
   int64_t split_seed = 0;
+  int64_t context = 0;  // tokens in a passage
+  int64_t vocabulary = 0;
 
   bool operator==(const DataChoice&) const = default;
 };
@@ -110,11 +113,22 @@ struct Task {
   std::function<Minibatch(const ModelOptions&, int64_t count)> empty_batch;
   // Random examples, for timing a step.
   std::function<SharedExamples(const ModelOptions&, int64_t count)> noise;
-  // For weights that were just opened: sets their options' input shape from their metadata.
+
+  // The rest is optional. The first two read the shape of an input from the metadata of weights
+  // that were just opened, and record it there.
   std::function<void(ModelFile&)> describe_inputs = {};
+  std::function<Metadata(const ModelOptions&)> record_inputs = {};
+  // The input shape and the outputs for a command that has no data, such as `wick bench`.
+  std::function<DataFacts(const DataChoice&)> usual_shapes = {};
+  // In a study of several tasks, whether a data set is this one's. A task without this takes those
+  // that no other claims.
+  std::function<bool(const std::string& data)> claims = {};
 };
 
 // Images (N, H, W, C) go in and logits come out. The loss is cross-entropy, and the score accuracy.
 Task image_classification();
+// Tokens (N, T) go in, and logits (N, T, vocabulary) for each next token come out. The score is the
+// cross-entropy, in nats a token.
+Task language_modelling();
 
 }  // namespace wick

@@ -10,7 +10,7 @@ namespace wick {
 namespace {
 
 // y[i] = x[rows[i]], on the CPU and for any dtype.
-Tensor copy_of_rows(const Tensor& x, const std::vector<int64_t>& rows) {
+Tensor copy_of_rows(const Tensor& x, const Rows& rows) {
   Shape shape = x.shape();
   shape[0] = std::ssize(rows);
   const Tensor y = Tensor::empty(shape, x.dtype());
@@ -23,24 +23,25 @@ Tensor copy_of_rows(const Tensor& x, const std::vector<int64_t>& rows) {
   return y;
 }
 
-class TensorBatches final : public Batches {
+class GatheredBatches final : public Batches {
  public:
-  TensorBatches(Minibatch all, const Recipe& recipe, Device device)
-      : all_(std::move(all)),
+  GatheredBatches(int64_t count, const Recipe& recipe, Device device, Gather gather)
+      : count_(count),
+        gather_(std::move(gather)),
         batch_size_(recipe.batch_size),
         sampling_{.seed = static_cast<uint64_t>(recipe.seed), .shuffle = recipe.shuffle},
         device_(device) {}
 
   void select(int64_t epoch, int64_t index, int64_t size) override {
-    const int64_t count = all_.inputs.size(0);
-    std::vector<int64_t> rows(size);
-    for (int64_t position = epoch * count + index * batch_size_; int64_t& row : rows) {
-      row = kernels::sample_at(position++, count, sampling_).image;
+    Rows rows(size);
+    for (int64_t position = epoch * count_ + index * batch_size_; int64_t& row : rows) {
+      row = kernels::sample_at(position++, count_, sampling_).image;
     }
+    const Minibatch batch = gather_(epoch, rows);
     // A replayed step reads the memory that it was recorded with, so each size keeps its own.
     chosen_ = &by_size_[size];
     for (const auto part : {&Minibatch::inputs, &Minibatch::targets}) {
-      const Tensor values = copy_of_rows(all_.*part, rows).to(device_);
+      const Tensor values = (batch.*part).to(device_);
       if ((chosen_->*part).defined()) {
         (chosen_->*part).copy_(values);
       } else {
@@ -51,7 +52,8 @@ class TensorBatches final : public Batches {
   Minibatch get() override { return *chosen_; }
 
  private:
-  Minibatch all_;
+  int64_t count_;
+  Gather gather_;
   int64_t batch_size_;
   kernels::Sampling sampling_;
   Device device_;
@@ -64,7 +66,9 @@ class TensorExamples final : public Examples {
   explicit TensorExamples(Minibatch all) : all_(std::move(all)) {}
   int64_t size() const override { return all_.inputs.size(0); }
   std::unique_ptr<Batches> batches(const Recipe& recipe, Device device) const override {
-    return std::make_unique<TensorBatches>(all_, recipe, device);
+    return gathered_batches(size(), recipe, device, [all = all_](int64_t, const Rows& rows) {
+      return Minibatch{copy_of_rows(all.inputs, rows), copy_of_rows(all.targets, rows)};
+    });
   }
 
  private:
@@ -72,6 +76,11 @@ class TensorExamples final : public Examples {
 };
 
 }  // namespace
+
+std::unique_ptr<Batches> gathered_batches(int64_t count, const Recipe& recipe, Device device,
+                                          Gather gather) {
+  return std::make_unique<GatheredBatches>(count, recipe, device, std::move(gather));
+}
 
 SharedExamples tensor_examples(const Tensor& inputs, const Tensor& targets) {
   require(inputs.dim() > 0 && targets.dim() > 0 && inputs.size(0) == targets.size(0),

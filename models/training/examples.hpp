@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include <wick/core/tensor.hpp>
 #include <wick/models/training/recipe.hpp>
@@ -39,11 +40,20 @@ class Examples {
   virtual int64_t steps_per_epoch(int64_t batch_size) const {
     return (size() + batch_size - 1) / batch_size;
   }
+  // A fixed few of them, for a quick score. Null if there is no need for one.
+  virtual std::shared_ptr<const Examples> sample() const { return nullptr; }
   int64_t size_of_batch(int64_t index, int64_t batch_size) const {
     return std::min(batch_size, size() - index * batch_size);
   }
 };
 using SharedExamples = std::shared_ptr<const Examples>;
+
+// Batches of `count` examples, which `gather` puts together on the CPU, given the epoch and their
+// numbers.
+using Rows = std::vector<int64_t>;
+using Gather = std::function<Minibatch(int64_t epoch, const Rows& rows)>;
+std::unique_ptr<Batches> gathered_batches(int64_t count, const Recipe& recipe, Device device,
+                                          Gather gather);
 
 // Example i is row i of both. They may have any shape, dtype and device.
 SharedExamples tensor_examples(const Tensor& inputs, const Tensor& targets);

@@ -122,14 +122,14 @@ class ForgetfulNorm {
 }  // namespace
 
 // Each statistic becomes the mean of the batches' own, weighted by their numbers of examples.
-void recompute_norm_statistics(Module& network, const SharedExamples& examples, Recipe recipe,
+bool recompute_norm_statistics(Module& network, const SharedExamples& examples, Recipe recipe,
                                const std::function<void()>& on_batch, bool replay) {
   std::vector<BatchNorm2d*> training_norms;
   for (const auto& [name, module] : network.named_modules()) {
     auto* norm = dynamic_cast<BatchNorm2d*>(module);
     if (norm != nullptr && norm->is_training()) training_norms.push_back(norm);
   }
-  if (training_norms.empty()) return;
+  if (training_norms.empty()) return false;
 
   const NoGrad no_grad;
   const KeepModes keep_modes(network);
@@ -163,6 +163,7 @@ void recompute_norm_statistics(Module& network, const SharedExamples& examples, 
     statistic.copy_(slice(means, 0, start, start + statistic.numel()));
     start += statistic.numel();
   }
+  return true;
 }
 
 Tally::Tally(Device device) : totals_(Tensor::zeros({3}, DType::float64, device)) {}

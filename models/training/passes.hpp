@@ -63,8 +63,8 @@ class Evaluator {
 // A batch norm's running statistics are an average over past steps, so they describe weights that
 // the network no longer has. This replaces them with the statistics of the present weights (Wu and
 // Johnson, 2021), measured on the first 10,000 or so examples as the recipe serves them. Norms that
-// are in evaluation mode are frozen, and keep theirs.
-void recompute_norm_statistics(Module& network, const SharedExamples& examples, Recipe recipe,
+// are in evaluation mode are frozen, and keep theirs. It returns whether there were others.
+bool recompute_norm_statistics(Module& network, const SharedExamples& examples, Recipe recipe,
                                const std::function<void()>& on_batch, bool replay);
 
 // Sums over training steps. They stay on the device until they are read.

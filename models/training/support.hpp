@@ -16,7 +16,9 @@ inline Device device_of(const Module& network) {
 }
 
 // The learning rate that a Trainer gives a step, counted from 0.
-double rate_at(const Recipe& recipe, int64_t step, int64_t total_steps);
+double rate_at(const Recipe& recipe, int64_t step, int64_t total_steps, int64_t steps_per_epoch);
+// The share of the run over which that rate rises.
+double share_of_warmup(const Recipe& recipe, int64_t steps_per_epoch);
 
 // The sum of a batch's scores, in float64. `loss` is the batch's mean.
 Tensor total_score(const Objective& objective, const Tensor& loss, const Tensor& outputs,

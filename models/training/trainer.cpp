@@ -20,7 +20,8 @@ namespace {
 Schedule parse_schedule(const std::string& name) {
   if (name == "constant") return Schedule::constant;
   if (name == "step") return Schedule::step;
-  require(name == "cosine", "the schedule is constant, step or cosine, not '{}'", name);
+  if (name == "linear") return Schedule::linear;
+  require(name == "cosine", "the schedule is constant, step, cosine or linear, not '{}'", name);
   return Schedule::cosine;
 }
 
@@ -36,10 +37,19 @@ bool has_finite_weights(const Module& network) {
 
 }  // namespace
 
+double share_of_warmup(const Recipe& recipe, int64_t steps_per_epoch) {
+  const int64_t length = recipe.steps_after(recipe.stages(), steps_per_epoch);
+  return recipe.warmup_share +
+         recipe.warmup * static_cast<double>(steps_per_epoch) / static_cast<double>(length);
+}
+
 // A schedule that is cut short keeps its shape.
-double rate_at(const Recipe& recipe, int64_t step, int64_t total_steps) {
-  const double warmup_steps =
-      recipe.warmup * (static_cast<double>(total_steps) / static_cast<double>(recipe.epochs));
+double rate_at(const Recipe& recipe, int64_t step, int64_t total_steps, int64_t steps_per_epoch) {
+  const auto total = static_cast<double>(total_steps);
+  const double epochs =
+      recipe.steps > 0 ? static_cast<double>(recipe.steps) / static_cast<double>(steps_per_epoch)
+                       : static_cast<double>(recipe.epochs);
+  const double warmup_steps = recipe.warmup * (total / epochs) + recipe.warmup_share * total;
   return scheduled_lr(parse_schedule(recipe.schedule), recipe.lr, step, total_steps, warmup_steps);
 }
 
@@ -60,8 +70,9 @@ Trainer::Trainer(Module& network, SharedExamples examples,
                                                        return Tensor();
                                                      })),
       steps_per_epoch_(examples_->steps_per_epoch(recipe.batch_size)),
-      total_steps_(recipe.epochs * steps_per_epoch_) {
+      total_steps_(steps_after(recipe.stages())) {
   require(recipe.epochs > 0, "the number of epochs must be positive, not {}", recipe.epochs);
+  require(recipe.steps >= 0, "the number of steps must be positive, not {}", recipe.steps);
   parse_schedule(recipe.schedule);  // refuses an unknown one before any step
   if (!network.is_training()) network.train();
   for (const auto& [name, module] : network.named_modules()) {
@@ -83,7 +94,7 @@ void Trainer::take_step(const Minibatch& batch) {
 
 void Trainer::advance(int64_t steps) {
   for (const int64_t stop = step_ + steps; step_ < stop; ++step_) {
-    const double lr = rate_at(recipe_, step_, total_steps_);
+    const double lr = rate_at(recipe_, step_, total_steps_, steps_per_epoch_);
     for (const ParameterGroup& group : groups_) {
       if (lr != group.optimizer->lr()) group.optimizer->set_lr(lr);
     }
@@ -125,10 +136,9 @@ Evaluation Trainer::evaluate(const SharedExamples& examples) {
   return (*evaluator)();
 }
 
-void Trainer::finish(const std::function<void()>& on_batch) {
-  if (recipe_.precise_norm) {
-    recompute_norm_statistics(network_, examples_, recipe_, on_batch, replay_);
-  }
+bool Trainer::finish(const std::function<void()>& on_batch) {
+  return recipe_.precise_norm &&
+         recompute_norm_statistics(network_, examples_, recipe_, on_batch, replay_);
 }
 
 // The optimizer numbers its parameters. Their names are safer, as modules may be reordered.
@@ -154,16 +164,16 @@ void Trainer::restore(const NamedTensors& state, int64_t step) {
 std::vector<EpochMetrics> fit(Trainer& trainer, const SharedExamples& test,
                               const OnEpoch& on_epoch) {
   const Recipe& recipe = trainer.recipe();
-  require(recipe.warmup <= static_cast<double>(recipe.epochs),
-          "fit: the warm-up counts epochs, and {} is more than the recipe's {}", recipe.warmup,
-          recipe.epochs);
+  require(share_of_warmup(recipe, trainer.steps_per_epoch()) <= 1,
+          "fit: the warm-up counts epochs, and {} is longer than the training", recipe.warmup);
   std::vector<EpochMetrics> history;
-  for (int64_t epoch = 1; epoch <= recipe.epochs; ++epoch) {
-    const Training training = trainer.train(trainer.steps_per_epoch());
+  for (int64_t epoch = 1; epoch <= recipe.stages(); ++epoch) {
+    const Training training =
+        trainer.train(trainer.steps_after(epoch) - trainer.steps_after(epoch - 1));
     require(training.diverged_step == 0,
             "fit: training diverged: the loss or a weight was not finite at step {}",
             training.diverged_step);
-    if (epoch == recipe.epochs) trainer.finish();
+    if (epoch == recipe.stages()) trainer.finish();
     const Evaluation score = test ? trainer.evaluate(test) : Evaluation{NAN, NAN, {}};
     history.push_back(
         {epoch, training.loss, training.accuracy, score.loss, score.accuracy, training.seconds});

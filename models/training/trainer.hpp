@@ -51,11 +51,13 @@ class Trainer {
   // With the training images' normalisation.
   Evaluation evaluate(const Dataset& images);
   // Ends training: unless the recipe says otherwise, it recomputes the norms' statistics for the
-  // final weights. A state that is to be restored should be taken before.
-  void finish(const std::function<void()>& on_batch = {});
+  // final weights. A state that is to be restored should be taken before. It returns whether
+  // the network has changed.
+  bool finish(const std::function<void()>& on_batch = {});
 
   int64_t step() const { return step_; }  // how many are done
   int64_t steps_per_epoch() const { return steps_per_epoch_; }
+  int64_t steps_after(int64_t stage) const { return recipe_.steps_after(stage, steps_per_epoch_); }
   // For a run that is to stop there, in place of at the end of its epochs.
   void end_schedule_at(int64_t step) { total_steps_ = step; }
   Module& network() { return network_; }

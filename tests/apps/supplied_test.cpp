@@ -10,10 +10,10 @@ const std::string perceptron = " --data shades --model mlp1x4 --batch-size 8 ";
 TEST_CASE("a warm-up longer than the run is refused, and the cure works") {
   const Workplace place;
   for (const std::string command : {"train", "study", "search"}) {
-    place.check_refused(command + perceptron + "--epochs 2 --warmup 500", "such as --warmup 0.2.");
+    place.check_refused(command + perceptron + "--epochs 2 --warmup 500", "such as --warmup 5%.");
   }
   CHECK_FALSE(fs::exists(place / "runs"));
-  place.run("train" + perceptron + "--epochs 2 --warmup 0.2");
+  place.run("train" + perceptron + "--epochs 2 --warmup 5%");
   place.run("train" + perceptron + "--epochs 2 --warmup 2");
 }
 

@@ -25,12 +25,12 @@ std::string contents_checksum(const NamedTensors& tensors) {
 
 }  // namespace
 
-void save_checkpoint(const std::filesystem::path& path, const Trainer& trainer,
+void save_checkpoint(const std::filesystem::path& path, const Trainer& trainer, int64_t epoch,
                      const RunSettings& settings) {
   const NamedTensors state = trainer.state_dict();
   save_safetensors(path, state,
                    {{"checkpoint_version", std::to_string(checkpoint_version)},
-                    {"epoch", std::to_string(trainer.step() / trainer.steps_per_epoch())},
+                    {"epoch", std::to_string(epoch)},
                     {"run", run_identity(settings)},
                     {"checksum", contents_checksum(state)}});
 }
@@ -48,7 +48,7 @@ int64_t load_checkpoint(const std::filesystem::path& path, Trainer& trainer,
     require(file.metadata["run"] == run_identity(settings), "it belongs to another run");
     require(file.metadata["checksum"] == contents_checksum(file.tensors), "it is damaged");
   }
-  trainer.restore(file.tensors, epoch * trainer.steps_per_epoch());
+  trainer.restore(file.tensors, trainer.steps_after(epoch));
   return epoch;
 }
 

@@ -10,7 +10,7 @@
 
 namespace wick::apps {
 
-void save_checkpoint(const std::filesystem::path& path, const Trainer& trainer,
+void save_checkpoint(const std::filesystem::path& path, const Trainer& trainer, int64_t epoch,
                      const RunSettings& settings);
 
 // Returns its epoch. One that is damaged, or of a run with other settings, is an Error.

@@ -95,27 +95,30 @@ Json results_of(const RunRecord& run) {
   if (run.status == RunStatus::done) last = run.metrics.back();
   if (run.result() != nullptr) saved = *run.result();
   const bool held_out = settings.validation > 0;
-  return Json::object({{"activation", formula.name()},
-                       {"model", settings.model},
-                       {"depth", model_title(settings.model).depth},
-                       {"data", settings.data},
-                       {"seed", settings.seed},
-                       {"lr", settings.lr},
-                       {"status", to_string(run.status)},
-                       {"test_" + metric, saved.test_score},
-                       {"train_loss", last.train_loss},
-                       {"test_loss", saved.test_loss},
-                       {"seconds", run.train_seconds},
-                       {"evaluation_seconds", run.evaluation_seconds},
-                       {"train_" + metric, last.train_score},
-                       {"validation_" + metric, held_out ? saved.validation_score : nan},
-                       {"validation_loss", held_out ? saved.validation_loss : nan},
-                       {"epochs", std::ssize(run.metrics)},
-                       {"diverged_step", run.diverged_step},
-                       {"formula", formula.definition()},
-                       {"folder", run.folder},
-                       {"running_" + metric, last.test_score},
-                       {"running_loss", last.test_loss}});
+  Json row = Json::object({{"activation", formula.name()},
+                           {"model", settings.model},
+                           {"depth", model_title(settings.model).depth},
+                           {"data", settings.data},
+                           {"seed", settings.seed},
+                           {"lr", settings.lr},
+                           {"status", to_string(run.status)},
+                           {"test_" + metric, saved.test_score},
+                           {"train_loss", last.train_loss},
+                           {"test_loss", saved.test_loss},
+                           {"seconds", run.train_seconds},
+                           {"evaluation_seconds", run.evaluation_seconds},
+                           {"train_" + metric, last.train_score},
+                           {"validation_" + metric, held_out ? saved.validation_score : nan},
+                           {"validation_loss", held_out ? saved.validation_loss : nan},
+                           {"epochs", std::ssize(run.metrics)},
+                           {"diverged_step", run.diverged_step},
+                           {"formula", formula.definition()},
+                           {"folder", run.folder},
+                           {"running_" + metric, last.test_score},
+                           {"running_loss", last.test_loss}});
+  if (settings.steps > 0) row["steps"] = settings.time_after(std::ssize(run.metrics));
+  if (settings.metric.has_perplexity()) row["perplexity"] = std::exp(saved.test_loss);
+  return row;
 }
 
 std::string csv_text(const Json& value) {

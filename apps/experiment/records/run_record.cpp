@@ -28,14 +28,14 @@ std::vector<std::pair<std::string, double EpochRecord::*>> metrics_columns(const
 std::string metrics_header(const RunSettings& run) {
   std::string csv = "epoch";
   for (const auto& [name, value] : metrics_columns(run)) csv += "," + name;
-  return csv;
+  return csv + (run.steps > 0 ? ",step" : "");
 }
 
 // Each number has the fewest digits that read back as the same double.
 std::string metrics_row(const EpochRecord& row, const RunSettings& run) {
   std::string csv = std::to_string(row.epoch);
   for (const auto& [name, value] : metrics_columns(run)) csv += fmt::format(",{}", row.*value);
-  return csv + "\n";
+  return csv + (run.steps > 0 ? fmt::format(",{}\n", run.time_after(row.epoch)) : "\n");
 }
 
 // Gives a row that was read its scores, if they are the losses, and says whether it is possible.

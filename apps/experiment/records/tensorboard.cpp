@@ -64,7 +64,8 @@ Scalars epoch_scalars(const RunSettings& settings, const EpochRecord& row, int64
   for (const auto& [split, measure, value] : epoch_columns(settings)) {
     scalars.emplace_back(measure + "/" + split, row.*value);
   }
-  scalars.emplace_back("lr", rate_at(settings, row.epoch * steps - 1, settings.epochs * steps));
+  scalars.emplace_back("lr", rate_at(settings, settings.steps_after(row.epoch, steps) - 1,
+                                     settings.steps_after(settings.epochs, steps), steps));
   return scalars;
 }
 
@@ -89,10 +90,12 @@ void EventFile::write(const RunRecord& run) {
   double seconds = 0;
   for (const EpochRecord& row : run.metrics) {
     seconds += row.seconds;
-    all += event_record(start_ + seconds, row.epoch, epoch_scalars(run.settings, row, steps_));
+    all += event_record(start_ + seconds, run.settings.time_after(row.epoch),
+                        epoch_scalars(run.settings, row, steps_));
     for (const EpochRecord& precise : run.precise) {
       if (precise.epoch != row.epoch) continue;
-      all += event_record(start_ + seconds, row.epoch, precise_scalars(run.settings, precise));
+      all += event_record(start_ + seconds, run.settings.time_after(row.epoch),
+                          precise_scalars(run.settings, precise));
     }
   }
   // A TensorBoard that is running follows a file that grows, but not one that is replaced.
@@ -103,7 +106,7 @@ void EventFile::write(const RunRecord& run) {
 void EventFile::write_last_epoch(const RunRecord& run) const {
   if (path_.empty()) return;
   const EpochRecord& row = run.metrics.back();
-  append_to_file(path_, event_record(start_ + run.train_seconds, row.epoch,
+  append_to_file(path_, event_record(start_ + run.train_seconds, run.settings.time_after(row.epoch),
                                      epoch_scalars(run.settings, row, steps_)));
 }
 

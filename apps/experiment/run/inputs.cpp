@@ -6,11 +6,13 @@
 #include <wick/core/support/checksum.hpp>
 #include <wick/core/support/memory_limit.hpp>
 #include <wick/core/support/text.hpp>
+#include <wick/data/text.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/models/cost.hpp>
 #include <wick/models/images/weights.hpp>
 #include <wick/models/metadata.hpp>
 #include <wick/models/pretrained.hpp>
+#include <wick/models/training/support.hpp>
 
 namespace wick::apps {
 
@@ -64,7 +66,7 @@ std::optional<ModelFile> open_first_weights(const Request& request, SettingSourc
 void check_recipe(const RunSettings& recipe, const Request& request, Listener& listener) {
   const SettingSources& sources = request.sources;
   RunSettings plain = recipe;
-  static_cast<Recipe&>(plain) = {};
+  static_cast<Recipe&>(plain) = {.epochs = recipe.steps > 0 ? recipe.epochs : Recipe().epochs};
   std::string flags;
   for (const Setting& setting : setting_table()) {
     if (!sources.chose("optimizer") && !sources.chose(setting.key) &&
@@ -78,11 +80,18 @@ void check_recipe(const RunSettings& recipe, const Request& request, Listener& l
   if (sources.flags.contains("momentum") && recipe.optimizer != "sgd") {
     listener.note("warning: --momentum has no effect without --optimizer sgd.");
   }
+  std::vector<std::string> models = request.other_models;
+  models.push_back(recipe.model);
+  require_flags_apply(sources.flags, models);
+}
+
+void check_warmup(const Inputs& inputs, const Request& request) {
+  const RunSettings& recipe = inputs.recipe;
   const bool goes_on = request.stored && request.stored->warmup == recipe.warmup;
-  require(goes_on || recipe.warmup <= static_cast<double>(recipe.epochs),
-          "--warmup counts epochs, and {} is more than the run's {}, so the learning rate would "
-          "never be reached.\nGive a part of the run, such as --warmup {}.",
-          recipe.warmup, recipe.epochs, static_cast<double>(recipe.epochs) / 10);
+  require(goes_on || share_of_warmup(recipe, inputs.steps_per_epoch()) <= 1,
+          "--warmup counts epochs, and {} of them are longer than the run, so the learning rate "
+          "would never be reached.\nGive a share of the run, such as --warmup 5%.",
+          recipe.warmup);
 }
 
 // The progress of loading, which appears only if there is any.
@@ -138,13 +147,22 @@ Inputs load_inputs(const Request& request, Listener& listener) {
     recipe.init_metadata = metadata_checksum(*inputs.init);
   }
 
-  const TaskData& data = inputs.data = load_task_data(inputs, request, listener);
+  try {
+    inputs.data = load_task_data(inputs, request, listener);
+  } catch (const Error& error) {
+    if (sources.chose("model") || inputs.init || recipe.task().claims ||
+        !data::is_corpus(recipe.data))
+      throw;
+    fail("{}\nIf it is text, name a language model, as in --model llama4x128.", error.what());
+  }
+  const TaskData& data = inputs.data;
   static_cast<DataFacts&>(recipe) = data.facts;
   if (!data.name.empty()) recipe.data = data.name;
   recipe.train_examples = data.train->size();
   recipe.test_examples = data.test->size();
   recipe.validation = data.validation ? data.validation->size() : 0;
   recipe.mirror = recipe.mirror.value_or(data.safe_to_mirror);
+  check_warmup(inputs, request);
   return inputs;
 }
 
@@ -178,6 +196,16 @@ void settle_device(Execution& execution, const fs::path& folder, Listener& liste
     execution.device = Device::cpu();
   }
   if (last && last->threads == 0 && !execution.chose_precision) set_tf32(last->precision);
+}
+
+RunSettings with_usual_shapes(const Json& flags) {
+  RunSettings settings = merge_settings({.flags = flags});
+  require_flags_apply(flags, {settings.model});
+  require(settings.task().usual_shapes != nullptr, "{} has no shapes but its data's",
+          settings.model);
+  static_cast<DataFacts&>(settings) = settings.task().usual_shapes(settings);
+  settings.train_examples = settings.batch_size;
+  return settings;
 }
 
 std::unique_ptr<Module> make_network(const RunSettings& settings, Device device) {

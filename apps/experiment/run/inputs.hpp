@@ -31,7 +31,8 @@ struct Request {
   // For first weights that lack them.
   std::string classes = {};
   Normalization normalization = {};
-  int64_t most_held_out = 0;  // as in DataRequest
+  int64_t most_held_out = 0;                   // as in DataRequest
+  std::vector<std::string> other_models = {};  // of the study, to which some flags may apply
   // The work that this goes on with, if any.
   std::optional<RunSettings> stored = {};
   std::string manifest = {};
@@ -62,6 +63,10 @@ std::pair<Inputs, std::filesystem::path> load_for_folder(Request request, std::f
 // both are what the folder last recorded, if this machine has them. If that leaves a GPU idle, the
 // listener hears why.
 void settle_device(Execution& execution, const std::filesystem::path& folder, Listener& listener);
+
+// For a command that has no data: the flags' settings, with one batch in the shapes that their
+// task usually has.
+RunSettings with_usual_shapes(const Json& flags);
 
 // The network at its first weights, which the seed alone decides, whatever the activation.
 std::unique_ptr<Module> make_network(const RunSettings& settings, Device device);

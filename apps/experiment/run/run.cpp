@@ -88,8 +88,8 @@ class Run {
 
   RunRecord finish() {
     Progress progress(listener_, "",
-                      options_.on_epoch ? 0 : settings_.epochs * settings_.train_examples,
-                      settings_.example + "s", epochs_done() * settings_.train_examples);
+                      options_.on_epoch ? 0 : settings_.epochs * settings_.examples_per_epoch(),
+                      settings_.example + "s", epochs_done() * settings_.examples_per_epoch());
     progress.work_after = options_.examples_after;
     events_.write(record_);
     while (epochs_done() < settings_.epochs) {
@@ -100,7 +100,7 @@ class Run {
       }
       diagnostics_.record(epochs_done(), *network_);
       write_last_epoch(folder_, record_);
-      save_checkpoint(folder_ / checkpoint_name, trainer_, settings_);
+      save_checkpoint(folder_ / checkpoint_name, trainer_, epochs_done(), settings_);
       events_.write_last_epoch(record_);
       if (epochs_done() < settings_.epochs) save_network();
       options_.on_epoch ? options_.on_epoch(record_.metrics.back()) : note_epoch(progress);
@@ -153,22 +153,23 @@ class Run {
       fail("cannot resume from {}: {}\nTo train this run from the start, delete its folder.",
            (folder_ / checkpoint_name).string(), error.what());
     }
-    listener_.note(fmt::format("Resuming after epoch {}.", epochs_done()));
+    listener_.note(fmt::format("Resuming after {} {}.", settings_.time_unit(),
+                               settings_.time_after(epochs_done())));
   }
 
   // Adds a row of metrics, or returns false if training diverged.
   bool run_epoch(Progress& progress) {
     const int64_t epoch = epochs_done() + 1;
     const int64_t first_step = trainer_.step();
-    const int64_t examples_before = epochs_done() * settings_.train_examples;
-    progress.label = fmt::format("epoch {}/{}", epoch, settings_.epochs);
-    const Training training = trainer_.train(trainer_.steps_per_epoch(), [&] {
+    const int64_t examples_before = epochs_done() * settings_.examples_per_epoch();
+    progress.label = progress_label(settings_, epoch);
+    const Training training = trainer_.train(trainer_.steps_after(epoch) - first_step, [&] {
       between_steps();
       progress.update(examples_before + (trainer_.step() - first_step) * settings_.batch_size);
     });
     record_.diverged_step = training.diverged_step;
     if (training.diverged_step > 0) return false;
-    progress.update(examples_before + settings_.train_examples);
+    progress.update(examples_before + settings_.examples_per_epoch());
 
     EpochRecord row{.epoch = epoch,
                     .train_loss = training.loss,
@@ -186,11 +187,16 @@ class Run {
   }
 
   void score(EpochRecord& row, const Stopwatch& since_training) {
-    const Evaluation test = trainer_.evaluate(inputs_.data.test);
+    // On the way, a run of some steps is scored on a sample.
+    const auto evaluate = [&](const SharedExamples& all, const SharedExamples& sample) {
+      const bool is_on_the_way = settings_.steps > 0 && row.epoch < settings_.epochs;
+      return trainer_.evaluate(is_on_the_way && sample ? sample : all);
+    };
+    const Evaluation test = evaluate(inputs_.data.test, test_sample_);
     row.test_loss = test.loss;
     row.test_score = test.accuracy;
     if (settings_.validation > 0) {
-      const Evaluation held_out = trainer_.evaluate(inputs_.data.validation);
+      const Evaluation held_out = evaluate(inputs_.data.validation, validation_sample_);
       row.validation_loss = held_out.loss;
       row.validation_score = held_out.accuracy;
     }
@@ -199,10 +205,11 @@ class Run {
 
   void score_precisely() {
     const Stopwatch stopwatch;
-    trainer_.finish([&] { between_steps(); });
+    const bool has_changed = trainer_.finish([&] { between_steps(); });
     std::erase_if(record_.precise,
                   [&](const EpochRecord& row) { return row.epoch >= epochs_done(); });
-    score(record_.precise.emplace_back(record_.metrics.back()), stopwatch);
+    record_.precise.push_back(record_.metrics.back());
+    if (has_changed) score(record_.precise.back(), stopwatch);
   }
 
   void save_network() { save_weights(folder_ / model_file_name, *network_, inputs_.data.metadata); }
@@ -214,11 +221,11 @@ class Run {
     if (!metric.is_loss()) scores = "  " + metric.name + " " + score_text(metric, row.test_score);
     if (settings_.validation > 0)
       scores += "  held out " + score_text(metric, row.validation_score);
-    listener_.note(
-        fmt::format("epoch {}/{}  train loss {:.4f}  test loss {:.4f}{}  {:.0f} {}s/s  {}",
-                    row.epoch, settings_.epochs, row.train_loss, row.test_loss, scores,
-                    static_cast<double>(settings_.train_examples) / row.seconds, settings_.example,
-                    progress.time_left()));
+    listener_.note(fmt::format("{}  train loss {:.4f}  test loss {:.4f}{}  {:.0f} {}s/s  {}",
+                               progress_label(settings_, row.epoch), row.train_loss, row.test_loss,
+                               scores,
+                               static_cast<double>(settings_.examples_per_epoch()) / row.seconds,
+                               settings_.example, progress.time_left()));
   }
 
   fs::path folder_;
@@ -227,6 +234,9 @@ class Run {
   const Inputs& inputs_;
   Listener& listener_;
   const RunOptions& options_;
+  SharedExamples test_sample_ = inputs_.data.test->sample();
+  SharedExamples validation_sample_ =
+      inputs_.data.validation ? inputs_.data.validation->sample() : nullptr;
   Diagnostics diagnostics_;
   EventFile events_;
   std::unique_ptr<Module> network_;
@@ -234,6 +244,11 @@ class Run {
 };
 
 }  // namespace
+
+std::string progress_label(const RunSettings& settings, int64_t epoch) {
+  return fmt::format("{} {}/{}", settings.time_unit(), settings.time_after(epoch),
+                     settings.time_after(settings.epochs));
+}
 
 RunRecord open_run(const fs::path& folder, const RunSettings& settings) {
   require(!holds_study(folder), "{} holds a study. Choose another --out.", folder.string());

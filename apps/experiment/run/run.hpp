@@ -21,6 +21,9 @@ struct RunOptions {
   std::function<void(const EpochRecord&)> on_epoch = {};
 };
 
+// Such as "epoch 3/10" or "step 300/1000".
+std::string progress_label(const RunSettings& settings, int64_t epoch);
+
 // The record that the folder holds, or a new one, under the settings that are wanted now. It writes
 // nothing, and refuses whatever train_run would.
 RunRecord open_run(const std::filesystem::path& folder, const RunSettings& settings);

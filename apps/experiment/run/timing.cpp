@@ -14,6 +14,7 @@ int64_t steps_per_round(Device device) { return device.is_cpu() ? 3 : 50; }
 Recipe without_learning(Recipe recipe) {
   recipe.lr = 0;
   recipe.schedule = "constant";
+  recipe.steps = 0;
   return recipe;
 }
 
@@ -90,9 +91,11 @@ RunCost estimate_cost(const RunSettings& settings, const Execution& execution) {
   TimedSteps steps(settings, execution.device, execution.replay);
   const double seconds_per_example = steps.seconds_per_step(steps_per_round(execution.device)) /
                                      static_cast<double>(settings.examples_per_step());
-  // Scoring an example is one of the three passes that training it takes.
-  const double examples = static_cast<double>(settings.train_examples) +
-                          static_cast<double>(settings.test_examples + settings.validation) / 3;
+  // Scoring an example is one of the three passes that training it takes. A run of some steps
+  // mostly scores samples.
+  const double examples = static_cast<double>(settings.examples_per_epoch()) +
+                          static_cast<double>(settings.test_examples + settings.validation) /
+                              (settings.steps > 0 ? 15 : 3);
   return {seconds_per_example * examples, count_bytes(steps.trainer().state_dict()) +
                                               count_bytes(steps.trainer().network().state_dict())};
 }

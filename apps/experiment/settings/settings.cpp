@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include <wick/apps/experiment/settings/settings.hpp>
 #include <wick/core/support/checksum.hpp>
@@ -63,8 +64,8 @@ const std::vector<Setting>& setting_table() {
       {"lr", &S::lr, run, always, "The learning rate (for sgd, 0.1 by default)", 0},
       {"seed", &S::seed, run, always,
        "Decides first weights, order and augmentation (default: 0)", 0, 1e15},
-      {"epochs", &S::epochs, family, always, "Passes over the training images", 1, 1e6},
-      {"batch_size", &S::batch_size, family, always, "Images in a step", 1, 1e6},
+      {"epochs", &S::epochs, family, always, "Passes over the training data", 1, 1e6},
+      {"batch_size", &S::batch_size, family, always, "Images or passages in a step", 1, 1e6},
       {"optimizer", &S::optimizer, family, always,
        "Naming one replaces the recipe of the model's family with the defaults shown here",
        -any, any, optimizer_names()},
@@ -72,8 +73,8 @@ const std::vector<Setting>& setting_table() {
       {"weight_decay", &S::weight_decay, family, always,
        "For all but the activations' parameters", 0},
       {"schedule", &S::schedule, family, always, "step divides the rate by 10 at 50% and at 75%",
-       -any, any, {"constant", "step", "cosine"}},
-      {"shuffle", &S::shuffle, family, always, "Keep the images in order"},
+       -any, any, {"constant", "step", "cosine", "linear"}},
+      {"shuffle", &S::shuffle, family, always, "Keep the examples in order"},
       {"augment", &S::augment, family, always, "Neither crop nor mirror"},
       {"mirror", &S::mirror, data, always,
        "Mirror half the images (default: only those of published data sets)"},
@@ -81,12 +82,13 @@ const std::vector<Setting>& setting_table() {
       {"init", &S::init, run, always,
        "Start from these weights: a file, a folder or hf:OWNER/NAME"},
       {"init_checksum", &S::init_checksum},
-      {"data", &S::data, run, always, "cifar10, cifar100, fashion-mnist, a folder or an archive"},
+      {"data", &S::data, run, always,
+       "cifar10, cifar100, fashion-mnist, shakespeare, enwik8, or a path"},
       {"data_checksum", &S::data_checksum},
-      {"limit", &S::limit, data, always, "Use the first N training images", 1},
-      {"test_limit", &S::test_limit, data, always, "Use the first N test images", 1},
+      {"limit", &S::limit, data, always, "Use the first N training examples", 1},
+      {"test_limit", &S::test_limit, data, always, "Use the first N test examples", 1},
       {"validation", &S::validation, data, always,
-       "Hold N training images out, and score them too", 0},
+       "Hold N training examples out, and score them too", 0},
       {"image_size", &S::image_size, data, always, "For a folder of pictures (default: 32)", 1},
       {"split_seed", &S::split_seed, data, always,
        "Picks the test images of a folder that has none", 0},
@@ -98,7 +100,7 @@ const std::vector<Setting>& setting_table() {
        "Save and score the norms' running statistics, as PyTorch does"},
       {"nesterov", &S::nesterov, family, unless_default, "For sgd"},
       {"warmup", &S::warmup, family, unless_default,
-       "Epochs over which the rate rises; may be a fraction", 0, 1e6},
+       "Epochs over which the rate rises; may be a fraction, or a share of the run such as 5%", 0, 1e6},
       {"label_smoothing", &S::label_smoothing, family, unless_default, "As in PyTorch", 0, 1},
       {"clip_grad", &S::clip_grad, family, unless_default,
        "The largest norm of all gradients together", 0},
@@ -107,6 +109,13 @@ const std::vector<Setting>& setting_table() {
       {"cutout", &S::cutout, family, unless_default,
        "Set a random N×N square of each image to the mean", 0, 1e6},
       {"freeze", &S::freeze, family, unless_default, "With --init, train the classifier alone"},
+      {"steps", &S::steps, family, unless_default, "The run's length, in place of --epochs", 1, 1e12},
+      {"warmup_share", &S::warmup_share, family, unless_default},
+      {"beta2", &S::beta2, family, unless_default, "The decay of Adam's second moment", 0, 0.999999},
+      {"context", &S::context, family, unless_default,
+       "Tokens in a passage (default: 64, unless the weights say)", 1, 1e6},
+      {"vocabulary", &S::vocabulary, data, unless_default,
+       "For files of tokens (default: one more than the largest)", 2, 65536},
       {"init_metadata", &S::init_metadata, fact, never},
       {"content", &S::content, fact, never},
       {"reading", &S::reading, fact, never},
@@ -114,6 +123,15 @@ const std::vector<Setting>& setting_table() {
       {"example", &S::example, fact, never}};
   // clang-format on
   return table;
+}
+
+bool RunSettings::uses(const std::string& key) const {
+  // By what the task calls an example.
+  static const std::map<std::string, std::string> owners = {
+      {"augment", "image"},    {"mirror", "image"},      {"cutout", "image"},
+      {"image_size", "image"}, {"split_seed", "image"},  {"freeze", "image"},
+      {"context", "passage"},  {"vocabulary", "passage"}};
+  return !owners.contains(key) || owners.at(key) == example;
 }
 
 Json Setting::of(const RunSettings& settings) const {
@@ -127,6 +145,7 @@ void Setting::read(const Json& object, RunSettings& settings) const {
 }
 
 std::string Setting::flag() const {
+  if (key == "warmup_share") return "--warmup";
   std::string name = (of(defaults()) == Json(true) ? "--no-" : "--") + key;
   std::ranges::replace(name, '_', '-');
   return name;
@@ -135,6 +154,7 @@ std::string Setting::flag() const {
 std::string Setting::as_typed(const RunSettings& settings) const {
   const Json value = of(settings);
   if (value == false && of(defaults()).is_null()) return " --no-" + flag().substr(2);
+  if (key == "warmup_share") return fmt::format(" --warmup {:.6g}%", 100 * settings.warmup_share);
   if (value.is_boolean()) return " " + flag();
   return " " + flag() + " " + (value.is_string() ? value.get<std::string>() : json_text(value));
 }
@@ -150,7 +170,7 @@ void from_json(const Json& json, RunSettings& settings) {
     }
   }
   require(settings.epochs > 0 && settings.examples_per_step() > 0 && settings.outputs > 0 &&
-              !settings.input_shape.empty(),
+              !settings.input_shape.empty() && settings.stages() == settings.epochs,
           "its settings describe no run");
 }
 
@@ -172,7 +192,8 @@ void require_same_settings(const RunSettings& stored, const RunSettings& wanted,
                            int64_t epochs_done, const std::string& folder) {
   if (stored == wanted) return;
   RunSettings allowed = stored;
-  if (stored.schedule == "constant" && wanted.epochs >= epochs_done) allowed.epochs = wanted.epochs;
+  const bool can_go_on = stored.schedule == "constant" && stored.warmup_share == 0;
+  if (can_go_on && wanted.epochs >= epochs_done) allowed.epochs = wanted.epochs;
   // Files are compared by checksum, below.
   allowed.init = wanted.init;
   allowed.data = wanted.data;

@@ -32,6 +32,16 @@ struct RunSettings : Recipe, DataChoice, DataFacts {
 
   bool operator==(const RunSettings&) const = default;
   int64_t examples_per_step() const { return std::min(batch_size, train_examples); }
+  // Between two rows of metrics.
+  int64_t examples_per_epoch() const {
+    return steps > 0 ? steps * examples_per_step() / epochs : train_examples;
+  }
+  // What curves run along, and where a row of metrics lies on that: "epoch" and 3, or "step" and
+  // 300.
+  std::string time_unit() const { return steps > 0 ? "step" : "epoch"; }
+  int64_t time_after(int64_t epoch) const { return steps > 0 ? steps_after(epoch, 0) : epoch; }
+  // Whether this setting means anything to the run's task.
+  bool uses(const std::string& key) const;
   const Task& task() const { return family_of(model).task; }
   ModelOptions model_options() const {
     return {model, Formula::stored(activation), input_shape, outputs, dropout, reading};
@@ -55,7 +65,7 @@ struct Setting {
       member;
   Scope scope = Scope::fact;
   Identity identity = Identity::always;
-  std::string help = {};  // of its flag, which a fact lacks
+  std::string help = {};  // empty if it has no flag of its own
   double least = -HUGE_VAL;
   double most = HUGE_VAL;
   std::vector<std::string> choices = {};
@@ -97,6 +107,9 @@ struct SettingSources {
     return stored.contains(key) || preset.contains(key) || flags.contains(key);
   }
 };
+
+// Refuses a flag that means nothing to any of these models.
+void require_flags_apply(const Json& flags, const std::vector<std::string>& models);
 
 // The defaults, then the recipe of the model's family, and then the sources. A recipe is tuned to
 // its optimizer, so choosing an optimizer leaves all of it out. This reads no file and says

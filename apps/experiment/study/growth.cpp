@@ -166,10 +166,13 @@ StudyRecord StudyPlan::extended() const {
     remove_repeats(study.baselines);
   }
   const SettingSources& sources = options.request.sources;
-  const RunSettings chosen = merge_settings(sources);
-  for (const Setting& setting : setting_table()) {
-    if (setting.is_shared() && sources.chose(setting.key))
-      study.chosen[setting.key] = setting.of(chosen);
+  for (const Json* source : {&sources.preset, &sources.flags}) {
+    // Where both are given, steps would win.
+    if (source->contains("epochs")) study.chosen.erase("steps");
+    for (const Setting& setting : setting_table()) {
+      if (setting.is_shared() && source->contains(setting.key))
+        study.chosen[setting.key] = source->at(setting.key);
+    }
   }
   if (!options.rates.empty()) study.chosen["lr"] = options.rates;
   if (!options.preset.empty()) study.preset = options.preset;

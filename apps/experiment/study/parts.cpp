@@ -101,6 +101,7 @@ Inputs load_part(PartRequest part, Listener& listener) {
 // Nothing if it cannot be read so.
 std::optional<bool> is_data_of(const RunSettings& recipe, PartRequest part,
                                const StudyRecord& study, const std::filesystem::path& folder) {
+  part.request.other_models.push_back(RunSettings().model);  // to which the flags below apply
   part.request.sources.flags["model"] = recipe.model;
   part.request.sources.flags.update(
       {{"image_size", recipe.image_size}, {"augment", recipe.augment}});
@@ -178,6 +179,7 @@ class EachNoteOnce final : public Listener {
 // A request for each family, which still lacks its data set.
 std::vector<PartRequest> by_family(const StudyOptions& options) {
   PartRequest shared{options.request, {}, options.rates};
+  shared.request.other_models = options.models;
   // Weights that do not name their activation are taken to have had the study's first.
   Json& flags = shared.request.sources.flags;
   const std::string init = flags.value("init", "");
@@ -195,6 +197,23 @@ std::vector<PartRequest> by_family(const StudyOptions& options) {
     part->models.push_back(model);
   }
   return parts;
+}
+
+// Where the families have several tasks, each trains on the data sets of its kind.
+std::vector<PartRequest> families_for(const std::string& data, std::vector<PartRequest> families) {
+  for (PartRequest& family : families) family.request.sources.flags["data"] = data;
+  const auto task = [](const PartRequest& part) -> const Task& {
+    return merge_settings(part.request.sources).task();
+  };
+  const auto claims = [&](const PartRequest& part) {
+    return task(part).claims && task(part).claims(data);
+  };
+  const bool is_claimed = std::ranges::any_of(families, claims);
+  std::vector<PartRequest> kept = families;
+  std::erase_if(kept, [&](const PartRequest& part) {
+    return is_claimed ? !claims(part) : task(part).claims != nullptr;
+  });
+  return kept.empty() ? families : kept;  // whose task will say what is wrong with the data
 }
 
 // A data set that counted twice would pass for more evidence.
@@ -220,19 +239,18 @@ void share_examples(Inputs& inputs, const Inputs& other) {
 // `stored` gives the settings that the command leaves open, and is empty without --out.
 void StudyPlan::load_parts(const StudyRecord& stored, Listener& listener) {
   EachNoteOnce once(listener);
-  std::vector<PartRequest> families = by_family(options);
+  const std::vector<PartRequest> all_families = by_family(options);
   std::optional<Inputs> first;
   folder = options.out;
   if (folder.empty()) {
-    families[0].request.sources.flags["data"] = options.data[0];
-    folder =
-        default_study_folder(first.emplace(load_part(families[0], once)).recipe, options.preset);
+    first = load_part(families_for(options.data[0], all_families)[0], once);
+    folder = default_study_folder(first->recipe, options.preset);
   }
   const StudyRecord existing = holds_study(folder) ? read_study_file(folder) : StudyRecord();
   if (!existing.runs.empty()) first.reset();
 
   for (const std::string& data : options.data) {
-    for (PartRequest& family : families) family.request.sources.flags["data"] = data;
+    const std::vector<PartRequest> families = families_for(data, all_families);
     const std::string name = stored_name(data, families[0], existing, folder);
     const size_t start = parts.size();
     for (const PartRequest& family : families) {
@@ -247,6 +265,14 @@ void StudyPlan::load_parts(const StudyRecord& stored, Listener& listener) {
       if (parts.size() > start) share_examples(part.inputs, parts[start].inputs);
       parts.push_back(std::move(part));
     }
+  }
+  for (const std::string& model : options.models) {
+    const auto trains = [&](const StudyPart& part) {
+      return std::ranges::count(part.models, model) > 0;
+    };
+    require(!stored.runs.empty() || std::ranges::any_of(parts, trains),
+            "{} learns from {}s, and no data set of the study has any.", model,
+            family_of(model).task.example);
   }
 }
 

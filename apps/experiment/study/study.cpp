@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 namespace {
 
 double work_per_epoch(const RunSettings& settings) {
-  return multiply_adds(settings) * static_cast<double>(settings.train_examples);
+  return multiply_adds(settings) * static_cast<double>(settings.examples_per_epoch());
 }
 
 // What is left of a run, in the multiply-adds of its forward passes.
@@ -211,7 +211,7 @@ void train_job(const Json& job, const StudyPlan& plan, Runner& runner, Listener&
   if (runner.workers() > 1) {
     options.on_epoch = [&](const EpochRecord& row) {
       const std::string event =
-          fmt::format("epoch {}/{}  {} {}", row.epoch, settings.epochs, settings.metric.name,
+          fmt::format("{}  {} {}", progress_label(settings, row.epoch), settings.metric.name,
                       score_text(settings.metric, row.test_score));
       runner.send({{"epoch", row.epoch}, {"event", event}});
     };

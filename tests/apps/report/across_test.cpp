@@ -110,7 +110,7 @@ TEST_CASE("a look counts for the comparisons that have since gained seeds, epoch
   MadeUpStudy study = empty_study();
   const auto factors = [&] {
     const Analysis analysis = analyse(study);
-    return std::pair(analysis.models[0].entries[1].accuracy[0].later_look,
+    return std::pair(analysis.models[0].entries[1].comparisons[0].later_look,
                      analysis.overall.at(0).comparison.later_look);
   };
   add_leads(study, "resnet8", {1, 2});

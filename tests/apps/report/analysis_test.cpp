@@ -70,7 +70,7 @@ TEST_CASE("a study's intervals and paired tests match SciPy") {
     const Analysis analysis = analyse(study);
 
     const Estimate own = entry(analysis, 1).runs().at_end(&EpochRecord::test_score);
-    const Comparison& comparison = entry(analysis, 1).accuracy.at(0);
+    const Comparison& comparison = entry(analysis, 1).comparisons.at(0);
     for (const auto& [key, found] :
          {std::pair("interval", own), std::pair("difference_interval", comparison.difference)}) {
       CHECK(found.mean - found.margin() == close_to(numbers(row.at(key))[0]));

@@ -170,7 +170,7 @@ TEST_CASE("the report leads with the answer, which names its recipe") {
 TEST_CASE("where it cannot tell, the answer says how many seeds would") {
   MadeUpStudy study = relu_and_silu();
   study.runs.back().metrics.back().test_score = 0.78;
-  const int seeds = analyse(study).models[0].entries[1].accuracy[0].seeds_needed();
+  const int seeds = analyse(study).models[0].entries[1].comparisons[0].seeds_needed();
   CHECK(Rendered(study).says("points). Settling that would take about " + std::to_string(seeds) +
                              " seeds."));
   add_runs(study, "gelu", {0.801, 0.819, 0.780});
