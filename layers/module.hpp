@@ -117,7 +117,7 @@ class Module {
   void join_network(uint64_t network);
   void require_unused(const std::string& name) const;
   void require_registered_in(const Module& caller) const;
-  void require_known_order(const Tensor& x) const;
+  static void require_known_order(const Tensor& x);
   Tensor register_tensor(Registration registration, Tensor tensor);
   NamedTensors collect(Listed listed, const std::string& prefix = "") const;
 

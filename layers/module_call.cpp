@@ -60,7 +60,7 @@ void Module::require_registered_in(const Module& caller) const {
 }
 
 // PyTorch's weights for a flattened image would fit, and give another function.
-void Module::require_known_order(const Tensor& x) const {
+void Module::require_known_order(const Tensor& x) {
   if (!x.defined() || !x.state().is_flat_image) return;
   for (const auto& [name, weight] : callers.front()->outermost().named_parameters()) {
     require(!weight.state().storage->is_foreign || weight.dim() != 2 || weight.size(1) != x.size(1),

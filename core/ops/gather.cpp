@@ -12,6 +12,7 @@ Tensor find_extreme(const char* name, const Tensor& x, int64_t axis, int sign) {
   axis = resolve_axis(name, axis, x.shape());
   require(x.size(axis) > 0, "{}: the shape {} is empty, and has nothing to choose from", name,
           x.shape());
+  require_exact(name, x);
   Tensor values = is_floating(x.dtype()) ? x.detach() : x.to(DType::float64);
   if (sign < 0) values = -values;
 

@@ -65,7 +65,9 @@ Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) {
   const Call call("sum", {x}, {{"axes", axes.list}, {"keepdim", keepdim}});
   require_same_device("sum", {x});
   if (!is_floating(x.dtype())) {
-    return call.result(sum(x.to(DType::float64), axes, keepdim).to(DType::int64));
+    const Tensor sums = sum(x.to(DType::float64), axes, keepdim);
+    require_exact("sum", x, x.numel() / std::max<int64_t>(sums.numel(), 1));
+    return call.result(sums.to(DType::int64));
   }
   const std::vector<bool> summed = chosen_axes("sum", x, axes);
   Shape with_ones;

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <span>
+
 #include <wick/core/ops/support.hpp>
 
 namespace wick {
@@ -38,6 +41,17 @@ Tensor reduce_losses(const Tensor& losses, Reduction reduction) {
 void copy_window(const Tensor& source, const Window& from, const Tensor& target, const Window& to) {
   launch<&Backend::copy>(source.device(), from.shape, {view(source), from.strides, from.offset},
                          {view(target), to.strides, to.offset});
+}
+
+void require_exact(const char* name, const Tensor& x, int64_t terms) {
+  if (x.dtype() != DType::int64 || !x.device().is_cpu() || !backend(x).holds_elements()) return;
+  const int64_t limit = (int64_t{1} << 53) / std::max<int64_t>(terms, 1);
+  for (const int64_t value : std::span(view(x).as<int64_t>(), x.numel())) {
+    require(value >= -limit && value <= limit,
+            "{}: with {}, the result could pass 2^53 and lose digits. If that does no harm, "
+            "convert to float64 first.",
+            name, value);
+  }
 }
 
 Tensor read_window(const Tensor& x, const Window& window) {

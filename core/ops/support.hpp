@@ -72,4 +72,8 @@ void copy_window(const Tensor& source, const Window& from, const Tensor& target,
 // A new tensor of what the window shows of x.
 Tensor read_window(const Tensor& x, const Window& window);
 
+// Kernels reduce integers in float64. On the CPU it is an error if `terms` of them together could
+// pass 2⁵³, and so lose digits.
+void require_exact(const char* name, const Tensor& x, int64_t terms = 1);
+
 }  // namespace wick

@@ -171,5 +171,9 @@ TEST_CASE("an argument outside a layer's or a tensor's domain is named") {
   CHECK_ERROR("uint8 cannot hold 256", Tensor::full({1}, 256, DType::uint8));
   CHECK_ERROR("uint8 cannot hold -1", Tensor::from({-1}, {}, DType::uint8));
   CHECK_ERROR("int64 cannot hold nan", Tensor::full({1}, NAN, DType::int64));
+  const Tensor large = Tensor::from(std::vector{int64_t{1} << 53, int64_t{1}});
+  CHECK(argmax(large).item() == 0);
+  CHECK_ERROR("lose digits", argmax(large + 1));
+  CHECK_ERROR("lose digits", sum(large));
   CHECK_CLOSE(clamp(indices({-2, 3}), 0, INFINITY), {0, 3});
 }

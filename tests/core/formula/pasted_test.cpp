@@ -142,7 +142,7 @@ TEST_CASE("what could be part of an equation is no name") {
                   {"ELU (1.0)", "Write: ELU (x, 1.0)"}});
   for (const std::string name :
        {"ReLU #2", "ReLU (new) #2", "C#", "a\\b $", "ReLU+", "GELU/2", "β=1.5", "y", "f(x, a)",
-        "<img src=x onerror=alert(1)>", "it's \"\"\"\\", "1.2.3", "1e99", "激活"}) {
+        "<img src=x onerror=alert(1)>", R"(it's """\)", "1.2.3", "1e99", "激活"}) {
     check_spellings({{name + " = x * 2", name + " = x*2"}});
   }
 }
