@@ -71,7 +71,7 @@ Tensor erf(const Tensor& x);
 Tensor relu(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
 Tensor softplus(const Tensor& x);
-// `parameters` are the formula's, in order, and broadcast against x.
+// `parameters` are the formula's, in order, and broadcast against x. Of glu(F), this gives F(x).
 Tensor activation(const Tensor& x, const Formula& formula,
                   const std::vector<Tensor>& parameters = {});
 
@@ -139,12 +139,23 @@ Tensor batch_norm(const Tensor& x, const BatchNormState& state, bool training);
 // Normalises the last axes of x, whose sizes are `shape`. So is that of the optional tensors.
 Tensor layer_norm(const Tensor& x, const Shape& shape, const Tensor& weight = {},
                   const Tensor& bias = {}, double eps = 1e-5);
+// The same without subtracting the mean: x / √(mean(x²) + eps) · weight
+Tensor rms_norm(const Tensor& x, const Shape& shape, const Tensor& weight = {}, double eps = 1e-5);
 // Zeroes each element with probability p, and divides the rest by 1 − p. This draws from the
 // thread's generator, which a replayed GPU step cannot do, and the Dropout layer does not need to.
 Tensor dropout(const Tensor& x, double p = 0.5, bool training = true);
 // softmax(query keyᵀ / √E) value        query: (…, L, E)   key: (…, S, E)   value: (…, S, V)
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options = {});
+// Turns channels i and i + D/2 of token t in x: (…, T, D) by (first_position + t)·10000^(−2i/D), as
+// Llama does. A query's product with a key then depends on how far apart they are (Su et al.,
+// 2021).
+Tensor rotary_positions(const Tensor& x, int64_t first_position = 0);
+// Attention among the tokens of each sequence, where `qkv` holds a token's queries, then its keys
+// and then its values, each for one head after another. A fused kernel reads them where they lie.
+//
+//   qkv: (N, T, 3·width)        result: (N, T, width)
+Tensor self_attention(const Tensor& qkv, int64_t heads, const SelfAttentionOptions& options = {});
 
 Tensor log_softmax(const Tensor& x, int64_t axis = -1);
 Tensor softmax(const Tensor& x, int64_t axis = -1);

@@ -5,15 +5,22 @@
 
 namespace wick {
 
-LayerNorm::LayerNorm(int64_t features, double eps) : features_(features), eps_(eps) {
+LayerNorm::LayerNorm(int64_t features, double eps, bool with_bias)
+    : features_(features), eps_(eps) {
   require(features > 0 && eps >= 0,
           "LayerNorm: the size {} must be positive, and eps {} not negative", features, eps);
   weight = register_parameter("weight", Tensor::ones({features}));
-  bias = register_parameter("bias", Tensor::zeros({features}));
+  bias = register_parameter("bias", with_bias ? Tensor::zeros({features}) : Tensor());
 }
 
 Tensor LayerNorm::forward(const Tensor& x) {
   return layer_norm(x, {features_}, weight, bias, eps_);
+}
+
+RMSNorm::RMSNorm(int64_t features, double eps) : features_(features), eps_(eps) {
+  require(features > 0 && eps >= 0,
+          "RMSNorm: the size {} must be positive, and eps {} not negative", features, eps);
+  weight = register_parameter("weight", Tensor::ones({features}));
 }
 
 Embedding::Embedding(int64_t count, int64_t features) {

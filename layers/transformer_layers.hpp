@@ -12,10 +12,23 @@ namespace wick {
 // Normalises the last axis of (…, features).
 class LayerNorm final : public Module {
  public:
-  explicit LayerNorm(int64_t features, double eps = 1e-5);
+  explicit LayerNorm(int64_t features, double eps = 1e-5, bool with_bias = true);
   Tensor forward(const Tensor& x) override;
 
-  Tensor weight, bias;  // (features)
+  Tensor weight, bias;  // (features); the bias may be undefined
+
+ private:
+  int64_t features_;
+  double eps_;
+};
+
+// The same without subtracting the mean, and without a bias.
+class RMSNorm final : public Module {
+ public:
+  explicit RMSNorm(int64_t features, double eps = 1e-5);
+  Tensor forward(const Tensor& x) override { return rms_norm(x, {features_}, weight, eps_); }
+
+  Tensor weight;  // (features)
 
  private:
   int64_t features_;

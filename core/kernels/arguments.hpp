@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -80,6 +81,25 @@ struct Attention {
   int64_t key_width, value_width;  // E and V
   double scale;
   bool is_causal;  // query i sees the keys up to i
+};
+
+// x̂ = (x − mean) / √(mean((x − mean)²) + eps) along each row
+struct RowNorm {
+  double eps = 0;
+  bool centres = true;  // RMS norm does not, and takes the mean to be 0
+};
+
+// For x: (N, T, heads, D), channels i and i + D/2 of token t are a point in the plane. It turns by
+// the angle direction · (first_position + t) · 10000^(−2i/D).
+struct Rotation {
+  int64_t first_position = 0;
+  int64_t heads = 1;  // only the first so many turn, and the rest are copied
+  double direction = 1;
+
+  double angle(int64_t t, int64_t i, int64_t half) const {
+    const double frequency = std::pow(1e4, -static_cast<double>(i) / static_cast<double>(half));
+    return direction * static_cast<double>(first_position + t) * frequency;
+  }
 };
 
 // Where a batch's statistics go. All are (C), apart from the count.

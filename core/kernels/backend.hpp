@@ -61,10 +61,13 @@ class Backend {
   // loss = −mean over n of log_softmax(logits)[n, labels[n]], and its gradient
   virtual void cross_entropy(const View& logits, const View& labels, const View& loss,
                              const View& dlogits) = 0;
-  // y = (x − mean)·scale, where scale: (N) = 1 / √(variance + eps)
-  virtual void standardize(const View& x, double eps, const View& y, const View& scale) = 0;
-  virtual void standardize_backward(const View& y, const View& scale, const View& dy,
-                                    const View& dx) = 0;
+  // y = x̂ = (x − mean)·scale, where scale is (N)
+  virtual void standardize(const View& x, const RowNorm& norm, const View& y,
+                           const View& scale) = 0;
+  virtual void standardize_backward(const View& y, const RowNorm& norm, const View& scale,
+                                    const View& dy, const View& dx) = 0;
+  // x and y: (N, T, heads, D)
+  virtual void rotate(const View& x, const Rotation& rotation, const View& y) = 0;
 
   // y: (N, P, Q, O)
   virtual void convolve(const Convolution& conv, const View& y) = 0;
@@ -92,10 +95,11 @@ class Backend {
                                                const ConvolutionGradients& gradients);
   // y = x weightᵀ + bias, whose bias is optional, and y = standardize(x)·weight + bias
   virtual void linear(const View& x, const View& weight, const View& bias, const View& y);
-  virtual void layer_norm(const View& x, double eps, const View& weight, const View& bias,
+  virtual void layer_norm(const View& x, const RowNorm& norm, const View& weight, const View& bias,
                           const View& y);
-  virtual void layer_norm_backward(const View& x, double eps, const View& weight, const View& dy,
-                                   const View& dx, const View& dweight, const View& dbias);
+  virtual void layer_norm_backward(const View& x, const RowNorm& norm, const View& weight,
+                                   const View& dy, const View& dx, const View& dweight,
+                                   const View& dbias);
 
   // Attention that never stores its L × S weights, where a backend has it. Without it,
   // core/ops/attention.cpp composes the operation, which defines the result.

@@ -30,16 +30,17 @@ void Backend::linear(const View& x, const View& weight, const View& bias, const 
   if (bias) map(add->value, {y, bias}, {y});
 }
 
-void Backend::layer_norm(const View& x, double eps, const View& weight, const View& bias,
+void Backend::layer_norm(const View& x, const RowNorm& norm, const View& weight, const View& bias,
                          const View& y) {
   static const auto affine = formula::compile("a*b + c", {"a", "b", "c"});
   const Temporary scale(*this, x.dtype, {x.shape[0]});
-  standardize(x, eps, y, scale.view());
+  standardize(x, norm, y, scale.view());
   map(affine->value, {y, weight, bias}, {y});
 }
 
-void Backend::layer_norm_backward(const View& x, double eps, const View& weight, const View& dy,
-                                  const View& dx, const View& dweight, const View& dbias) {
+void Backend::layer_norm_backward(const View& x, const RowNorm& norm, const View& weight,
+                                  const View& dy, const View& dx, const View& dweight,
+                                  const View& dbias) {
   static const auto multiply = formula::compile("a*b", {"a", "b"});
   const auto sum_rows = [&](const View& terms, const View& total) {
     sum({terms.data, x.dtype, {1, x.shape[0], x.shape[1]}}, {total.data, x.dtype, {1, x.shape[1]}});
@@ -47,12 +48,12 @@ void Backend::layer_norm_backward(const View& x, double eps, const View& weight,
   const Temporary standardized(*this, x.dtype, x.shape);
   const Temporary scale(*this, x.dtype, {x.shape[0]});
   const Temporary product(*this, x.dtype, x.shape);
-  standardize(x, eps, standardized.view(), scale.view());
+  standardize(x, norm, standardized.view(), scale.view());
   map(multiply->value, {dy, standardized.view()}, {product.view()});
   sum_rows(product.view(), dweight);
   sum_rows(dy, dbias);
   map(multiply->value, {dy, weight}, {product.view()});
-  standardize_backward(standardized.view(), scale.view(), product.view(), dx);
+  standardize_backward(standardized.view(), norm, scale.view(), product.view(), dx);
 }
 
 void Backend::attend(const Attention&, const AttentionInputs&, const Strided&) {

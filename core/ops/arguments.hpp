@@ -66,4 +66,18 @@ struct AttentionOptions {
   std::optional<double> scale = {};  // in place of 1/√E
 };
 
+// The keys and values of the tokens so far, as (N, heads, tokens, channels).
+struct KeyValueCache {
+  Tensor keys, values;
+
+  int64_t tokens() const { return keys.defined() ? keys.size(2) : 0; }
+};
+
+struct SelfAttentionOptions {
+  bool is_causal = false;  // a token sees only itself and those before it
+  bool rotary = false;     // queries and keys go through rotary_positions
+  // If given, the tokens follow those in the cache, see them too, and are added to it.
+  KeyValueCache* cache = nullptr;
+};
+
 }  // namespace wick

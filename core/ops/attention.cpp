@@ -116,6 +116,16 @@ Tensor attend(const Tensor& query, const Tensor& key, const Tensor& value,
   return matmul(dropout(weights, options.dropout_p), value);
 }
 
+// `shape` is x's as (N, T, heads, D). The gradient turns back by the same angles.
+Tensor rotated(const Tensor& x, const Shape& shape, kernels::Rotation rotation) {
+  const Tensor y = empty_like(x);
+  launch<&Backend::rotate>(x.device(), view(alias(x, shape)), rotation, view(alias(y, shape)));
+  rotation.direction = -rotation.direction;
+  return record("rotary_positions", y, {x}, [shape, rotation](const Tensor& dy) {
+    return Gradients{rotated(dy, shape, rotation)};
+  });
+}
+
 }  // namespace
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
@@ -126,7 +136,16 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   return call.result(attend(query, key, value, options));
 }
 
-Tensor self_attention(const Tensor& qkv, int64_t heads) {
+Tensor rotary_positions(const Tensor& x, int64_t first_position) {
+  const Call call("rotary_positions", {x}, {{"first_position", first_position}});
+  require_operands(call);
+  require(x.dim() >= 2 && x.size(-1) % 2 == 0,
+          "rotary_positions: {} is not (…, T, D) with an even D", x.shape());
+  const int64_t sequences = numel({x.shape().begin(), x.shape().end() - 2});
+  return call.result(rotated(x, {sequences, x.size(-2), 1, x.size(-1)}, {first_position}));
+}
+
+Tensor self_attention(const Tensor& qkv, int64_t heads, const SelfAttentionOptions& options) {
   require_operands("self_attention", {qkv});
   require(qkv.dim() == 3 && heads >= 1 && qkv.size(2) % (3 * heads) == 0,
           "self_attention: {} is not (N, tokens, 3·width) for {} heads", qkv.shape(), heads);
@@ -134,16 +153,36 @@ Tensor self_attention(const Tensor& qkv, int64_t heads) {
   const int64_t tokens = qkv.size(1);
   const int64_t width = qkv.size(2) / 3;
   const int64_t channels = width / heads;
-  if (has_fused_kernels(qkv)) {
+  require(!options.rotary || channels % 2 == 0,
+          "self_attention: rotary positions need an even number of channels in a head, not {}",
+          channels);
+  if (has_fused_kernels(qkv) && !options.cache) {
+    const Shape by_heads = {batch, tokens, 3 * heads, channels};
     return fused_attention(
-        {batch, heads, tokens, tokens, channels, channels, 1 / std::sqrt(channels), false}, {qkv},
+        {batch, heads, tokens, tokens, channels, channels, 1 / std::sqrt(channels),
+         options.is_causal},
+        {options.rotary ? rotated(qkv, by_heads, {.heads = 2 * heads}) : qkv},
         {in_one_tensor, {batch, tokens, width}, {tokens * width, channels, width, 1}});
   }
-  // (N, tokens, 3·width) → (3, N, heads, tokens, channels)
-  const Tensor x = permute(reshape(qkv, {batch, tokens, 3, heads, channels}), {2, 0, 3, 1, 4});
-  const Tensor y =
-      scaled_dot_product_attention(slice(x, 0, 0, 1), slice(x, 0, 1, 2), slice(x, 0, 2, 3));
-  return reshape(transpose(y, 2, 3), {batch, tokens, width});
+
+  // (N, tokens, 3·width) → (N, 3·heads, tokens, channels)
+  const Tensor x = transpose(reshape(qkv, {batch, tokens, 3 * heads, channels}), 1, 2);
+  const int64_t earlier = options.cache ? options.cache->tokens() : 0;
+  const auto part = [&](int64_t i) { return slice(x, 1, i * heads, (i + 1) * heads); };
+  const Tensor query = options.rotary ? rotary_positions(part(0), earlier) : part(0);
+  Tensor key = options.rotary ? rotary_positions(part(1), earlier) : part(1);
+  Tensor value = part(2);
+  AttentionOptions seen = {.is_causal = options.is_causal && earlier == 0};
+  if (earlier > 0) {
+    key = cat({options.cache->keys, key}, 2);
+    value = cat({options.cache->values, value}, 2);
+    if (options.is_causal && tokens > 1) {
+      seen.attn_mask = tril(empty_like(x, {tokens, earlier + tokens}).fill_(1), earlier) > 0;
+    }
+  }
+  if (options.cache) *options.cache = {key, value};
+  const Tensor y = scaled_dot_product_attention(query, key, value, seen);
+  return reshape(transpose(y, 1, 2), {batch, tokens, width});
 }
 
 }  // namespace wick

@@ -37,11 +37,6 @@ Tensor sum_to(const Tensor& x, const Shape& shape);
 
 // a bᵀ for each pair of matrices, without a transposed copy of b.
 Tensor matmul_transposed(const Tensor& a, const Tensor& b);
-// Attention among the tokens of each sequence, where `qkv` holds a token's queries, then its keys
-// and then its values, each for one head after another. A fused kernel reads them where they lie.
-//
-//   qkv: (N, tokens, 3·width)        result: (N, tokens, width)
-Tensor self_attention(const Tensor& qkv, int64_t heads);
 // `gather`, with errors in the name of `operation`.
 Tensor gather_for(std::string_view operation, const Tensor& x, int64_t axis, const Tensor& indices);
 // `dropout` with the mask that a seed and one int64 on x's device decide.

@@ -236,16 +236,21 @@ class KernelChecks {
       t.backend.scatter(gathered, indices, t.result({b, m, n}));
 
       const View x = t.uniform({b * m, n}, 1, 5);
-      const View y = t.result(x.shape);
-      const View scale = t.result({b * m});
-      t.backend.standardize(x, 0.01, y, scale);
       const View dy = t.uniform(x.shape);
-      t.backend.standardize_backward(y, scale, dy, t.result(x.shape));
       const View weight = t.uniform({n});
       const View bias = t.uniform({n});
-      t.backend.layer_norm(x, 0.01, weight, bias, t.result(x.shape));
-      t.backend.layer_norm_backward(x, 0.01, weight, dy, t.result(x.shape), t.result({n}),
-                                    t.result({n}));
+      for (const kernels::RowNorm norm : {kernels::RowNorm{0.01, true}, {0.01, false}}) {
+        const View y = t.result(x.shape);
+        const View scale = t.result({b * m});
+        t.backend.standardize(x, norm, y, scale);
+        t.backend.standardize_backward(y, norm, scale, dy, t.result(x.shape));
+        t.backend.layer_norm(x, norm, weight, bias, t.result(x.shape));
+        t.backend.layer_norm_backward(x, norm, weight, dy, t.result(x.shape), t.result({n}),
+                                      t.result({n}));
+      }
+      const View heads = t.uniform({b, m, 3, 2 * k});
+      t.backend.rotate(heads, {.first_position = n, .heads = 2}, t.result(heads.shape));
+      t.backend.rotate(heads, {.heads = 3, .direction = -1}, t.result(heads.shape));
       const View features = t.uniform({m, k});
       const View layer = t.uniform({n, k});
       t.backend.linear(features, layer, bias, t.result({m, n}));

@@ -153,6 +153,13 @@ void add_networks(Checklist& list) {
                  [](Tensors a) { return matmul(matmul(a[0], a[1]), a[0]); });
   list.operation("layer_norm", {{2, 2, 3}, {2, 3}, {2, 3}},
                  [](Tensors a) { return layer_norm(a[0], {2, 3}, a[1], a[2]); });
+  list.operation("rms_norm", {{2, 2, 3}, {2, 3}},
+                 [](Tensors a) { return rms_norm(a[0], {2, 3}, a[1]); });
+  list.operation("rotary_positions", {{2, 3, 4}},
+                 [](Tensors a) { return rotary_positions(a[0], 5); });
+  list.operation("self_attention", {{2, 3, 12}}, [](Tensors a) {
+    return self_attention(a[0], 2, {.is_causal = true, .rotary = true});
+  });
   list.operation("scaled_dot_product_attention", {{2, 3, 2}, {2, 4, 2}, {4, 3}, {3, 4}},
                  [](Tensors a) {
                    return scaled_dot_product_attention(a[0], a[1], a[2],
@@ -197,6 +204,7 @@ void add_layers(Checklist& list) {
   list.layer("MaxPool2d", images, all, [] { return make_unique<MaxPool2d>(2); });
   list.layer("AvgPool2d", images, all, [] { return make_unique<AvgPool2d>(2); });
   list.layer("LayerNorm", {4, 3}, all, [] { return make_unique<LayerNorm>(3); });
+  list.layer("RMSNorm", {4, 3}, all, [] { return make_unique<RMSNorm>(3); });
   list.layer("Flatten", images, all, [] { return make_unique<Flatten>(); });
 
   const auto norm = [] { return make_unique<BatchNorm2d>(3); };

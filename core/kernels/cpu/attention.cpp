@@ -6,8 +6,8 @@
 // cache. The backward pass computes them again:
 //
 //   P = softmax(scale · q kᵀ)        y = P v
-//   dv = Pᵀ dy        dP = dy vᵀ        dS = scale · P·(dP − Σ P·dP)        dq = dS k        dk =
-//   dSᵀ q
+//   dv = Pᵀ dy        dP = dy vᵀ        dS = scale · P·(dP − Σ P·dP)
+//   dq = dS k         dk = dSᵀ q
 //
 // P is kept transposed, with a query in each lane, so that no sum runs across a packet.
 
@@ -93,6 +93,43 @@ void differentiate_softmax(float scale, const Matrix p, float* dp) {
 }
 
 }  // namespace
+
+// A thread takes some positions of every sequence, and so computes each angle once.
+void CpuBackend::rotate(const View& x, const Rotation& rotation, const View& y) {
+  if (x.dtype != DType::float32) return ReferenceBackend::rotate(x, rotation, y);
+  const int64_t tokens = x.shape[1];
+  const int64_t half = x.shape[3] / 2;
+  const int64_t width = x.shape[2] * 2 * half;
+  const int64_t turned = rotation.heads * 2 * half;
+  Split(tokens, x.shape[0] * width).run([&](int, Range positions) {
+    const Scratch table(positions.size() * 2 * half);  // each position's cosines and then sines
+    const auto cosines_at = [&](int64_t t) {
+      return table.data() + (t - positions.begin) * 2 * half;
+    };
+    for (int64_t t = positions.begin; t < positions.end; ++t) {
+      for (int64_t i = 0; i < half; ++i) {
+        const double angle = rotation.angle(t, i, half);
+        cosines_at(t)[i] = static_cast<float>(std::cos(angle));
+        cosines_at(t)[half + i] = static_cast<float>(std::sin(angle));
+      }
+    }
+    for (int64_t n = 0; n < x.shape[0]; ++n) {
+      for (int64_t t = positions.begin; t < positions.end; ++t) {
+        const float* cos = cosines_at(t);
+        const float* sin = cos + half;
+        const float* from = x.as<float>() + (n * tokens + t) * width;
+        float* to = y.as<float>() + (n * tokens + t) * width;
+        for (int64_t a = 0, b = half; a < turned; a += 2 * half, b += 2 * half) {
+          for_each_element(half, [=](int64_t i) {
+            to[a + i] = from[a + i] * cos[i] - from[b + i] * sin[i];
+            to[b + i] = from[b + i] * cos[i] + from[a + i] * sin[i];
+          });
+        }
+        std::copy(from + turned, from + width, to + turned);
+      }
+    }
+  });
+}
 
 void CpuBackend::attend(const Attention& sizes, const AttentionInputs& x, const Strided& y) {
   const auto result = [&](int64_t job) {

@@ -20,12 +20,13 @@ class CpuBackend : public ReferenceBackend {
   void log_softmax(const View& x, const View& y) override;
   void cross_entropy(const View& logits, const View& labels, const View& loss,
                      const View& dlogits) override;
-  void layer_norm(const View& x, double eps, const View& weight, const View& bias,
+  void layer_norm(const View& x, const RowNorm& norm, const View& weight, const View& bias,
                   const View& y) override;
-  void layer_norm_backward(const View& x, double eps, const View& weight, const View& dy,
+  void layer_norm_backward(const View& x, const RowNorm& norm, const View& weight, const View& dy,
                            const View& dx, const View& dweight, const View& dbias) override;
 
   // attention.cpp
+  void rotate(const View& x, const Rotation& rotation, const View& y) override;
   bool has_attention(DType dtype) const override { return dtype == DType::float32; }
   void attend(const Attention& sizes, const AttentionInputs& x, const Strided& y) override;
   void attend_backward(const Attention& sizes, const AttentionInputs& x, const Strided& dy,

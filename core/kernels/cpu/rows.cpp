@@ -62,12 +62,14 @@ void for_each_softmax(const View& x, const Visit& visit) {
 
 // x̂ = (x − mean) / √(variance + eps), for the elements of one row.
 struct Standardizer {
-  [[gnu::always_inline]] Standardizer(const float* row, int64_t width, double eps)
-      : origin(row[0]) {
+  [[gnu::always_inline]] Standardizer(const float* row, int64_t width, const RowNorm& norm)
+      : origin(norm.centres ? row[0] : 0) {
     const double share = 1 / static_cast<double>(width);
-    mean = static_cast<float>(share * sum_of(width, [&](auto v) { return v - origin; }, row));
+    if (norm.centres) {
+      mean = static_cast<float>(share * sum_of(width, [&](auto v) { return v - origin; }, row));
+    }
     const double squares = sum_of(width, [&](auto v) { return centred(v) * centred(v); }, row);
-    factor = 1 / std::sqrt(static_cast<float>(share * squares + eps));
+    factor = 1 / std::sqrt(static_cast<float>(share * squares + norm.eps));
   }
 
   template <class T>
@@ -76,8 +78,8 @@ struct Standardizer {
   }
   float operator()(float value) const { return centred(value) * factor; }
 
-  float
-      origin;  // measured from the first element, a mean that dwarfs the deviation loses no digits
+  // Measured from the first element, a mean that dwarfs the deviation loses no digits.
+  float origin;
   float mean = 0;
   float factor = 0;
 };
@@ -127,9 +129,9 @@ void CpuBackend::cross_entropy(const View& logits, const View& labels, const Vie
   *loss.as<float>() = static_cast<float>(std::reduce(losses.begin(), losses.end()) * share);
 }
 
-void CpuBackend::layer_norm(const View& x, double eps, const View& weight, const View& bias,
-                            const View& y) {
-  if (x.dtype != DType::float32) return Backend::layer_norm(x, eps, weight, bias, y);
+void CpuBackend::layer_norm(const View& x, const RowNorm& norm, const View& weight,
+                            const View& bias, const View& y) {
+  if (x.dtype != DType::float32) return Backend::layer_norm(x, norm, weight, bias, y);
   const int64_t width = x.shape[1];
   const float* scale = weight.as<float>();
   const float* shift = bias.as<float>();
@@ -137,17 +139,18 @@ void CpuBackend::layer_norm(const View& x, double eps, const View& weight, const
     for (int64_t n = rows.begin; n < rows.end; ++n) {
       const float* from = x.as<float>() + n * width;
       float* to = y.as<float>() + n * width;
-      const Standardizer standardized(from, width, eps);
+      const Standardizer standardized(from, width, norm);
       for_each_element(width,
                        [=](int64_t k) { to[k] = standardized(from[k]) * scale[k] + shift[k]; });
     }
   });
 }
 
-void CpuBackend::layer_norm_backward(const View& x, double eps, const View& weight, const View& dy,
-                                     const View& dx, const View& dweight, const View& dbias) {
+void CpuBackend::layer_norm_backward(const View& x, const RowNorm& norm, const View& weight,
+                                     const View& dy, const View& dx, const View& dweight,
+                                     const View& dbias) {
   if (x.dtype != DType::float32) {
-    return Backend::layer_norm_backward(x, eps, weight, dy, dx, dweight, dbias);
+    return Backend::layer_norm_backward(x, norm, weight, dy, dx, dweight, dbias);
   }
   const int64_t width = x.shape[1];
   const double share = 1 / static_cast<double>(width);
@@ -163,10 +166,10 @@ void CpuBackend::layer_norm_backward(const View& x, double eps, const View& weig
         const float* row = x.as<float>() + n * width;
         const float* drow = dy.as<float>() + n * width;
         float* to = dx.as<float>() + n * width;
-        const Standardizer standardized(row, width, eps);
+        const Standardizer standardized(row, width, norm);
         const auto along = [=](auto d, auto w, auto v) { return d * w * standardized.centred(v); };
-        const auto shift =
-            static_cast<float>(share * sum_of(width, std::multiplies(), drow, scale));
+        const auto shift = static_cast<float>(
+            norm.centres ? share * sum_of(width, std::multiplies(), drow, scale) : 0);
         const auto slope = static_cast<float>(share * standardized.factor *
                                               sum_of(width, along, drow, scale, row));
         for_each_element(width, [=](int64_t k) {

@@ -123,16 +123,23 @@ void CudaBackend::dropout(const View& x, double p, uint64_t seed, const View& dr
   launch("dropout", Grid::flat(x.numel()), {x, x.numel(), p, static_cast<int64_t>(seed), draw, y});
 }
 
-// From here on, a column of the grid works along a row of x.
-void CudaBackend::standardize(const View& x, double eps, const View& y, const View& scale) {
-  launch("standardize", Grid::whole(x.shape[1], x.shape[0]),
-         {x, x.shape[0], x.shape[1], eps, y, scale});
+void CudaBackend::rotate(const View& x, const Rotation& rotation, const View& y) {
+  launch("rotate", Grid::flat(x.numel() / 2),
+         {x, x.numel() / 2, x.shape[1], x.shape[2], x.shape[3] / 2, rotation.first_position,
+          rotation.heads, rotation.direction, y});
 }
 
-void CudaBackend::standardize_backward(const View& y, const View& scale, const View& dy,
-                                       const View& dx) {
+// From here on, a column of the grid works along a row of x.
+void CudaBackend::standardize(const View& x, const RowNorm& norm, const View& y,
+                              const View& scale) {
+  launch("standardize", Grid::whole(x.shape[1], x.shape[0]),
+         {x, x.shape[0], x.shape[1], norm.eps, norm.centres, y, scale});
+}
+
+void CudaBackend::standardize_backward(const View& y, const RowNorm& norm, const View& scale,
+                                       const View& dy, const View& dx) {
   launch("standardize_backward", Grid::whole(y.shape[1], y.shape[0]),
-         {y, scale, dy, y.shape[0], y.shape[1], dx});
+         {y, scale, dy, y.shape[0], y.shape[1], norm.centres, dx});
 }
 
 void CudaBackend::softmax(const View& x, const View& y) {

@@ -26,8 +26,9 @@ class ReferenceBackend : public Backend {
 
   // rows.cpp
   void softmax(const View& x, const View& y) override;
-  void standardize(const View& x, double eps, const View& y, const View& scale) override;
-  void standardize_backward(const View& y, const View& scale, const View& dy,
+  void rotate(const View& x, const Rotation& rotation, const View& y) override;
+  void standardize(const View& x, const RowNorm& norm, const View& y, const View& scale) override;
+  void standardize_backward(const View& y, const RowNorm& norm, const View& scale, const View& dy,
                             const View& dx) override;
 
   // indices.cpp

@@ -71,6 +71,23 @@ __device__ void scatter(const T* dy, const int64_t* indices, int64_t picks, int6
   }
 }
 
+// A thread turns one pair of channels. See Rotation.
+template <class T>
+__device__ void rotate(const T* x, int64_t pairs, int64_t tokens, int64_t heads, int64_t half,
+                       int64_t first_position, int64_t turned_heads, double direction, T* y) {
+  for (int64_t pair = first_column(); pair < pairs; pair += column_step()) {
+    const int64_t row = pair / half;
+    const int64_t i = pair % half;
+    const int64_t position = row % heads < turned_heads ? first_position + row / heads % tokens : 0;
+    const double angle = direction * position * pow(1e4, -static_cast<double>(i) / half);
+    const int64_t at = 2 * half * row + i;
+    const double a = x[at];
+    const double b = x[at + half];
+    y[at] = a * cos(angle) - b * sin(angle);
+    y[at + half] = b * cos(angle) + a * sin(angle);
+  }
+}
+
 // The mean of term(k) over a row, which the threads in a column of the block share.
 __device__ double row_mean(int64_t length, const auto& term) {
   double sum = 0;
@@ -79,11 +96,12 @@ __device__ double row_mean(int64_t length, const auto& term) {
 }
 
 template <class T>
-__device__ void standardize(const T* x, int64_t count, int64_t width, double eps, T* y, T* scales) {
+__device__ void standardize(const T* x, int64_t count, int64_t width, double eps, bool centres,
+                            T* y, T* scales) {
   const int64_t n = first_column();
   const int64_t length = n < count ? width : 0;
   const T* row = x + n * length;
-  const double mean = row_mean(length, [&](int64_t k) { return row[k]; });
+  const double mean = centres ? row_mean(length, [&](int64_t k) { return row[k]; }) : 0;
   const double variance =
       row_mean(length, [&](int64_t k) { return (row[k] - mean) * (row[k] - mean); });
   const double scale = 1 / sqrt(variance + eps);
@@ -95,11 +113,11 @@ __device__ void standardize(const T* x, int64_t count, int64_t width, double eps
 
 template <class T>
 __device__ void standardize_backward(const T* y, const T* scales, const T* dy, int64_t count,
-                                     int64_t width, T* dx) {
+                                     int64_t width, bool centres, T* dx) {
   const int64_t n = first_column();
   const int64_t length = n < count ? width : 0;
   const int64_t start = n * length;
-  const double shift = row_mean(length, [&](int64_t k) { return dy[start + k]; });
+  const double shift = centres ? row_mean(length, [&](int64_t k) { return dy[start + k]; }) : 0;
   const double slope = row_mean(length, [&](int64_t k) { return dy[start + k] * y[start + k]; });
   for (int64_t i = start + threadIdx.y; i < start + length; i += blockDim.y) {
     dx[i] = scales[n] * (dy[i] - shift - y[i] * slope);
