@@ -37,6 +37,11 @@ class Formula {
   const std::string& definition() const;
   const std::vector<Parameter>& parameters() const;
 
+  // glu(F), or swiglu, geglu or reglu, stands for a layer F(xW)·xV. All that a formula computes,
+  // and its parameters, are then those of the gate F. Any other formula is its own gate.
+  bool is_gated() const;
+  Formula gate() const;
+
   // For wick's own code: the compiled function of x and then each parameter.
   const std::shared_ptr<const formula::Function>& function() const;
 

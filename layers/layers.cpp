@@ -54,6 +54,10 @@ BatchNorm2d::BatchNorm2d(int64_t channels, double epsilon, double running_moment
 Tensor BatchNorm2d::forward(const Tensor& x) { return batch_norm(x, *this, is_training()); }
 
 Activation::Activation(Formula formula, int64_t channels) : formula_(std::move(formula)) {
+  require(!formula_.is_gated(),
+          "{} is a gated layer, which only a transformer has: vit, gpt or llama. Its gate alone is "
+          "the activation {}",
+          formula_.name(), formula_.gate().text());
   for (const auto& [name, initial, per_channel] : formula_.parameters()) {
     require(!per_channel || channels > 0,
             "Activation: {} is per channel, so the number of channels must be given", name);

@@ -32,12 +32,13 @@ void tabulate(const FormulaOptions& options, Device device, bool json) {
   const Formula formula = Formula::stored(options.activation);
   if (const auto warning = formula::hazard_warning(formula)) note("warning: " + *warning);
   if (const auto stuck = formula::stuck_parameter(formula)) note("warning: " + *stuck);
+  if (formula.is_gated()) note("The layer is F(xW)·xV. This is its gate F.");
   if (options.torch) {
-    const std::string source = formula::torch_source(formula);
+    const std::string source = formula::torch_source(formula.gate());
     return json ? print_json(Json::object({{"torch", source}})) : fmt::print("{}", source);
   }
 
-  Activation layer(formula, 1);
+  Activation layer(formula.gate(), 1);
   layer.to(device);
   Tensor x =
       Tensor::from(options.at, Shape{std::ssize(options.at), 1}).to(DType::float32).to(device);
@@ -76,7 +77,8 @@ void declare_formula(Command& command) {
   auto& options = command.keep<FormulaOptions>();
   command
       .flag("activation", &options.activation,
-            fmt::format("A formula in x, or one of {}", fmt::join(formula::builtin_names(), ", ")))
+            fmt::format("A formula in x, or one of {}; or gated: swiglu, geglu, reglu or glu(F)",
+                        fmt::join(formula::builtin_names(), ", ")))
       .takes_formulas()
       .required();
   command.flag("--at", &options.at, "The values of x");

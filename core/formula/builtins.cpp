@@ -97,6 +97,9 @@ std::optional<Builtin> find_builtin(std::string_view name) {
       return Builtin{row.name, row.title, row.formula, row.beta};
     }
   }
+  for (const auto& [unit, title, gate] : gated_units) {
+    if (key == unit) return Builtin{unit, title, "glu(" + std::string(gate) + ")", {}};
+  }
   for (const std::string_view prefix : {"silu", "swish"}) {
     if (key.starts_with(prefix)) return silu_with_beta(name.substr(prefix.size()));
   }

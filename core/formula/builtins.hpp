@@ -17,7 +17,14 @@ struct Builtin {
   std::optional<double> beta;  // of x·σ(βx) alone, and infinite if it is learned
 };
 
-// Also finds aliases, such as swish, and SiLU with a fixed β, such as silu1.5.
+// Those of Shazeer (2020), each of which is glu(gate).
+struct GatedUnit {
+  const char *name, *title, *gate;
+};
+constexpr GatedUnit gated_units[] = {
+    {"swiglu", "SwiGLU", "silu"}, {"geglu", "GEGLU", "gelu"}, {"reglu", "ReGLU", "relu"}};
+
+// Also finds aliases, such as swish, SiLU with a fixed β, such as silu1.5, and gated units.
 std::optional<Builtin> find_builtin(std::string_view name);
 std::vector<std::string> builtin_names();
 

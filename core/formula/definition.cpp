@@ -55,7 +55,8 @@ Definition parse_definition(std::string_view text) {
   const size_t sign = text.rfind(" = ");
   const std::string_view formula = sign == std::string_view::npos ? text : text.substr(sign + 3);
   std::optional<Definition> found = if_valid(formula, true);
-  const bool is_printed = found && (formula == found->builtin || formula == print(*found));
+  const bool is_printed =
+      found && (formula == shortest_spelling(*found) || formula == print(*found));
   if (!is_printed || printable(text) != text) return parse_typed(text);
   if (sign != std::string_view::npos) found->name = text.substr(0, sign);
   return *found;
@@ -82,7 +83,9 @@ Definition Parser::definition() {
             "A formula has x, numbers, + - * / ^, parentheses, and calls such as abs(x).");
   }
   drop_outer_parentheses();
+  result.is_gated = take_gate();
   if (auto written_out = lone_name()) {
+    written_out->is_gated = result.is_gated;
     written_out->name = result.name;
     return *written_out;
   }
@@ -205,6 +208,25 @@ size_t Parser::drop_outer_parentheses() {
   tokens_.erase(tokens_.end() - 2);
   tokens_.erase(tokens_.begin());
   return inside;
+}
+
+// Leaves F of "glu(F)" or of a name such as "swiglu". A `where` may also follow the parentheses.
+bool Parser::take_gate() {
+  const std::string word = lower_case(peek().text);
+  for (const GatedUnit& unit : gated_units) {
+    if (word != unit.name || peek(1).kind != Token::Kind::end) continue;
+    tokens_[0].text = unit.gate;
+    return true;
+  }
+  if (word != "glu" || peek(1).text != "(" || peek(2).text == ")") return false;
+  size_t after = 2;
+  for (int open = 1; open > 0 && after < tokens_.size(); ++after) {
+    open += int{peek(after).opens()} - int{peek(after).closes()};
+  }
+  if (peek(after).kind != Token::Kind::end && peek(after).text != "where") return false;
+  tokens_.erase(tokens_.begin());
+  drop_outer_parentheses();
+  return true;
 }
 
 // A whole formula that only names a function of x: "silu", "Leaky ReLU", "ACON-C" or "nn.ReLU6()".

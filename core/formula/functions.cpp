@@ -144,7 +144,7 @@ std::optional<Callable> find_callable(std::string_view name) {
     return result;
   }
   const auto builtin = find_builtin(key);
-  if (!builtin) return std::nullopt;
+  if (!builtin || builtin->formula.starts_with("glu(")) return std::nullopt;
   result.name = builtin->name;
   result.formula = builtin->formula;
   return result;

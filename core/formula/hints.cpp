@@ -11,7 +11,9 @@ namespace {
 // Names, and what to say about them.
 constexpr std::pair<std::string_view, std::string_view> explanations[] = {
     {"glu swiglu geglu reglu",
-     "A gated unit multiplies two halves of a tensor, and a formula works on one element."},
+     "A gated unit is a whole layer, so it stands alone: swiglu, geglu, reglu, or glu(F) around "
+     "any "
+     "other activation F."},
     {"softmax softmin log_softmax logsoftmax maxout sum mean norm std var",
      "It combines several elements, and a formula works on one."},
     {"rrelu", "Its slope is random in training. In evaluation it is lrelu(x, 11/48)."},

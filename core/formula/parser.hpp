@@ -16,7 +16,8 @@
 // Recursive descent, with one function for each line of the grammar. The other notations, such as
 // Python's and LaTeX's, become the same few kinds of Expression, so a formula is printed in wick's.
 //
-//   definition  = [text "="] (builtin | body ["where" declaration {"," declaration}])
+//   definition  = [text "="] (function | "glu" "(" function ")" | gated unit)
+//   function    = builtin | body ["where" declaration {"," declaration}]
 //   body        = [header] {assignment (";" | line break)} (assignment | ["return"] value)
 //   header      = ("def" name "(" parameters ")" | "lambda" parameters) ":"
 //   assignment  = name ("=" | "+=" | "-=" | "*=" | "/=" | "**=") condition
@@ -52,6 +53,7 @@ class Parser {
   size_t label_end() const;
   bool is_part_of_equation(size_t end) const;
   size_t drop_outer_parentheses();
+  bool take_gate();
   std::optional<Definition> lone_name();
   std::vector<Token> declared_names(size_t where) const;
   void declaration(Definition& result);

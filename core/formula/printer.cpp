@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <wick/core/formula/builtins.hpp>
 #include <wick/core/formula/syntax.hpp>
 
 namespace wick::formula {
@@ -63,8 +64,17 @@ std::string print(const Definition& definition) {
 
   // A command line would take a leading minus for an option.
   std::string body = print(definition.body);
-  if (body.starts_with('-')) body = "(" + body + ")";
-  return declared.empty() ? body : fmt::format("{} where {}", body, fmt::join(declared, ", "));
+  if (body.starts_with('-') && !definition.is_gated) body = "(" + body + ")";
+  if (!declared.empty()) body += fmt::format(" where {}", fmt::join(declared, ", "));
+  return definition.is_gated ? "glu(" + body + ")" : body;
+}
+
+std::string shortest_spelling(const Definition& definition) {
+  if (definition.builtin.empty()) return print(definition);
+  for (const GatedUnit& unit : gated_units) {
+    if (definition.is_gated && definition.builtin == unit.gate) return unit.name;
+  }
+  return definition.is_gated ? "glu(" + definition.builtin + ")" : definition.builtin;
 }
 
 }  // namespace wick::formula

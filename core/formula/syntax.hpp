@@ -46,6 +46,7 @@ struct Definition {
   std::vector<Declaration> parameters;
   std::vector<Declaration> constants;
   std::vector<Subexpression> subexpressions;  // each comes after those that it uses
+  bool is_gated = false;                      // glu(F), where all but the name are F's
 };
 
 // A mistake throws an Error that points at its column. Files may hold names that would need quotes,
@@ -58,5 +59,7 @@ Expression parse_expression(std::string_view text, const std::vector<std::string
 std::string print(const Expression& expression);
 // The body and what `where` declares, without the name.
 std::string print(const Definition& definition);
+// The same, but a built-in goes by its name.
+std::string shortest_spelling(const Definition& definition);
 
 }  // namespace wick::formula

@@ -227,18 +227,47 @@ TEST_CASE("what could mean another function is refused") {
            {"jax.nn.gelu(x)", "check its defaults"},
            {"self.relu(x)", "any function"},
            {"F.rrelu(x)", "random"},
-           {"swiglu", "gated unit"},
+           {"2*swiglu(x)", "gated unit"},
+           {"glu(x) + 1", "stands alone"},
+           {"glu(swiglu)", "stands alone"},
+           {"F.glu(x)", "stands alone"},
            {"x*Phi(x)", "normal_cdf(x) for Φ(x), or"},
        }) {
     CHECK_ERROR(pair.second, Formula(pair.first));
   }
 }
 
+TEST_CASE("a gated unit has one spelling, which keeps its gate") {
+  for (const auto& [typed, text, gate] : std::vector<std::array<std::string, 3>>{
+           {"SwiGLU", "swiglu", "silu"},
+           {"glu(swish)", "swiglu", "silu"},
+           {"geglu", "geglu", "gelu"},
+           {"my unit = GLU(nn.ReLU())", "my unit = reglu", "relu"},
+           {"glu(prelu)", "glu(prelu)", "prelu"},
+           {"glu(-x)", "glu(-x)", "(-x)"},
+           {"glu(a*x) where a=2", "glu(a*x where a=2)", "a*x where a=2"},
+           {"mine = glu(a*x where a=2)", "mine = glu(a*x where a=2)", "a*x where a=2"}}) {
+    const Formula formula(typed);
+    CHECK(formula.is_gated());
+    CHECK(formula.text() == text);
+    CHECK(formula.gate().text() == gate);
+    CHECK(!formula.gate().is_gated());
+    CHECK(formula.parameters().size() == formula.gate().parameters().size());
+    CHECK(Formula::stored(text).text() == text);
+    CHECK(Formula(formula.definition()).definition() == formula.definition());
+  }
+  CHECK(Formula("swiglu").definition() == "glu(x*sigmoid(x))");
+  CHECK(!Formula("swiglu = silu").is_gated());
+  CHECK(!Formula("glu*x where glu=2").is_gated());
+  for (const char* typed : {"glu", "glu()", "glu(", "glu(x", "glu(x, 1)", "glu(glu(x))"}) {
+    CHECK(!test::error_of([&] { return Formula(typed); }).empty());
+  }
+}
+
 TEST_CASE("a function that wick lacks is never taken for a slip") {
   for (const std::string name :
-       {"swiglu",  "geglu",   "acosh", "erfinv", "erfcx", "logit",  "srelu",
-        "crelu",   "pelu",    "serlu", "smish",  "dsilu", "eswish", "hardmish",
-        "softmin", "tanhexp", "isrlu", "cot",    "log3",  "ielu",   "sigmoid2"}) {
+       {"acosh", "erfinv", "erfcx", "logit", "srelu", "crelu", "pelu", "serlu", "smish", "dsilu",
+        "eswish", "hardmish", "softmin", "tanhexp", "isrlu", "cot", "log3", "ielu", "sigmoid2"}) {
     for (const std::string& typed : {name, "x*" + name + "(x)"}) {
       const std::string error = test::error_of([&] { return Formula(typed); });
       CHECK_MESSAGE(error.starts_with("unknown name"), typed);
