@@ -1,10 +1,9 @@
 #include <algorithm>
 
-#include <wick/core/ops/support.hpp>
 #include <wick/core/require.hpp>
-#include <wick/layers/layers.hpp>
 #include <wick/models/families.hpp>
 #include <wick/models/images/weights.hpp>
+#include <wick/models/transformer_block.hpp>
 
 // The vision transformer of Dosovitskiy et al. (2021), for small images. A token is one patch of
 // the image, and tensors are (N, tokens, width).
@@ -13,66 +12,6 @@ namespace wick {
 namespace {
 
 constexpr int64_t head_width = 32;
-
-class SelfAttention : public Module {
- public:
-  explicit SelfAttention(int64_t width)
-      : qkv_(add<Linear>("qkv", width, 3 * width)), proj_(add<Linear>("proj", width, width)) {}
-
-  Tensor forward(const Tensor& x) override {
-    return proj_(self_attention(qkv_(x), x.size(2) / head_width));
-  }
-
- private:
-  Linear& qkv_;
-  Linear& proj_;
-};
-
-// y = fc2(f(fc1(x))), or gated, y = fc2(f(fc1(x)) · value(x)), which makes SwiGLU of SiLU (Shazeer,
-// 2020). The gated layer is two thirds as wide, so both have about as many parameters.
-class FeedForward : public Module {
- public:
-  FeedForward(int64_t width, bool gated, const Formula& activation)
-      : hidden_(gated ? 16 * ((width + 5) / 6) : 4 * width),
-        fc1_(add<Linear>("fc1", width, hidden_)),
-        act_(add<Activation>("act", activation, hidden_)),
-        value_(gated ? &add<Linear>("value", width, hidden_) : nullptr),
-        fc2_(add<Linear>("fc2", hidden_, width)) {}
-
-  Tensor forward(const Tensor& x) override {
-    const Tensor z = act_(fc1_(x));
-    return fc2_(value_ == nullptr ? z : z * (*value_)(x));
-  }
-
- private:
-  int64_t hidden_;
-  Linear& fc1_;
-  Activation& act_;
-  Linear* value_;
-  Linear& fc2_;
-};
-
-class TransformerBlock : public Module {
- public:
-  TransformerBlock(int64_t width, bool gated, const ModelOptions& options)
-      : norm1_(add<LayerNorm>("norm1", width)),
-        attn_(add<SelfAttention>("attn", width)),
-        norm2_(add<LayerNorm>("norm2", width)),
-        mlp_(add<FeedForward>("mlp", width, gated, options.activation)),
-        dropout_(add<Dropout>("dropout", options.dropout)) {}
-
-  Tensor forward(const Tensor& x) override {
-    const Tensor z = x + dropout_(attn_(norm1_(x)));
-    return z + dropout_(mlp_(norm2_(z)));
-  }
-
- private:
-  LayerNorm& norm1_;
-  SelfAttention& attn_;
-  LayerNorm& norm2_;
-  FeedForward& mlp_;
-  Dropout& dropout_;
-};
 
 // The image is cut into at most 8×8 patches, and the last in each direction is filled up with
 // zeros. The classifier reads the mean of the tokens.
@@ -91,7 +30,12 @@ class VisionTransformer : public Module {
         blocks_(add<Sequential>("blocks")),
         norm_(add<LayerNorm>("norm", width)),
         fc_(add<Linear>("fc", width, options.classes)) {
-    for (int64_t i = 0; i < depth; ++i) blocks_.append<TransformerBlock>(width, gated, options);
+    const BlockOptions block = {.width = width,
+                                .head_width = head_width,
+                                .activation = options.activation,
+                                .gated = gated || options.activation.is_gated(),
+                                .dropout = options.dropout};
+    for (int64_t i = 0; i < depth; ++i) blocks_.append<TransformerBlock>(block);
   }
 
   Tensor forward(const Tensor& images) override {

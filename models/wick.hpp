@@ -19,10 +19,12 @@
 #include <wick/layers/module.hpp>
 #include <wick/layers/weights.hpp>
 #include <wick/models/families.hpp>
+#include <wick/models/generate.hpp>
 #include <wick/models/resnet.hpp>
 #include <wick/models/training/evaluate.hpp>
 #include <wick/models/training/fit.hpp>
 #include <wick/models/training/trainer.hpp>
 #include <wick/optim/adam.hpp>
+#include <wick/optim/muon.hpp>
 #include <wick/optim/schedule.hpp>
 #include <wick/optim/sgd.hpp>

@@ -22,7 +22,7 @@ struct OptimizerKind {
   std::string name;   // as in a recipe
   std::string title;  // as a paper prints it
   // Every parameter goes into one group.
-  std::vector<ParameterGroup> (*make)(const Recipe& recipe, const NamedTensors& parameters);
+  std::vector<ParameterGroup> (*make)(const Recipe& recipe, Module& network);
 };
 
 const std::vector<OptimizerKind>& optimizer_kinds();

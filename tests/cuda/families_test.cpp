@@ -101,6 +101,31 @@ TEST_CASE("families: transformers and perceptrons step as the reference does") {
   }
 }
 
+TEST_CASE("families: language models step with Muon as the reference does") {
+  for (const std::string name : {"gpt1x32", "llama1x32"}) {
+    INFO(name);
+    const ModelOptions model = {name, Formula("glu(" + learned_activation + ")"), {5}, 11, 0.2};
+    const Task task = language_modelling();
+    const SharedExamples examples = task.noise(model, 24);
+    const auto movement = [&](Device device, bool replay) {
+      const std::unique_ptr<Module> network = seeded_model(model, device);
+      Recipe recipe = family_of(name).recipe;
+      recipe.optimizer = "muon";
+      recipe.batch_size = 4;
+      recipe.steps = 6;
+      Trainer trainer(*network, examples, task.objective, recipe, replay);
+      const Tensor start = weights_of(trainer);
+      return course_of(trainer, {name, 0}).back() - start;
+    };
+    const UsingTf32 tf32(Tf32::off);
+    const ReferenceKernels reference;
+    const Tensor expected = movement(Device::cpu(), false);
+    const Tensor replayed = movement(Device::cuda(), true);
+    CHECK(length(replayed - expected) < 2e-3 * length(expected));
+    CHECK(length(movement(Device::cuda(), false) - replayed) == 0);
+  }
+}
+
 TEST_CASE("families: the three-stage and wide ResNets step as the reference does") {
   for (const FamilyCase& family : {FamilyCase{"resnet8", 8}, {"wrn10-1", 8, 0.2}}) {
     check_family(family, "adamw", {Tf32::off}, false);
