@@ -19,15 +19,27 @@ struct ExportFlags {
   int64_t image_size = 0;
 };
 
-// The Python file compares its metadata with a file's as text, so it gets the stored spellings.
-void describe_network(Module& network, const ImageWeights& file, const Metadata& stored) {
-  Metadata& metadata = network.metadata;
-  metadata["mean"] = json_text(file.normalization->mean);
-  metadata["std"] = json_text(file.normalization->std);
-  metadata.insert(file.reading.settings.begin(), file.reading.settings.end());
-  for (const char* key : {"model", "activation", "mean", "std"}) {
-    if (stored.contains(key)) metadata[key] = stored.at(key);
-  }
+// Also gives `file` the images' size, and sets `metadata` to how they are read.
+ExportOptions for_images(ModelFile& file, int64_t image_size, Metadata& metadata) {
+  ImageWeights images(file);
+  require(images.normalization.has_value(),
+          "{} does not name the mean and std that it was trained with. Give --mean and --std.",
+          file.path.string());
+  if (images.classes.empty()) images.classes = data::numbered_classes(file.options.classes);
+  Shape& image = images.options.image_shape;
+  if (image_size > 0) image[0] = image[1] = image_size;
+  images.evaluation_batch({1, image[0], image[1], image[2]});  // refuses images that will not fit
+  file.options = images.options;
+  metadata = images.reading.settings;
+  metadata["mean"] = json_text(images.normalization->mean);
+  metadata["std"] = json_text(images.normalization->std);
+  return {.input_shape = image, .normalization = images.normalization, .classes = images.classes};
+}
+
+ExportOptions for_text(const ModelFile& file, int64_t image_size) {
+  require(image_size == 0, "--image-size is not for a language model");
+  return {
+      .input_shape = {file.options.context()}, .input_dtype = DType::int64, .takes_shorter = true};
 }
 
 // Whether PyTorch can load the stored tensors as they are, which wick may have changed.
@@ -46,14 +58,12 @@ void export_weights(const ExportFlags& flags, bool as_json) {
           "--out must end in .py for a PyTorch module, or in .onnx, and is {}", flags.out);
   require_output_file("--out", out, is_python ? ".py" : ".onnx");
 
-  ImageWeights file = flags.weights.open();
-  require(file.normalization.has_value(),
-          "{} does not name the mean and std that it was trained with. Give --mean and --std.",
-          file.path.string());
-  if (file.classes.empty()) file.classes = data::numbered_classes(file.options.classes);
-  Shape& image = file.options.image_shape;
-  if (flags.image_size > 0) image[0] = image[1] = flags.image_size;
-  file.evaluation_batch({1, image[0], image[1], image[2]});  // refuses images that will not fit
+  ModelFile file = flags.weights.open_file();
+  const bool is_text = family_of(file.options.name).task.example == "passage";
+  Metadata reading;
+  ExportOptions options =
+      is_text ? for_text(file, flags.image_size) : for_images(file, flags.image_size, reading);
+  options.make = [&] { return make_model(file.options); };
 
   const WeightFile stored = load_safetensors(file.path);
   if (stored.metadata.contains("dropout")) {
@@ -62,27 +72,29 @@ void export_weights(const ExportFlags& flags, bool as_json) {
     file.options.dropout = *dropout;
   }
   const auto network = file.network();
-  describe_network(*network, file, stored.metadata);
+  network->metadata.merge(reading);
+  // The Python file compares its metadata with a file's as text, so it gets the stored spellings.
+  for (const char* key : {"model", "activation", "mean", "std"}) {
+    if (stored.metadata.contains(key)) network->metadata[key] = stored.metadata.at(key);
+  }
 
   const bool renames = is_python && !loads_unchanged(stored.tensors, *network);
   const std::filesystem::path weights = renames ? flags.out + ".safetensors" : file.path.string();
   if (renames) require_replaceable(weights);
-  export_model(out, *network,
-               {.input_shape = image,
-                .normalization = file.normalization,
-                .classes = file.classes,
-                .make = [&] { return make_model(file.options); }});
+  export_model(out, *network, options);
   if (renames) {
     Metadata metadata = network->metadata;
     metadata.insert(stored.metadata.begin(), stored.metadata.end());
     metadata["wick_format_version"] = std::to_string(stored.version);
-    metadata["classes"] = json_text(file.classes);
+    if (!is_text) metadata["classes"] = json_text(options.classes);
     write_output(weights, encode_safetensors(network->state_dict(), metadata));
   }
 
   Json json = {{"out", flags.out}};
-  std::string text = fmt::format("Wrote {}. It takes pixels from 0 to 1 as (N, {}, {}, {}).",
-                                 flags.out, image[2], image[0], image[1]);
+  const Shape& x = options.input_shape;
+  std::string text = fmt::format("Wrote {}. It takes ", flags.out);
+  text += is_text ? fmt::format("int64 tokens as (N, T), with T up to {}.", x[0])
+                  : fmt::format("pixels from 0 to 1 as (N, {}, {}, {}).", x[2], x[0], x[1]);
   if (is_python) {
     json["weights"] = weights.string();
     text += fmt::format("\nIts load({}) returns the network.", json_text(weights.string()));

@@ -49,12 +49,14 @@ struct WeightsFlags {
     data.add_to(command);
   }
 
-  ImageWeights open() const {
+  ImageWeights open() const { return ImageWeights(open_file()); }
+
+  ModelFile open_file() const {
     require_unambiguous(model);
     fetch_from_hub(path, data.classes);
     ModelFile file(path, model, activation, data.classes);
     supply_normalization(file, data.normalization);
-    return ImageWeights(file);
+    return file;
   }
 
   std::string path, model, activation;

@@ -71,8 +71,7 @@ class OnnxWriter {
       for (const int id : node.inputs) inputs.push_back(id == absent ? "" : names_[id]);
       names_.push_back(node.is_needed ? write(node, inputs) : "");
     }
-    const Node& output = trace.nodes[trace.output];
-    graph.output(names_[trace.output], output.shape, output.dtype);
+    graph.output(names_[trace.output], trace.nodes[trace.output]);
   }
 
   OnnxGraph graph;
@@ -82,15 +81,16 @@ class OnnxWriter {
 
   std::string write(const Node& node, Names inputs) {
     const std::string& name = node.operation;
-    if (name == "input") return graph.input(node.shape, node.dtype);
+    if (name == "input") return graph.input(node);
     if (name == "state" || name == "constant") return graph.constant(node.elements, node.name);
     if (name == "full") {
-      return graph.node("Expand",
-                        {graph.constant(node.number("value"), node.dtype), sizes(node.shape)});
+      return graph.node("Expand", {graph.constant(node.number("value"), node.dtype), sizes(node)});
     }
     if (name == "log1p" || name == "rsqrt") return run_primitive(graph, name, inputs, node.dtype);
     if (name == "activation") return activation(node, inputs);
     if (name == "scaled_dot_product_attention") return attention(node, inputs);
+    if (name == "rms_norm") return rms_norm(node, inputs);
+    if (name == "rotary_positions") return rotary_positions(node, inputs[0]);
     if (name == "linear") {
       const std::string y = graph.node("MatMul", {inputs[0], swap_axes(inputs[1], 2, 0, 1)});
       return inputs[2].empty() ? y : graph.node("Add", {y, inputs[2]});
@@ -133,18 +133,21 @@ class OnnxWriter {
       return {{"keepdims", node.integer("keepdim")}};
     }
     if (name == "slice") {
-      inputs = slicing(inputs[0], repeated("start"), repeated("stop"), repeated("axis"),
-                       repeated("step"));
+      const auto vector = [&](const char* key) {
+        return node.integer(key) == at_length ? size_of(names_[0], 1)
+                                              : graph.integers(repeated(key));
+      };
+      inputs = {inputs[0], vector("start"), vector("stop"), vector("axis"), vector("step")};
       return {};
     }
     if (kind == Exportable::Kind::along_axis) return {{"axis", node.integer("axis")}};
 
     if (name == "embedding") std::swap(inputs[0], inputs[1]);
     if (name == "where") inputs = {to_bool(inputs[2]), inputs[0], inputs[1]};
-    if (name == "broadcast_to") inputs.push_back(sizes(node.shape));
+    if (name == "broadcast_to") inputs.push_back(sizes(node));
     if (name == "reshape") {
-      const std::optional<Shape> shape = with_free_size(node.shape);
-      inputs.push_back(shape ? graph.integers(*shape) : sizes(node.shape));
+      const std::optional<Shape> shape = with_free_size(node);
+      inputs.push_back(shape ? graph.integers(*shape) : sizes(node));
     }
     if (name == "downsample") {
       const Names halving = slicing(inputs[0], {0, 0}, {INT64_MAX, INT64_MAX}, {2, 3}, {2, 2});
@@ -160,18 +163,58 @@ class OnnxWriter {
             graph.integers(steps)};
   }
 
-  // A tensor of the shape's sizes, which are fixed + per_example·N.
-  std::string sizes(const Shape& shape) {
-    Integers fixed;
-    Integers per_example;
-    for (const int64_t size : shape) {
-      fixed.push_back(std::max<int64_t>(size, 0));
-      per_example.push_back(std::max<int64_t>(-size, 0));
+  // A vector of one number. The axis is not −1.
+  std::string size_of(const std::string& x, int64_t axis) {
+    return graph.node("Shape", {x}, {{"start", axis}, {"end", axis + 1}});
+  }
+
+  // A vector of the node's sizes.
+  std::string sizes(const Node& node) {
+    Names each;
+    for (size_t axis = 0; axis < node.shape.size(); ++axis) {
+      std::string size = graph.integers({std::abs(node.shape[axis])});
+      if (node.shape[axis] < 0) size = graph.node("Mul", {size, size_of(names_[0], 0)});
+      if (node.by_length.contains(axis)) size = graph.node("Mul", {size, size_of(names_[0], 1)});
+      each.push_back(size);
     }
-    if (fixed == shape) return graph.integers(shape);
-    const std::string batch_size = graph.node("Shape", {names_[0]}, {{"end", int64_t{1}}});
-    return graph.node("Add", {graph.integers(fixed),
-                              graph.node("Mul", {graph.integers(per_example), batch_size})});
+    return each.empty() ? graph.integers({}) : graph.node("Concat", each, {{"axis", int64_t{0}}});
+  }
+
+  std::string compute(std::string_view expression, const Names& values, DType dtype) {
+    Names variables = {"a", "b", "c"};
+    variables.resize(values.size());
+    return run_program(graph, formula::compile(expression, variables)->value, values, dtype);
+  }
+
+  std::string rms_norm(const Node& node, const Names& inputs) {
+    Integers axes(node.list("sizes").size());
+    std::iota(axes.begin(), axes.end(), -std::ssize(axes));
+    const std::string squares = graph.node("Mul", {inputs[0], inputs[0]});
+    const std::string mean = graph.node("ReduceMean", {squares, graph.integers(axes)});
+    const std::string eps = graph.constant(node.number("eps"), node.dtype);
+    const std::string y = compute("a/sqrt(b + c)", {inputs[0], mean, eps}, node.dtype);
+    return inputs[1].empty() ? y : graph.node("Mul", {y, inputs[1]});
+  }
+
+  std::string rotary_positions(const Node& node, const std::string& x) {
+    const int64_t half = node.shape.back() / 2;
+    const auto number = [&](double value) { return graph.constant(value, node.dtype); };
+    const std::string length =
+        cast(graph.node("Squeeze", {size_of(x, -2)}), DType::int64, node.dtype);
+    const std::string counts = graph.node("Range", {number(0), length, number(1)});
+    const Tensor frequencies = pow(1e4, arange(half).to(node.dtype) / -half);
+    const std::string angles = compute(
+        "(a + b)*c",
+        {graph.node("Unsqueeze", {counts, graph.integers({1})}),
+         graph.constant(Tensor::from(Integers{node.integer("first_position")}).to(node.dtype)),
+         graph.constant(frequencies)},
+        node.dtype);
+    const std::string a = graph.node("Slice", slicing(x, {0}, {half}, {-1}, {1}));
+    const std::string b = graph.node("Slice", slicing(x, {half}, {2 * half}, {-1}, {1}));
+    return graph.node("Concat",
+                      {compute("a*cos(c) - b*sin(c)", {a, b, angles}, node.dtype),
+                       compute("b*cos(c) + a*sin(c)", {a, b, angles}, node.dtype)},
+                      {{"axis", int64_t{-1}}});
   }
 
   std::string cast(const std::string& x, DType from, DType to) {
@@ -191,7 +234,7 @@ class OnnxWriter {
     const formula::Program& program = node.formula->function()->value;
     const std::string y = run_program(graph, program, inputs, node.dtype);
     const bool has_shape = program.reads(0) && input_of(node, 0).shape == node.shape;
-    return has_shape ? y : graph.node("Expand", {y, sizes(node.shape)});
+    return has_shape ? y : graph.node("Expand", {y, sizes(node)});
   }
 
   // softmax(scale·query keyᵀ + bias) value, where the bias is −∞ for a key that is hidden
@@ -205,9 +248,11 @@ class OnnxWriter {
         graph.node("MatMul", {graph.node("Mul", {inputs[0], graph.constant(scale, node.dtype)}),
                               swap_axes(inputs[1], key.size(), last - 1, last)});
     if (node.integer("is_causal") != 0) {
-      const Tensor hidden =
-          Tensor::full({query[query.size() - 2], key[last - 1]}, -INFINITY, node.dtype);
-      scores = graph.node("Add", {scores, graph.constant(triu(hidden, 1))});
+      const std::string square = graph.node("Shape", {scores}, {{"start", int64_t{-2}}});
+      const std::string hidden =
+          graph.node("Expand", {graph.constant(-INFINITY, node.dtype), square});
+      scores = graph.node("Add",
+                          {scores, graph.node("Trilu", {hidden, graph.constant(1, DType::int64)})});
     }
     if (inputs[3].empty())
       return graph.node("MatMul", {graph.node("Softmax", {scores}), inputs[2]});

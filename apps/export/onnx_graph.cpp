@@ -20,25 +20,25 @@ using protozero::pbf_writer;
 constexpr int64_t ir_version = 8;
 constexpr int64_t operator_set = 18;
 
-std::string value_info(const std::string& name, const Shape& shape, DType dtype) {
+std::string value_info(const std::string& name, const Node& x) {
   std::string dimensions;
-  for (const int64_t size : shape) {
+  for (size_t axis = 0; axis < x.shape.size(); ++axis) {
     pbf_writer list(dimensions);
     pbf_writer dimension(list, 1);  // dim
-    if (size >= 0) {
-      dimension.add_int64(1, size);  // dim_value
+    if (x.shape[axis] >= 0 && !x.by_length.contains(axis)) {
+      dimension.add_int64(1, x.shape[axis]);  // dim_value
     } else {
-      dimension.add_string(2, size == -1 ? "N" : fmt::format("{}*N", -size));  // dim_param
+      dimension.add_string(2, x.size_text(axis, "N", "T"));  // dim_param
     }
   }
   std::string info;
   {
     pbf_writer writer(info);
-    writer.add_string(1, name);                  // name
-    pbf_writer type(writer, 2);                  // type
-    pbf_writer tensor_type(type, 1);             // tensor_type
-    tensor_type.add_int64(1, onnx_type(dtype));  // elem_type
-    tensor_type.add_message(2, dimensions);      // shape
+    writer.add_string(1, name);                    // name
+    pbf_writer type(writer, 2);                    // type
+    pbf_writer tensor_type(type, 1);               // tensor_type
+    tensor_type.add_int64(1, onnx_type(x.dtype));  // elem_type
+    tensor_type.add_message(2, dimensions);        // shape
   }
   return info;
 }
@@ -63,14 +63,14 @@ void add_attribute(pbf_writer& node, const Attribute& attribute) {
 
 int64_t onnx_type(DType dtype) { return std::array{1, 11, 7, 2}.at(static_cast<size_t>(dtype)); }
 
-std::string OnnxGraph::input(const Shape& shape, DType dtype) {
-  pbf_writer(fields_).add_message(11, value_info("input", shape, dtype));  // input
+std::string OnnxGraph::input(const Node& x) {
+  pbf_writer(fields_).add_message(11, value_info("input", x));  // input
   return "input";
 }
 
-void OnnxGraph::output(const std::string& value, const Shape& shape, DType dtype) {
+void OnnxGraph::output(const std::string& value, const Node& y) {
   add_node("Identity", {value}, "output", {});
-  pbf_writer(fields_).add_message(12, value_info("output", shape, dtype));  // output
+  pbf_writer(fields_).add_message(12, value_info("output", y));  // output
 }
 
 std::string OnnxGraph::node(std::string_view type, const std::vector<std::string>& inputs,

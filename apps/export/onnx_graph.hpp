@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <wick/core/observer.hpp>
+#include <wick/apps/export/trace.hpp>
 #include <wick/layers/weights.hpp>
 
 // The ONNX format: a protocol buffer of nodes that name their inputs and outputs.
@@ -19,9 +19,8 @@ constexpr int64_t onnx_bool = 9;
 // The functions that add a value return its name.
 class OnnxGraph {
  public:
-  // A size of −1 is the batch size, and any other below 0 depends on it.
-  std::string input(const Shape& shape, DType dtype);
-  void output(const std::string& value, const Shape& shape, DType dtype);
+  std::string input(const Node& x);
+  void output(const std::string& value, const Node& y);
 
   std::string node(std::string_view type, const std::vector<std::string>& inputs,
                    const std::vector<Attribute>& attributes = {});

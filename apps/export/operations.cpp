@@ -77,6 +77,9 @@ const Exportable& exportable(std::string_view name) {
       {"embedding", other, "Gather", "F.embedding({a}, {b})", "nn.Embedding({out}, {in})"},
       {"layer_norm", other, "LayerNormalization", "F.layer_norm({a}, [{sizes}], {b}, {c}, {eps})",
        "nn.LayerNorm({sizes}, eps={eps}{no_bias})"},
+      {"rms_norm", other, "", "F.rms_norm({a}, [{sizes}], {b}, {eps})",
+       "nn.RMSNorm({sizes}, {eps})"},
+      {"rotary_positions", other, "", "rotary_positions({a}, {first_position})"},
       {"scaled_dot_product_attention", other, "",
        "F.scaled_dot_product_attention({a}, {b}, {c}{attention})"}};
 

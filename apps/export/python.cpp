@@ -84,6 +84,17 @@ def parameter_groups(network: Network, optimizer: str, weight_decay: float) -> l
     ]
 )";
 
+constexpr const char* python_rotary =
+    R"(def rotary_positions(x: torch.Tensor, first_position: int) -> torch.Tensor:
+    """Turns channels i and i + D/2 of each token in (..., T, D) by an angle for its position."""
+    a, b = x.chunk(2, -1)
+    frequencies = 10000 ** -(torch.arange(a.size(-1)).to(x) / a.size(-1))
+    angles = torch.outer(torch.arange(x.size(-2)).to(x) + first_position, frequencies)
+    return torch.cat([a * angles.cos() - b * angles.sin(), b * angles.cos() + a * angles.sin()], -1)
+
+
+)";
+
 // The name of the module's C++ class, if Python can have it too.
 std::string class_name_of(const Module& module) {
   const std::unique_ptr<char, decltype(&std::free)> demangled(
@@ -132,6 +143,8 @@ class PythonWriter {
     }
     calls_[""] = {{"", 0, trace.output}};
     define("");
+    if (std::ranges::count(trace.nodes, "rotary_positions", &Node::operation) > 0)
+      definitions.insert(0, python_rotary);
   }
 
   std::string definitions;
@@ -269,11 +282,14 @@ std::string python_source(const Trace& trace, Module& network, const ExportOptio
   const Node& x = trace.nodes[0];
   Shape sizes = x.shape;
   sizes.erase(sizes.begin());
+  std::string axes = "N";
+  for (size_t axis = 1; axis < x.shape.size(); ++axis) axes += ", " + x.size_text(axis, "N", "T");
   const bool normalises = trace.nodes.size() > 1 && trace.nodes[1].name == "mean" &&
                           trace.nodes[1].operation == "constant";
-  const std::string input =
-      fmt::format("{} tensors (N, {}){}", to_string(x.dtype), fmt::join(sizes, ", "),
-                  normalises ? " of pixels from 0 to 1, which it normalises itself" : "");
+  const std::string input = fmt::format(
+      "{} tensors ({}){}{}", to_string(x.dtype), axes,
+      x.by_length.empty() ? "" : fmt::format(" with T up to {}", options.input_shape[0]),
+      normalises ? " of pixels from 0 to 1, which it normalises itself" : "");
   std::string image_size;
   if (x.is_channels_first) {
     image_size = sizes[1] == sizes[2] ? fmt::format("IMAGE_SIZE = {}\n", sizes[1])

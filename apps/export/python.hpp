@@ -48,10 +48,11 @@ struct Expression {
   bool is_atom = true;  // and so never needs parentheses
 };
 
-// `inputs` are the node's. Where uses_batch_size(node), the batch size is read as len(x).
+// `inputs` are the node's. The batch size is read as len(x), and the length as x.size(1).
 Expression python_operation(const Trace& trace, const Node& node,
                             const std::vector<Expression>& inputs);
-bool uses_batch_size(const Node& node);
+// Whether the module's input x has those of the two that the node reads.
+bool knows_sizes(const Node& node, const Node& x);
 
 // The constructor of the nn.Module whose operation this is.
 std::string python_layer(const Trace& trace, const Node& node);

@@ -102,8 +102,6 @@ std::string PythonNetwork::layer(const Node& node) const {
 std::optional<PythonForward> python_forward(const PythonNetwork& network, const ModuleCall& call) {
   const std::vector<Node>& nodes = network.trace.nodes;
   const std::string& scope = call.path;
-  const Shape& input_shape = nodes[call.input].shape;
-  const bool knows_batch_size = !input_shape.empty() && input_shape[0] == -1;
 
   // From the output back to the input. A step comes before its inputs in this map.
   std::map<int, Step, std::greater<>> steps = {{call.output, step_to(network, scope, call.output)}};
@@ -111,7 +109,7 @@ std::optional<PythonForward> python_forward(const PythonNetwork& network, const 
   for (const auto& [id, step] : steps) {
     const Node& node = nodes[id];
     if (id == 0 || (node.operation == "state" && !is_inside(node.name, scope)) ||
-        (step.callee.empty() && uses_batch_size(node) && !knows_batch_size)) {
+        (step.callee.empty() && !knows_sizes(node, nodes[call.input]))) {
       return std::nullopt;
     }
     for (const int input : step.inputs) {

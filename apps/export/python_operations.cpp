@@ -17,12 +17,11 @@ std::string dtype_argument(DType dtype) {
 }
 
 std::string python_shape(const Node& node) {
-  const std::optional<Shape> free = with_free_size(node.shape);
+  const std::optional<Shape> free = with_free_size(node);
   if (node.operation == "reshape" && free) return free->empty() ? "()" : with_commas(*free);
   std::vector<std::string> sizes;
-  for (const int64_t size : node.shape) {
-    const std::string factor = size < -1 ? fmt::format("{} * ", -size) : "";
-    sizes.push_back(size < 0 ? factor + "len(x)" : fmt::to_string(size));
+  for (size_t axis = 0; axis < node.shape.size(); ++axis) {
+    sizes.push_back(node.size_text(axis, "len(x)", "x.size(1)"));
   }
   return sizes.empty() ? "()" : with_commas(sizes);
 }
@@ -31,7 +30,8 @@ std::string python_slice(const Node& node) {
   std::string text;
   for (int64_t axis = 0; axis < node.integer("axis"); ++axis) text += ":, ";
   text += fmt::format("{}:", node.integer("start"));
-  if (node.integer("stop") != INT64_MAX) text += fmt::to_string(node.integer("stop"));
+  const int64_t stop = node.integer("stop");
+  if (stop != INT64_MAX) text += stop == at_length ? "x.size(1)" : fmt::to_string(stop);
   return node.integer("step") == 1 ? text : fmt::format("{}:{}", text, node.integer("step"));
 }
 
@@ -136,10 +136,15 @@ Expression python_operation(const Trace& trace, const Node& node,
   return {fill_in(pattern, trace, node, operands), !is_operator};
 }
 
-bool uses_batch_size(const Node& node) {
+bool knows_sizes(const Node& node, const Node& x) {
   const std::string& name = node.operation;
-  return (name == "full" || name == "broadcast_to" || name == "reshape") &&
-         python_shape(node).find("len") != std::string::npos;
+  const bool has_shape = name == "full" || name == "broadcast_to" || name == "reshape";
+  const std::string slice = name == "slice" ? python_slice(node) : "";
+  const auto knows = [&](const char* text, size_t axis, const char* wanted) {
+    return (has_shape ? python_shape(node) : slice).find(text) == std::string::npos ||
+           (axis < x.shape.size() && x.size_text(axis, "N", "T") == wanted);
+  };
+  return knows("len(x)", 0, "N") && knows("x.size(1)", 1, "T");
 }
 
 std::string python_layer(const Trace& trace, const Node& node) {

@@ -9,7 +9,8 @@
 #include <wick/models/training/support.hpp>
 
 // The forward pass runs on a batch of 2 and on a batch of 3. A size that differs between the two
-// traces is a multiple of the batch size, and all else must be the same.
+// traces is a multiple of the batch size, and all else must be the same. Multiples of a
+// sequence's length are found likewise.
 
 namespace wick::apps::exporting {
 namespace {
@@ -35,9 +36,10 @@ class Recorder final : public Tracer {
     for (const HookHandle& hook : hooks_) hook.remove();
   }
 
-  Trace run(const ExportOptions& options, int64_t batch_size) {
+  Trace run(const ExportOptions& options, int64_t batch_size, bool shorter = false) {
     const NamedTensors state = network_.state_dict();
     Shape shape = options.input_shape;
+    if (shorter) --shape[0];
     shape.insert(shape.begin(), batch_size);
     const Tensor x = Tensor::zeros(shape, options.input_dtype, device_of(network_));
     remember(x, add_input(x, options.normalization), true);
@@ -196,7 +198,7 @@ class Recorder final : public Tracer {
     const Known* output = find(y);
     if (called.name.empty() || !output) return;
     if (is_any<Activation, AvgPool2d, BatchNorm2d, Conv2d, Dropout, Embedding, LayerNorm, Linear,
-               MaxPool2d>(called.module)) {
+               MaxPool2d, RMSNorm>(called.module)) {
       Node* node = &trace_.nodes[output->node];
       if (node->operation == "transpose") node = &trace_.nodes[node->inputs[0]];  // see layout.cpp
       node->layer = called.name;
@@ -229,19 +231,15 @@ bool has_same_elements(const Tensor& a, const Tensor& b) {
          std::memcmp(view(a).data, view(b).data, a.numel() * element_size(a.dtype())) == 0;
 }
 
-}  // namespace
-
-Trace trace_forward(Module& network, const ExportOptions& options) {
-  const KeepModes keep_modes(network);
-  network.eval();
-  Trace trace = Recorder(network).run(options, 2);
-  const Trace larger = Recorder(network).run(options, 3);
-  require(trace.nodes.size() == larger.nodes.size() && trace.output == larger.output,
-          "the forward pass takes other steps for another batch size, which cannot be exported");
-
+// Calls visit(node, axis) for each size that is `to` / `from` times as large in the other trace.
+// Any other difference is an Error.
+void compare_traces(Trace& trace, const Trace& other_trace, const char* what, int64_t from,
+                    int64_t to, const std::function<void(Node&, size_t axis)>& visit) {
+  require(trace.nodes.size() == other_trace.nodes.size() && trace.output == other_trace.output,
+          "the forward pass takes other steps for another {}, which cannot be exported", what);
   for (size_t id = 0; id < trace.nodes.size(); ++id) {
     Node& node = trace.nodes[id];
-    const Node& other = larger.nodes[id];
+    const Node& other = other_trace.nodes[id];
     if (!node.is_needed) continue;
     const bool is_made = node.operation == "constant" || node.operation == "full";
     const bool is_same =
@@ -249,24 +247,72 @@ Trace trace_forward(Module& network, const ExportOptions& options) {
         node.attributes == other.attributes && node.shape.size() == other.shape.size() &&
         (node.operation != "constant" || has_same_elements(node.elements, other.elements));
     require(is_same || !is_made,
-            "the forward pass makes a tensor or a number that is random or depends on the batch "
-            "size, which cannot be exported");
-    require(is_same, "{} with arguments that depend on the batch size cannot be exported",
-            node.operation);
+            "the forward pass makes a tensor or a number that is random or depends on the {}, "
+            "which cannot be exported",
+            what);
+    require(is_same, "{} with arguments that depend on the {} cannot be exported", node.operation,
+            what);
     for (size_t axis = 0; axis < node.shape.size(); ++axis) {
-      int64_t& size = node.shape[axis];
-      if (size == other.shape[axis]) continue;
-      require(3 * size == 2 * other.shape[axis],
-              "{} to a size that is no multiple of the batch size cannot be exported",
-              node.operation);
-      size /= -2;
+      if (node.shape[axis] == other.shape[axis]) continue;
+      require(to * node.shape[axis] == from * other.shape[axis] && node.shape[axis] % from == 0,
+              "{} to a size that is no multiple of the {} cannot be exported", node.operation,
+              what);
+      visit(node, axis);
     }
+  }
+}
+
+// A slice may stop at the sequence's length, as that of a table of positions does.
+void mark_slices_to_length(Trace& trace, Trace& shorter, int64_t length) {
+  for (size_t id = 0; id < std::min(trace.nodes.size(), shorter.nodes.size()); ++id) {
+    const auto stops_at = [&](const Trace& each, int64_t stop) {
+      return each.nodes[id].operation == "slice" && each.nodes[id].integer("stop") == stop;
+    };
+    if (!stops_at(trace, length) || !stops_at(shorter, length - 1)) continue;
+    for (Trace* each : {&trace, &shorter}) {
+      std::ranges::find(each->nodes[id].attributes, "stop", &Attribute::name)->value = at_length;
+    }
+  }
+}
+
+}  // namespace
+
+Trace trace_forward(Module& network, const ExportOptions& options) {
+  const KeepModes keep_modes(network);
+  network.eval();
+  Trace trace = Recorder(network).run(options, 2);
+  Trace usual = trace;
+  compare_traces(trace, Recorder(network).run(options, 3), "batch size", 2, 3,
+                 [](Node& node, size_t axis) { node.shape[axis] /= -2; });
+  const int64_t length = options.input_shape.empty() ? 0 : options.input_shape[0];
+  if (!options.takes_shorter || length < 2) return trace;
+
+  Trace shorter = Recorder(network).run(options, 2, true);
+  mark_slices_to_length(usual, shorter, length);
+  compare_traces(usual, shorter, "length", length, length - 1,
+                 [](Node& node, size_t axis) { node.by_length.insert(axis); });
+  for (size_t id = 0; id < trace.nodes.size(); ++id) {
+    Node& node = trace.nodes[id];
+    node.attributes = usual.nodes[id].attributes;
+    node.by_length = usual.nodes[id].by_length;
+    for (const size_t axis : node.by_length) node.shape[axis] /= length;
   }
   return trace;
 }
 
-std::optional<Shape> with_free_size(Shape shape) {
+std::string Node::size_text(size_t axis, const std::string& batch,
+                            const std::string& length) const {
+  std::vector<std::string> factors;
+  if (std::abs(shape[axis]) != 1) factors.push_back(fmt::to_string(std::abs(shape[axis])));
+  if (shape[axis] < 0) factors.push_back(batch);
+  if (by_length.contains(axis)) factors.push_back(length);
+  return factors.empty() ? "1" : fmt::to_string(fmt::join(factors, " * "));
+}
+
+std::optional<Shape> with_free_size(const Node& node) {
+  Shape shape = node.shape;
   for (int64_t& size : shape) size = std::max<int64_t>(size, -1);
+  for (const size_t axis : node.by_length) shape[axis] = -1;
   return std::ranges::count(shape, -1) <= 1 ? std::optional(shape) : std::nullopt;
 }
 

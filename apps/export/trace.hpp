@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -16,7 +17,8 @@
 
 namespace wick::apps::exporting {
 
-constexpr int absent = -1;  // in place of a node, for an optional input
+constexpr int absent = -1;                // in place of a node, for an optional input
+constexpr int64_t at_length = INT64_MIN;  // in place of a slice's stop, for the sequence's length
 
 // One tensor, and the operation that made it.
 struct Node {
@@ -36,6 +38,11 @@ struct Node {
   std::string name = {};   // likewise; most constants have none
   std::string layer = {};  // the path of the Conv2d, Linear or the like whose operation this is
   bool is_needed = false;  // for the output
+  std::set<size_t> by_length =
+      {};  // the axes whose size is also multiplied by the sequence's length
+
+  // Such as "3 * N * T", with these names for the batch size and the length.
+  std::string size_text(size_t axis, const std::string& batch, const std::string& length) const;
 
   // Null if the node has no such attribute of that type.
   template <class T>
@@ -70,9 +77,9 @@ struct Trace {
 
 Trace trace_forward(Module& network, const ExportOptions& options);
 
-// A node's shape as `reshape` takes it, with −1 for the size that depends on the batch size.
+// A node's shape as `reshape` takes it, with −1 for the size that depends on the input's.
 // Nothing if several do.
-std::optional<Shape> with_free_size(Shape shape);
+std::optional<Shape> with_free_size(const Node& node);
 
 // An operation that can be exported.
 struct Exportable {

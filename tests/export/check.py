@@ -28,6 +28,7 @@ FAMILIES = {
     "vit1x32-glu": [],
     "mlp2x16": ["--dropout", "0.25"],
 }
+LANGUAGE_MODELS = ("gpt1x32", "llama1x32")
 BATCH_SIZES = (1, 2, 5)
 
 
@@ -216,14 +217,43 @@ def check_family(wick, folder, model, target):
     return error
 
 
+def check_language_model(wick, folder, model, target):
+    """The export's loss on a text is the one that wick train reports."""
+    text = np.frombuffer(Path(__file__).read_bytes()[:2000], "u1")
+    (folder / "text.txt").write_bytes(text.tobytes())
+    result = run(
+        *[wick, "train", "--data", folder / "text.txt", "--model", model, "--context", "8"],
+        *["--activation", "swiglu", "--optimizer", "muon", "--lr", "0.01", "--steps", "10"],
+        *["--json", "--out", folder / "run"],
+    )
+    weights, path = folder / "run/model.safetensors", folder / f"model{target.extension}"
+    run(wick, "export", "--weights", weights, "--out", path)
+    network, _ = target.load(path, weights)
+    tokens = text[1800:].astype("i8")
+    x, y = tokens[:192].reshape(-1, 8), tokens[1:193]
+    logits = network(x)
+    np.testing.assert_allclose(network(x[:3, :5]), logits[:3, :5], 1e-4, 1e-5)
+    loss = -np.log(softmax(logits.reshape(192, -1))[np.arange(192), y]).mean()
+    error = abs(loss - json.loads(result)["test_loss"])
+    assert error < 1e-4, error
+    return error
+
+
+def array(tensor):
+    return np.array(tensor["values"], tensor["dtype"]).reshape(tensor["shape"])
+
+
 def check_module(stem, target):
     results = json.loads(stem.with_suffix(".json").read_text())
-    x, y = (np.array(t["values"], t["dtype"]).reshape(t["shape"]) for t in map(results.get, "xy"))
+    x, y = array(results["x"]), array(results["y"])
     path, weights = stem.with_suffix(target.extension), stem.with_suffix(".safetensors")
     network, _ = target.load(path, weights)
     within = (1e-9, 1e-9) if y.dtype == np.float64 else (1e-4, 1e-5)
     for n in BATCH_SIZES:
         np.testing.assert_allclose(network(x[:n]), y[:n], *within, equal_nan=False, strict=True)
+        for shorter in map(array, results.get("shorter", [])):
+            found = network(x[:n, : shorter.shape[1]])
+            np.testing.assert_allclose(found, shorter[:n], *within, equal_nan=False, strict=True)
     if target.load is load_torch and stem.name == "drawn":
         check_drawn(path)
     if target.load is load_torch:
@@ -244,13 +274,14 @@ def main():
         run(options.build / "tests/export_modules", folder)
         modules = sorted(path.stem for path in Path(folder).glob("*.json"))
         assert modules
-        for name in options.names or [*modules, *FAMILIES]:
+        for name in options.names or [*modules, *FAMILIES, *LANGUAGE_MODELS]:
             print(f"{name:<20}", end="", flush=True)
             if name in modules:
                 error = check_module(Path(folder, name), target)
             else:
+                check = check_family if name in FAMILIES else check_language_model
                 with tempfile.TemporaryDirectory() as own:
-                    error = check_family(options.build / "wick", Path(own), name, target)
+                    error = check(options.build / "wick", Path(own), name, target)
             print(f"differs by {error:.1e}")
 
 

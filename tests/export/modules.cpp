@@ -173,6 +173,7 @@ void write_case(const std::string& stem, const std::function<std::unique_ptr<Mod
   apps::ExportOptions options = {.input_shape = {x.shape().begin() + 1, x.shape().end()},
                                  .input_dtype = x.dtype()};
   options.make = make;
+  options.takes_shorter = network.metadata.contains("model");
   network(x);  // which moves the norms' statistics
   apps::export_model(stem + ".py", network, options);
   apps::export_model(stem + ".onnx", network, options);
@@ -182,6 +183,10 @@ void write_case(const std::string& stem, const std::function<std::unique_ptr<Mod
   const Tensor y = network(x);
   apps::Json results = {
       {"x", exported(x)}, {"y", exported(y)}, {"gradients", apps::Json::object()}};
+  if (options.takes_shorter) {
+    results["shorter"] = apps::Json::array(
+        {exported(network(slice(x, 1, 0, 1))), exported(network(slice(x, 1, 0, 4)))});
+  }
   if (y.requires_grad()) mean(y * y).backward();
   for (const auto& [name, parameter] : network.named_parameters()) {
     if (parameter.grad().defined())
@@ -193,6 +198,15 @@ void write_case(const std::string& stem, const std::function<std::unique_ptr<Mod
 template <class Network>
 std::unique_ptr<Module> make() {
   return std::make_unique<Network>();
+}
+
+// With queries and keys large enough for positions to matter.
+std::unique_ptr<Module> language_model(const std::string& name, const std::string& activation) {
+  auto network = make_model({name, Formula(activation), {6}, 210, 0.25});
+  for (const auto& [path, x] : network->named_parameters()) {
+    if (path.ends_with("qkv.weight") || path.ends_with("bias")) init::normal_(x, 0, 0.2);
+  }
+  return network;
 }
 
 std::unique_ptr<Module> in_sequence() {
@@ -224,6 +238,10 @@ int main(int argc, char** argv) {
   write_case(folder + "/awkward", make<Awkward>, Tensor::rand({5, 3, 6}));
   write_case(folder + "/formulas", make<Formulas>, Tensor::rand({5, 50}));
   write_case(folder + "/classifier", make<Classifier>, Tensor::rand({5, 28, 28, 1}));
-  write_case(folder + "/transformer", make<Transformer>, reshape(arange(30) * 7, {5, 6}));
+  const Tensor tokens = reshape(arange(30) * 7, {5, 6});
+  write_case(folder + "/transformer", make<Transformer>, tokens);
+  write_case(folder + "/gpt", [] { return language_model("gpt2x64", "gelu"); }, tokens);
+  write_case(folder + "/gpt-bias", [] { return language_model("gpt1x64-bias", "geglu"); }, tokens);
+  write_case(folder + "/llama", [] { return language_model("llama2x64", "glu(prelu)"); }, tokens);
   write_case(folder + "/sequential", in_sequence, Tensor::rand({5, 10, 10, 1}));
 }
