@@ -23,7 +23,7 @@ std::filesystem::path from_environment(const char* variable) {
 
 }  // namespace
 
-// The sizes and sums are those that TensorFlow Datasets records for these addresses.
+// For images, the sizes and sums are those that TensorFlow Datasets records for these addresses.
 const std::vector<PublishedData>& catalog() {
   static const std::vector<PublishedData> published{
       {"cifar10",
@@ -63,6 +63,20 @@ const std::vector<PublishedData>& catalog() {
        {"T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag",
         "Ankle boot"},
        "Fashion-MNIST"},
+      {.name = "shakespeare",
+       .folder = "shakespeare",
+       .address = "https://raw.githubusercontent.com/karpathy/char-rnn/master/data/tinyshakespeare",
+       .files = {{"input.txt", 1'115'394,
+                  "86c4e6aa9db7c042ec79f339dcb96d42b0075e16b8fc2e86bf0ca57e2dc565ed"}},
+       .title = "Tiny Shakespeare",
+       .text = {"input.txt", 1'115'394}},
+      {.name = "enwik8",
+       .folder = "enwik8",
+       .address = "https://mattmahoney.net/dc",
+       .files = {{"enwik8.zip", 36'445'475,
+                  "547994d9980ebed1288380d652999f38a14fe291a6247c157c3d33d4932534bc"}},
+       .title = "enwik8",
+       .text = {"enwik8", 100'000'000}},
   };
   return published;
 }
@@ -87,6 +101,19 @@ void require_whole(const DataSplits& data, const PublishedData& published,
           "Repair it with: wick data get {3}\nTo use it as it is, give its path.",
           place.string(), data.train.size(), data.test.size(), published.name,
           published.train_images, published.test_images);
+}
+
+std::filesystem::path locate_text(const PublishedData& published) {
+  std::filesystem::path file = cache_folder() / published.folder / published.text.name;
+  std::error_code error;
+  const auto bytes = static_cast<int64_t>(std::filesystem::file_size(file, error));
+  require(!error, "{0} is not in {1}.\nGet it with: wick data get {0}", published.name,
+          cache_folder().string());
+  require(bytes == published.text.bytes,
+          "{0} has {1} bytes, and {2} has {3}.\nRepair it with: wick data get {2}\n"
+          "To use it as it is, give its path.",
+          file.string(), bytes, published.name, published.text.bytes);
+  return file;
 }
 
 std::filesystem::path cache_folder() {

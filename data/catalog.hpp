@@ -15,7 +15,7 @@ struct PublishedData {
   struct File {
     std::string name;
     int64_t bytes = 0;
-    std::string sha256;
+    std::string sha256 = {};
   };
 
   std::string name;
@@ -27,6 +27,7 @@ struct PublishedData {
   std::vector<double> means = {};
   std::vector<std::string> classes = {};  // empty if only its files name them
   std::string title = {};                 // as papers print it
+  File text = {};                         // for a corpus, its one file once that is unpacked
 
   bool is_text() const { return train_images == 0; }
   // Whether these channels' means are those of split 0, for training, or of split 1.
@@ -44,6 +45,9 @@ const PublishedData* find_published(std::string_view name);
 // An Error unless the copy at `place` is whole. A file that is cut at a record's end still loads.
 void require_whole(const DataSplits& data, const PublishedData& published,
                    const std::filesystem::path& place);
+
+// The file of a corpus that `wick data get` has fetched. An Error if it is missing or cut short.
+std::filesystem::path locate_text(const PublishedData& published);
 
 // $WICK_DATA, else $XDG_CACHE_HOME/wick, else ~/.cache/wick
 std::filesystem::path cache_folder();

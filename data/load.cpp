@@ -115,7 +115,7 @@ void identify(LoadedData& data, const Conventions& conventions) {
   const PublishedData* claimed = find_published(data.name);
   const bool is_whole = claimed != nullptr && claimed->is_whole(data);
   for (const PublishedData& published : catalog()) {
-    if (is_published(data, published)) data.published = &published;
+    if (!published.is_text() && is_published(data, published)) data.published = &published;
   }
   if (!conventions.judges_content) {
     data.safe_to_mirror = is_whole;
@@ -229,6 +229,11 @@ LoadedData load(const std::string& source, LoadOptions options, const StoredRead
   // A folder called CIFAR-10 is the user's own, but cifar10 means the same in every folder.
   const PublishedData* published = find_published(source);
   std::error_code ignored;
+  if (published != nullptr && published->is_text()) {
+    require(fs::exists(source, ignored),
+            "{} is text, so it takes a language model such as llama4x128", source);
+    published = nullptr;
+  }
   const bool by_name = published && (source == published->name || !fs::exists(source, ignored));
   const fs::path path = by_name ? locate(*published, source) : fs::path(source);
   const bool passes_over =

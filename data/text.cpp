@@ -47,6 +47,22 @@ Tokens read_tokens(const fs::path& file, int64_t width) {
   return tokens;
 }
 
+// The published corpus that `source` names, unless it means a text of that name in this folder.
+const PublishedData* corpus_named(const std::string& source) {
+  const PublishedData* published = find_published(source);
+  if (published == nullptr || !published->is_text()) return nullptr;
+  std::error_code ignored;
+  if (!fs::is_regular_file(source, ignored) && !corpus_files_in(source)) return published;
+  const fs::path cached = cache_folder() / published->folder / published->text.name;
+  if (source != published->name || !fs::exists(cached, ignored)) return nullptr;
+  require(
+      fs::is_regular_file(source) && read_tokens(source, 1).raw() == read_tokens(cached, 1).raw(),
+      "{0} could be the published data set, or the text of that name here.\n"
+      "Write ./{0} for yours, or for the published one: {1}",
+      source, cached.string());
+  return published;
+}
+
 }  // namespace
 
 std::string_view Tokens::raw() const {
@@ -75,14 +91,16 @@ int64_t Tokens::largest() const {
 }
 
 Corpus read_corpus(const std::string& source, bool splits) {
-  const fs::path path = source;
+  const PublishedData* published = corpus_named(source);
+  const fs::path path = published != nullptr ? locate_text(*published) : fs::path(source);
   std::error_code error;
   require(
       fs::exists(path, error),
       "there is no text called '{}'. Give a file, a folder, or one of the names shakespeare and "
       "enwik8",
       source);
-  const std::string name = name_of(path);
+  std::string name = published != nullptr ? published->name : name_of(path);
+  if (published == nullptr && find_published(name) != nullptr) name.insert(0, "own-");
   if (!fs::is_directory(path)) {
     const Tokens all = read_tokens(path, 1);
     const int64_t cut = splits ? all.size() * 9 / 10 : 0;
@@ -106,6 +124,11 @@ Corpus read_corpus(const std::string& source, bool splits) {
 
 bool is_corpus(const std::string& source) {
   std::error_code ignored;
+  if (const PublishedData* published = find_published(source); published && published->is_text()) {
+    // A folder of that name may be one of pictures, or a run's.
+    const bool is_cached = fs::exists(cache_folder() / published->folder, ignored);
+    if (!fs::exists(source, ignored) || (is_cached && source == published->name)) return true;
+  }
   if (!fs::is_directory(source, ignored)) {
     const std::string name = lower_case(fs::path(source).filename().string());
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };

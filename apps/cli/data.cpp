@@ -10,12 +10,15 @@
 #include <wick/apps/document/escape.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/memory_limit.hpp>
+#include <wick/data/text.hpp>
 #include <wick/models/tasks/classification.hpp>
 
 namespace wick::apps {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* data_names = "cifar10, cifar100, fashion-mnist, shakespeare or enwik8";
 
 struct GetOptions {
   std::string name;
@@ -25,7 +28,11 @@ struct GetOptions {
 bool is_intact(const data::PublishedData& published, const fs::path& folder) {
   if (!fs::exists(folder)) return false;
   try {
-    data::require_whole(wick::load_data(folder.string()), published, folder);
+    if (published.is_text()) {
+      data::locate_text(published);
+    } else {
+      data::require_whole(wick::load_data(folder.string()), published, folder);
+    }
     return true;
   } catch (const Error& error) {
     note(fmt::format("The copy that is here cannot be used: {}", error.what()));
@@ -35,8 +42,7 @@ bool is_intact(const data::PublishedData& published, const fs::path& folder) {
 
 void get(const GetOptions& options, bool json) {
   const data::PublishedData* known = data::find_published(options.name);
-  require(known != nullptr, "wick can get cifar10, cifar100 or fashion-mnist, not '{}'",
-          options.name);
+  require(known != nullptr, "wick can get {}, not '{}'", data_names, options.name);
   data::PublishedData published = *known;
   if (!options.mirror.empty()) {
     // People give the archive's own address as often as its folder's.
@@ -69,7 +75,7 @@ void get(const GetOptions& options, bool json) {
 void declare_get(Command& command) {
   command.describe("Download a data set from its publisher", "wick data get cifar10");
   auto& options = command.keep<GetOptions>();
-  command.flag("name", &options.name, "cifar10, cifar100 or fashion-mnist").required();
+  command.flag("name", &options.name, data_names).required();
   command.flag("--mirror", &options.mirror, "The address of a folder with the publisher's files");
   command.add_json_flag();
   command.on_run([&] { get(options, command.json()); });
@@ -122,7 +128,26 @@ void print_info(const DataSplits& data, bool json) {
   }
 }
 
+void print_text_info(const data::Corpus& corpus, bool json) {
+  const bool is_bytes = corpus.train.width == 1;
+  const int64_t vocabulary =
+      is_bytes ? 256 : std::max(corpus.train.largest(), corpus.test.largest()) + 1;
+  if (json) {
+    return print_json(Json::object({{"name", corpus.name},
+                                    {"train_tokens", corpus.train.size()},
+                                    {"test_tokens", corpus.test.size()},
+                                    {"vocabulary", vocabulary}}));
+  }
+  fmt::print("{}: text of {} training and {} test {}, in a vocabulary of {}\n",
+             printable(corpus.name), corpus.train.size(), corpus.test.size(),
+             is_bytes ? "bytes" : "tokens", vocabulary);
+}
+
 void info(const InfoOptions& options, bool json) {
+  if (options.sheet.empty() && !options.augment && options.image_size == 0 &&
+      data::is_corpus(options.data)) {
+    return print_text_info(data::read_corpus(options.data), json);
+  }
   if (!options.sheet.empty()) require_output_file("--sheet", options.sheet, ".png");
   require(!options.augment || !options.sheet.empty(), "--augment needs --sheet FILE.png");
   const Recipe recipe{.augment = options.augment};
@@ -141,10 +166,10 @@ void info(const InfoOptions& options, bool json) {
 }
 
 void declare_info(Command& command) {
-  command.describe("Count a data set's images by class, and measure them",
+  command.describe("Count a data set's images by class and measure them, or count its tokens",
                    "wick data info pets/ --image-size 64 --sheet sheet.png --augment");
   auto& options = command.keep<InfoOptions>();
-  command.flag("data", &options.data, "cifar10, cifar100, fashion-mnist, a folder or an archive")
+  command.flag("data", &options.data, "A data set's name, a folder, an archive or a text file")
       .required();
   command
       .flag("--image-size", &options.image_size,

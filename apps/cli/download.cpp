@@ -216,7 +216,7 @@ constexpr std::string_view download_mark = ".wick-download";
 void fill(const fs::path& folder, const data::PublishedData& published, const fs::path& downloads) {
   std::map<fs::path, std::string> files;
   for (const auto& [name, bytes, sha256] : published.files) {
-    if (!name.ends_with(".tar.gz")) {
+    if (!name.ends_with(".tar.gz") && !name.ends_with(".zip")) {
       files[folder / name] = read_file(downloads / name, bytes);
       continue;
     }

@@ -13,7 +13,7 @@ namespace {
 void name_published_data(Metadata& metadata) {
   const auto mean = json_in<std::vector<double>>(metadata, "mean", "a JSON list of numbers");
   for (const data::PublishedData& published : data::catalog()) {
-    if (mean && published.has_mean(*mean, 0)) {
+    if (mean && !published.is_text() && published.has_mean(*mean, 0)) {
       metadata["trained_published"] = to_metadata(std::vector{published.name});
     }
   }
