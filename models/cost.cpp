@@ -1,8 +1,11 @@
+#include <algorithm>
 #include <optional>
 
 #include <wick/core/autograd.hpp>
 #include <wick/core/kernels/dry_run.hpp>
 #include <wick/core/random.hpp>
+#include <wick/core/require.hpp>
+#include <wick/core/support/memory_limit.hpp>
 #include <wick/models/cost.hpp>
 #include <wick/optim/adam.hpp>
 
@@ -32,6 +35,16 @@ ModelCost model_cost(const ModelOptions& options, int64_t batch_size, Pass pass)
   if (optimizer) task.objective({}).loss(outputs, batch.targets).backward();
   cost.peak_bytes = counts.peak_bytes;
   return cost;
+}
+
+int64_t evaluation_batch(const ModelOptions& options, const std::string& example) {
+  constexpr double budget = 256 << 20;
+  const ModelCost cost = model_cost(options, 1, Pass::inference);
+  // Twice what the tensors take leaves room for the kernels' own arrays.
+  const double bytes = 2 * (cost.peak_bytes - cost.weight_bytes);
+  require_memory(bytes, fmt::format("running {} on {}", options.name, example));
+  const double fitting = std::min(budget, available_memory() / 2) / bytes;
+  return static_cast<int64_t>(std::clamp(fitting, 1.0, 128.0));
 }
 
 }  // namespace wick

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include <wick/models/families.hpp>
 
@@ -17,5 +18,8 @@ enum class Pass { inference, training };
 
 // Under an Observer, this measures the layers unfused, as they then run.
 ModelCost model_cost(const ModelOptions& options, int64_t batch_size, Pass pass);
+
+// How many examples to score at once. If not even one fits in memory, the Error calls it `example`.
+int64_t evaluation_batch(const ModelOptions& options, const std::string& example);
 
 }  // namespace wick

@@ -8,6 +8,7 @@
 #include <wick/core/require.hpp>
 #include <wick/models/families.hpp>
 #include <wick/models/generate.hpp>
+#include <wick/models/gpt2.hpp>
 #include <wick/models/training/support.hpp>
 #include <wick/models/transformer_block.hpp>
 
@@ -104,14 +105,23 @@ int64_t draw_token(const std::vector<double>& logits, const GenerateOptions& opt
 
 struct DecoderName {
   explicit DecoderName(const std::string& name)
-      : is_llama(name.starts_with("llama")),
-        has_bias(name.ends_with("-bias")),
-        sizes(numbers_in(name, is_llama ? "llama#x#" : "gpt#x#" + suffix())) {}
+      : is_llama(name.starts_with("llama")), has_bias(name.find("-bias") != std::string::npos) {
+    for (const char* pattern : {"llama#x#", "gpt#x#", "gpt#x#-bias", "gpt#x#-bias-h#"}) {
+      if (sizes.empty()) sizes = numbers_in(name, pattern);
+    }
+  }
 
-  std::string suffix() const { return has_bias ? "-bias" : ""; }
+  // A GPT-2 whose heads are not of the usual width names their number.
+  std::string suffix() const {
+    if (head_width() != 64 && has_bias) return fmt::format("-bias-h{}", sizes[2]);
+    return has_bias ? "-bias" : "";
+  }
   int64_t depth() const { return sizes[0]; }
   int64_t width() const { return sizes[1]; }
-  int64_t head_width() const { return has_bias || width() >= 256 ? 64 : 32; }
+  int64_t head_width() const {
+    if (sizes.size() == 3) return width() / sizes[2];
+    return has_bias || width() >= 256 ? 64 : 32;
+  }
 
   bool is_llama, has_bias;
   std::vector<int64_t> sizes;  // empty for another family's name
@@ -158,6 +168,8 @@ Family decoder_family() {
     const DecoderName n(name);
     if (n.sizes.empty()) return "";
     require(n.depth() >= 1 && n.depth() <= 1000, "{}: the depth must be from 1 to 1,000", name);
+    require(n.sizes.size() == 2 || (n.sizes[2] > 0 && n.width() % n.sizes[2] == 0),
+            "{}: the number of heads must divide the width", name);
     require(n.width() > 0 && n.width() <= 65'536 && n.width() % n.head_width() == 0,
             "{}: the width must be a multiple of {}, up to 65,536", name, n.head_width());
     return fmt::format("{}{}x{}{}", n.is_llama ? "llama" : "gpt", n.depth(), n.width(), n.suffix());
@@ -201,6 +213,7 @@ Family decoder_family() {
       .classifier = "tokens",
       .recipe = recipe,
       .fine_tuning = fine_tuning,
+      .adopt = adopt_gpt2,
       .task = language_modelling(),
       .title = title};
 }

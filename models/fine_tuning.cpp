@@ -41,6 +41,10 @@ std::optional<std::string> ModelFile::initialize(
   const auto activation = network.metadata.find("activation");
   if (activation != network.metadata.end() &&
       Formula::stored(activation->second).definition() != options.activation.definition()) {
+    require(
+        Formula::stored(activation->second).is_gated() == options.activation.is_gated(),
+        "{} cannot take the place of {} in {}, as a gated layer has other weights than a plain one",
+        activation->second, options.activation.name(), path.string());
     keep_activations_of(network, state);
   }
   // A model that is to read shorter passages keeps the first of its learned positions.

@@ -53,7 +53,8 @@ std::filesystem::path weights_path(const std::filesystem::path& source) {
 }  // namespace
 
 ModelFile::ModelFile(const std::filesystem::path& source, const std::string& model_flag,
-                     const std::string& activation_flag, const std::string& classes_flag)
+                     const std::string& activation_flag, const std::string& classes_flag,
+                     bool to_fine_tune)
     : path(weights_path(source)) {
   WeightFile file = load_safetensors(path);
   tensors = std::move(file.tensors);
@@ -69,8 +70,10 @@ ModelFile::ModelFile(const std::filesystem::path& source, const std::string& mod
         path.filename() == "model.safetensors" && std::filesystem::exists(config);
     if (is_hub_layout && !metadata.contains("model") && (path != source || model_flag.empty())) {
       metadata.merge(read_model_config(config));
+      if (metadata.contains("tokenizer"))
+        metadata["tokenizer"] = read_tokenizer(path.parent_path());
     }
-    describe(model_flag, activation_flag);
+    describe(model_flag, activation_flag, to_fine_tune);
     // A few bytes of metadata can name a network of terabytes, which is built before it is
     // compared.
     require_memory(model_cost(options, 1, Pass::inference).weight_bytes, options.name);
@@ -85,15 +88,17 @@ ModelFile::ModelFile(const std::filesystem::path& source, const std::string& mod
   }
 }
 
-void ModelFile::describe(const std::string& model_flag, const std::string& activation_flag) {
+void ModelFile::describe(const std::string& model_flag, const std::string& activation_flag,
+                         bool to_fine_tune) {
   const bool is_named = !model_flag.empty() || metadata.contains("model");
   options.name =
       model_name(choose(metadata, "model", is_named ? model_flag : recognised_model(tensors),
                         "resnet20", [](const std::string& text) { return model_name(text); }));
   const Family& family = family_of(options.name);
   if (family.adopt) family.adopt(tensors);
+  const bool is_replaced = to_fine_tune && is_language_model() && metadata.contains("activation");
   options.activation = Formula::stored(
-      choose(metadata, "activation", activation_flag, "relu",
+      choose(metadata, "activation", is_replaced ? "" : activation_flag, "relu",
              [](const std::string& text) { return Formula::stored(text).definition(); }));
 
   const std::string classifier = family.classifier + ".weight";

@@ -16,9 +16,13 @@ namespace wick {
 struct ModelFile {
   // `source` is the file, a folder that holds model.safetensors, or a downloaded hf:OWNER/NAME. The
   // flags are empty unless the user gave them. They stand in for metadata that the file lacks, and
-  // may not contradict what it has.
+  // may not contradict what it has. But a language model `to_fine_tune` may be given any
+  // activation.
   explicit ModelFile(const std::filesystem::path& source, const std::string& model_flag = "",
-                     const std::string& activation_flag = "", const std::string& classes_flag = "");
+                     const std::string& activation_flag = "", const std::string& classes_flag = "",
+                     bool to_fine_tune = false);
+
+  bool is_language_model() const { return family_of(options.name).task.example == "passage"; }
 
   // The network as it was saved, on the CPU and in evaluation mode.
   std::unique_ptr<Module> network() const;
@@ -38,7 +42,8 @@ struct ModelFile {
   std::vector<std::string> classes;  // the outputs' names, if the file has them
 
  private:
-  void describe(const std::string& model_flag, const std::string& activation_flag);
+  void describe(const std::string& model_flag, const std::string& activation_flag,
+                bool to_fine_tune);
   void load_into(Module& network, const NamedTensors& state) const;
 };
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <sstream>
 
 #include <nlohmann/json.hpp>
 
@@ -10,6 +11,7 @@
 #include <wick/data/catalog.hpp>
 #include <wick/data/readers.hpp>
 #include <wick/models/families.hpp>
+#include <wick/models/gpt2.hpp>
 #include <wick/models/pretrained.hpp>
 
 namespace wick {
@@ -55,10 +57,14 @@ std::vector<std::string> class_names_in(const json& config) {
   return numbering_repeats(names);
 }
 
+std::string architecture_in(const json& config) {
+  const json listed = config.value("architectures", json());
+  return config.value("architecture", listed.empty() ? config.value("model_type", "unnamed")
+                                                     : listed.at(0).get<std::string>());
+}
+
 std::string model_in(const json& config) {
-  const std::string architecture = config.value(
-      "architecture",
-      config.value("architectures", json::array({"unnamed"})).at(0).get<std::string>());
+  const std::string architecture = architecture_in(config);
   const bool is_altered = !config.value("model_args", json::object()).empty() ||
                           config.value("global_pool", "avg") != "avg";
   require(!is_altered, "it alters {} by model_args or global_pool, which wick cannot follow",
@@ -66,12 +72,15 @@ std::string model_in(const json& config) {
   try {
     return model_name(architecture + "-imagenet");
   } catch (const Error&) {
-    fail("its architecture is {}, and wick has timm's resnet18, resnet34 and resnet50",
+    fail("its architecture is {}, and wick has GPT-2 and timm's resnet18, resnet34 and resnet50",
          architecture);
   }
 }
 
 Metadata metadata_in(const json& config) {
+  for (const char* name : {"GPT2LMHeadModel", "GPT2Model", "gpt2"}) {
+    if (architecture_in(config) == name) return gpt2_metadata(config);
+  }
   Metadata metadata{{"model", model_in(config)}, {"activation", "relu"}};
   if (const auto classes = class_names_in(config); !classes.empty()) {
     metadata["classes"] = json(classes).dump();
@@ -110,6 +119,28 @@ std::filesystem::path hub_folder(const std::string& source) {
 
 Metadata read_model_config(const std::filesystem::path& path) {
   return with_config(path, metadata_in);
+}
+
+std::string read_tokenizer(const std::filesystem::path& folder) {
+  if (std::filesystem::exists(folder / "tokenizer.json")) {
+    return with_config(folder / "tokenizer.json",
+                       [](const json& tokenizer) { return tokenizer.dump(); });
+  }
+  if (!std::filesystem::exists(folder / "merges.txt")) return "";
+  std::vector<std::string> merges;
+  std::istringstream lines(read_file(folder / "merges.txt", max_config_bytes));
+  for (std::string line; std::getline(lines, line);) {
+    if (line.ends_with('\r')) line.pop_back();
+    if (!line.empty() && !line.starts_with("#version")) merges.push_back(line);
+  }
+  return with_config(folder / "vocab.json", [&](const json& vocabulary) {
+    json tokenizer = {{"model", {{"vocab", vocabulary}, {"merges", merges}}}};
+    if (vocabulary.contains("<|endoftext|>")) {
+      tokenizer["added_tokens"][0] = {{"content", "<|endoftext|>"},
+                                      {"id", vocabulary["<|endoftext|>"]}};
+    }
+    return tokenizer.dump();
+  });
 }
 
 std::vector<std::string> read_class_names(const std::string& source) {

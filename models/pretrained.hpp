@@ -15,9 +15,13 @@ bool is_on_hub(const std::string& source);
 // The folder in wick's cache that such a model is downloaded to.
 std::filesystem::path hub_folder(const std::string& source);
 
-// What timm's config.json says of its model, as wick's own metadata would say it. An architecture
-// that wick lacks is an Error.
+// What the config.json of timm's ResNets or of GPT-2 says, as wick's own metadata would say it. An
+// architecture that wick lacks is an Error.
 Metadata read_model_config(const std::filesystem::path& path);
+
+// The definition of a data::Tokenizer, from a folder's tokenizer.json, or else its vocab.json and
+// merges.txt. It is empty if there is neither.
+std::string read_tokenizer(const std::filesystem::path& folder);
 
 // From a text file with a name on each line, a config.json, or a model on the hub. A name that
 // repeats, as ImageNet's "crane" does, gains its number.

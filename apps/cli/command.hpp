@@ -101,6 +101,7 @@ void declare_report(Command& command);
 void declare_search(Command& command);
 void declare_eval(Command& command);
 void declare_predict(Command& command);
+void declare_generate(Command& command);
 void declare_export(Command& command);
 void declare_data(Command& command);
 void declare_formula(Command& command);

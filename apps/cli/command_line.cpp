@@ -22,6 +22,7 @@ void declare_commands(Command& wick) {
   declare_search(wick.subcommand("search"));
   declare_eval(wick.subcommand("eval"));
   declare_predict(wick.subcommand("predict"));
+  declare_generate(wick.subcommand("generate"));
   declare_export(wick.subcommand("export"));
   declare_data(wick.subcommand("data"));
   declare_formula(wick.subcommand("formula"));

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <map>
+#include <numbers>
 
 #include <wick/apps/cli/confusion.hpp>
 #include <wick/apps/cli/output.hpp>
@@ -9,8 +11,10 @@
 #include <wick/apps/document/escape.hpp>
 #include <wick/core/require.hpp>
 #include <wick/data/readers.hpp>
+#include <wick/models/cost.hpp>
 #include <wick/models/images/leaks.hpp>
-#include <wick/models/training/evaluate.hpp>
+#include <wick/models/tasks/language.hpp>
+#include <wick/models/training/passes.hpp>
 
 namespace wick::apps {
 namespace {
@@ -21,6 +25,7 @@ struct EvalOptions {
   int64_t test_limit = 0;
   int64_t image_size = 0;
   int64_t split_seed = 0;
+  int64_t context = 0;
   bool no_split = false;
   std::string figure;
 };
@@ -85,12 +90,10 @@ std::vector<int64_t> match_classes(const ImageWeights& file, const DataSplits& d
   return matches;
 }
 
-void eval(const EvalOptions& options, const Command& command) {
-  const Device device = command.device();
-  if (!options.figure.empty()) require_output_file("--figure", options.figure, ".svg");
-  const ImageWeights file = options.weights.open();
+void eval_images(const ImageWeights& file, const EvalOptions& options, const Command& command) {
+  require(options.context == 0, "--context is for language models. Leave it out.");
   const auto network = file.network();
-  network->to(device);
+  network->to(command.device());
 
   const DataSplits data = load_test_data(file, options, command.given("--split-seed"));
   Dataset test = data.test;
@@ -116,21 +119,90 @@ void eval(const EvalOptions& options, const Command& command) {
   if (!options.figure.empty()) write_output(options.figure, confusion.svg());
 }
 
+// The bytes of text that tokens 1, …, count stand for.
+int64_t bytes_predicted(const data::Tokens& tokens, int64_t count,
+                        const data::Tokenizer& tokenizer) {
+  int64_t bytes = 0;
+  for (int64_t i = 1, token = 0; i <= count; ++i) {
+    tokens.copy(i, i + 1, &token);
+    bytes += std::ssize(tokenizer.bytes_of(token));
+  }
+  return bytes;
+}
+
+void eval_text(ModelFile file, const EvalOptions& options, const Command& command) {
+  for (const char* flag : {"--split-seed", "--figure", "--image-size"}) {
+    require(!command.given(flag), "{} does not apply to a language model. Leave it out.", flag);
+  }
+  require(command.given("--data"), "give the text to score, as in --data shakespeare");
+  const int64_t context = options.context > 0 ? options.context : file.options.context();
+  require(context <= file.size_of("positions", 0).value_or(context),
+          "--context {} is more than the {} positions that the weights have learned", context,
+          file.options.context());
+  int64_t vocabulary = 0;
+  const data::Corpus corpus = read_tokens(options.data, &file, vocabulary, !options.no_split);
+  const bool is_limited = options.test_limit > 0 || options.no_split;
+  const SharedExamples test =
+      passages(corpus.test, context, is_limited ? options.test_limit : default_test_passages,
+               "the test text of " + corpus.name);
+
+  ModelOptions on_these = file.options;
+  on_these.image_shape = {context};
+  const int64_t batch_size =
+      evaluation_batch(on_these, fmt::format("a passage of {} tokens", context));
+  file.options.image_shape = {std::max(context, file.options.context())};
+  const auto network = file.network();
+  network->to(command.device());
+  const double loss = [&] {
+    Progress progress(terminal(), "eval", test->size(), "passages");
+    Evaluator evaluator(*network, test, language_modelling().objective({}), batch_size, false);
+    return evaluator([&](int64_t done) { progress.update(done); }).loss;
+  }();
+
+  const int64_t tokens = test->size() * context;
+  Json json = {{"loss", loss},
+               {"perplexity", std::exp(loss)},
+               {"bits_per_byte", nullptr},
+               {"passages", test->size()},
+               {"tokens", tokens}};
+  std::string text = fmt::format("loss {:.4f}, perplexity {:.2f}", loss, std::exp(loss));
+  if (has_tokenizer(file)) {
+    const int64_t bytes = bytes_predicted(corpus.test, tokens, tokenizer_of(file));
+    const double bits =
+        loss / std::numbers::ln2 * static_cast<double>(tokens) / static_cast<double>(bytes);
+    json["bits_per_byte"] = bits;
+    text += fmt::format(", {:.4f} bits a byte", bits);
+  }
+  if (command.json()) return print_json(json);
+  fmt::print("{}, on {} passages of {} tokens\n", text, test->size(), context);
+}
+
+void eval(const EvalOptions& options, const Command& command) {
+  if (!options.figure.empty()) require_output_file("--figure", options.figure, ".svg");
+  const ModelFile file = options.weights.open();
+  if (file.is_language_model()) return eval_text(file, options, command);
+  eval_images(ImageWeights(file), options, command);
+}
+
 }  // namespace
 
 void declare_eval(Command& command) {
   command.describe(
-      "Score weights on a test set, overall and by class",
+      "Score weights on a test set: images overall and by class, or text",
       "wick eval --weights run/model.safetensors --data cifar10 --figure confusion.svg");
   auto& options = command.keep<EvalOptions>();
   options.weights.add_to(command);
-  command.flag("--data", &options.data, "cifar10, cifar100, fashion-mnist, a folder or an archive");
-  command.flag("--test-limit", &options.test_limit, "Use the first N test images").at_least(1);
+  command.flag("--data", &options.data, "A data set's name, a folder, an archive or a text file");
+  command.flag("--test-limit", &options.test_limit, "Use the first N test images or passages")
+      .at_least(1);
+  command.flag("--context", &options.context, "Tokens in a passage (default: the weights')")
+      .at_least(1)
+      .at_most(1e6);
   command
       .flag("--split-seed", &options.split_seed, "Score the fifth of a single tree that this draws")
       .at_least(0);
   command.flag("--no-split", &options.no_split,
-               "Also score pictures that the weights were trained on");
+               "Also score what the weights were trained on, such as all of a text file");
   command.flag("--figure", &options.figure, "Draw the confusion matrix in this .svg file");
   command.flag("--image-size", &options.image_size, "Scale images to N×N (default: the weights')")
       .at_least(1);

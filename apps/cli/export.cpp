@@ -58,8 +58,8 @@ void export_weights(const ExportFlags& flags, bool as_json) {
           "--out must end in .py for a PyTorch module, or in .onnx, and is {}", flags.out);
   require_output_file("--out", out, is_python ? ".py" : ".onnx");
 
-  ModelFile file = flags.weights.open_file();
-  const bool is_text = family_of(file.options.name).task.example == "passage";
+  ModelFile file = flags.weights.open();
+  const bool is_text = file.is_language_model();
   Metadata reading;
   ExportOptions options =
       is_text ? for_text(file, flags.image_size) : for_images(file, flags.image_size, reading);
@@ -86,6 +86,7 @@ void export_weights(const ExportFlags& flags, bool as_json) {
     Metadata metadata = network->metadata;
     metadata.insert(stored.metadata.begin(), stored.metadata.end());
     metadata["wick_format_version"] = std::to_string(stored.version);
+    if (file.metadata.contains("tokenizer")) metadata["tokenizer"] = file.metadata["tokenizer"];
     if (!is_text) metadata["classes"] = json_text(options.classes);
     write_output(weights, encode_safetensors(network->state_dict(), metadata));
   }

@@ -5,8 +5,11 @@
 #include <wick/apps/cli/download.hpp>
 #include <wick/apps/cli/hub.hpp>
 #include <wick/apps/cli/terminal.hpp>
+#include <wick/apps/experiment/json.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/core/support/text.hpp>
+#include <wick/data/tokenizer.hpp>
 #include <wick/models/pretrained.hpp>
 
 namespace wick::apps {
@@ -37,17 +40,19 @@ RemoteFile hub_file(const std::string& source, const std::string& file) {
 }
 
 // A file without a checksum must pass `read`, as a proxy may answer with a page of its own.
-void fetch_hub_file(const std::string& source, const std::string& file, const auto& read) {
+void fetch_hub_file(const std::string& source, const std::string& file, const auto& read,
+                    bool is_optional = false) {
   const fs::path path = hub_folder(source) / file;
   if (fs::exists(path)) return;
   RemoteFile remote = hub_file(source, file);
   try {
-    if (file != "config.json") {
+    if (file == "model.safetensors") {
       note(fmt::format("Downloading {} to {}", source, path.parent_path().string()));
       remote = ask_about(remote, hub_retries);
     }
     download_file(remote, path);
   } catch (const NotPublished& error) {
+    if (is_optional && !error.is_gated) return;
     require(!error.is_gated,
             "{} is gated. Accept its terms on its page, and set HF_TOKEN to your token.\n{}",
             source, error.what());
@@ -63,13 +68,27 @@ void fetch_hub_file(const std::string& source, const std::string& file, const au
   }
 }
 
+// Older models have only the two files that tokenizer.json has since joined.
+void fetch_tokenizer(const std::string& source) {
+  const fs::path folder = hub_folder(source);
+  const auto check = [&](const std::string&) { return data::Tokenizer(read_tokenizer(folder)); };
+  if (!fs::exists(folder / "merges.txt")) fetch_hub_file(source, "tokenizer.json", check, true);
+  if (fs::exists(folder / "tokenizer.json")) return;
+  fetch_hub_file(source, "vocab.json", [](const std::string& path) {
+    require(Json::accept(read_file(path, 16 << 20)), "its vocab.json is not JSON");
+  });
+  fetch_hub_file(source, "merges.txt", check);
+}
+
 }  // namespace
 
 void fetch_from_hub(const std::string& weights, const std::string& classes) {
   if (is_on_hub(classes)) fetch_hub_file(classes, "config.json", read_class_names);
   if (!is_on_hub(weights)) return;
   fetch_hub_file(weights, "config.json", read_model_config);
-  read_model_config(hub_folder(weights) / "config.json");  // it may be here for its class names
+  // It is read again, as it may be here for its class names.
+  if (read_model_config(hub_folder(weights) / "config.json").contains("tokenizer"))
+    fetch_tokenizer(weights);
   fetch_hub_file(weights, "model.safetensors", load_safetensors);
 }
 

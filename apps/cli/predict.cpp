@@ -151,7 +151,12 @@ Json predictions_json(const std::vector<Prediction>& predictions) {
 }
 
 void predict(const PredictOptions& options, const Command& command) {
-  ImageWeights file = options.weights.open();
+  const ModelFile opened = options.weights.open();
+  require(!opened.is_language_model(),
+          "{} is a language model, and predict classifies pictures. To continue a text: wick "
+          "generate --weights {}",
+          opened.path.string(), shell_quote(options.weights.path));
+  ImageWeights file(opened);
   int64_t size = 0;
   complete(file, options.data, size);
   if (options.image_size > 0) size = options.image_size;

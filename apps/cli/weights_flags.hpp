@@ -49,9 +49,7 @@ struct WeightsFlags {
     data.add_to(command);
   }
 
-  ImageWeights open() const { return ImageWeights(open_file()); }
-
-  ModelFile open_file() const {
+  ModelFile open() const {
     require_unambiguous(model);
     fetch_from_hub(path, data.classes);
     ModelFile file(path, model, activation, data.classes);

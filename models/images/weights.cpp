@@ -213,16 +213,9 @@ void ImageWeights::require_takes(const Shape& images) const {
 
 int64_t ImageWeights::evaluation_batch(const Shape& images) const {
   require_takes(images);
-  constexpr double budget = 256 << 20;
   ModelOptions on_these = options;
   on_these.image_shape.assign(images.begin() + 1, images.end());
-  const ModelCost cost = model_cost(on_these, 1, Pass::inference);
-  // Twice what the tensors take leaves room for the kernels' own arrays.
-  const double image_bytes = 2 * (cost.peak_bytes - cost.weight_bytes);
-  require_memory(image_bytes, fmt::format("running {} on an image of {}×{}", options.name,
-                                          images[2], images[1]));
-  const double fitting = std::min(budget, available_memory() / 2) / image_bytes;
-  return static_cast<int64_t>(std::clamp(fitting, 1.0, 128.0));
+  return wick::evaluation_batch(on_these, fmt::format("an image of {}×{}", images[2], images[1]));
 }
 
 }  // namespace wick

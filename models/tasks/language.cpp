@@ -2,6 +2,7 @@
 #include <wick/core/random.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/checksum.hpp>
+#include <wick/data/mapped_file.hpp>
 #include <wick/models/metadata.hpp>
 #include <wick/models/model_file.hpp>
 #include <wick/models/tasks/language.hpp>
@@ -60,6 +61,25 @@ Tensor next_token_loss(const Tensor& logits, const Tensor& targets, double smoot
                        {.label_smoothing = smoothing});
 }
 
+// Weights that do not say what their tokens are have bytes, if there are as many.
+bool reads_bytes(const ModelFile& weights) {
+  const std::string tokenizer = text_in(weights.metadata, "tokenizer");
+  return tokenizer.empty() ? weights.options.vocabulary() == byte_values : tokenizer == "bytes";
+}
+
+data::Tokens tokenize(const data::Tokens& text, const data::Tokenizer& tokenizer) {
+  require(tokenizer.size() <= 65'536, "the tokenizer has {} tokens, and the limit is 65,536",
+          tokenizer.size());
+  data::Tokens tokens{data::bytes_in_memory_or_on_disk({2 * text.size()}), 2};
+  const std::span<uint8_t> bytes = tokens.bytes.mutable_data<uint8_t>();
+  int64_t count = 0;
+  tokenizer.encode(text.raw(), [&](int64_t token) {
+    bytes[2 * count] = token % 256;
+    bytes[2 * count++ + 1] = token / 256;
+  });
+  return tokens.part(0, count);
+}
+
 TaskData load_text(const DataRequest& request) {
   const DataChoice& choice = request.choice;
   const ModelFile* init = request.init;
@@ -73,6 +93,9 @@ TaskData load_text(const DataRequest& request) {
 
   TaskData data;
   data.name = name;
+  std::string tokenizer = init != nullptr ? text_in(init->metadata, "tokenizer") : "";
+  if (train.width == 1) tokenizer = "bytes";
+  if (!tokenizer.empty()) data.metadata["tokenizer"] = tokenizer;
   const auto bytes_of = [](const data::Tokens& tokens) {
     return std::as_bytes(std::span(tokens.raw()));
   };
@@ -127,6 +150,19 @@ SharedExamples passages(const data::Tokens& tokens, int64_t context, int64_t lim
   return std::make_shared<Passages>(tokens, context, limit > 0 ? std::min(count, limit) : count);
 }
 
+bool has_tokenizer(const ModelFile& weights) {
+  return reads_bytes(weights) || !text_in(weights.metadata, "tokenizer").empty();
+}
+
+data::Tokenizer tokenizer_of(const ModelFile& weights) {
+  require(
+      has_tokenizer(weights),
+      "{} has {} tokens and no tokenizer, so it reads only token files. For GPT-2, give a folder "
+      "that also holds its config.json and tokenizer.json",
+      weights.path.string(), weights.options.vocabulary());
+  return data::Tokenizer(reads_bytes(weights) ? "" : weights.metadata.at("tokenizer"));
+}
+
 data::Corpus read_tokens(const std::string& source, const ModelFile* weights, int64_t& vocabulary,
                          bool splits) {
   data::Corpus corpus = data::read_corpus(source, splits);
@@ -136,7 +172,10 @@ data::Corpus read_tokens(const std::string& source, const ModelFile* weights, in
             weights->options.vocabulary());
     vocabulary = weights->options.vocabulary();
   }
-  // Here bytes become tokens: each is its own.
+  if (weights != nullptr && corpus.train.width == 1 && !reads_bytes(*weights)) {
+    const data::Tokenizer tokenizer = tokenizer_of(*weights);
+    corpus = {corpus.name, tokenize(corpus.train, tokenizer), tokenize(corpus.test, tokenizer)};
+  }
   if (corpus.train.width == 1 && (vocabulary == 0 || vocabulary == byte_values)) {
     vocabulary = byte_values;
     return corpus;

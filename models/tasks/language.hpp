@@ -1,6 +1,7 @@
 #pragma once
 
 #include <wick/data/text.hpp>
+#include <wick/data/tokenizer.hpp>
 #include <wick/models/tasks/task.hpp>
 
 // The parts of language_modelling().
@@ -14,6 +15,11 @@ SharedExamples passages(const data::Tokens& tokens, int64_t context, int64_t lim
                         const std::string& what);
 
 inline constexpr int64_t default_test_passages = 4096;
+
+// The metadata `tokenizer` is "bytes", or a tokenizer's whole definition. Weights that learned from
+// token files have none, and asking for it is an Error.
+bool has_tokenizer(const ModelFile& weights);
+data::Tokenizer tokenizer_of(const ModelFile& weights);
 
 // The corpus as the tokens of a model that has these weights, or as it is without any. A token
 // outside the vocabulary is an Error. A `vocabulary` of 0 is set to what the weights or the data

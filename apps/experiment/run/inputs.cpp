@@ -49,11 +49,11 @@ std::optional<ModelFile> open_first_weights(const Request& request, SettingSourc
     return std::nullopt;
   }
   ModelFile file(flags.value("init", ""), flags.value("model", ""), flags.value("activation", ""),
-                 request.classes);
+                 request.classes, true);
   supply_normalization(file, request.normalization);
   // The file has checked that these flags, if they were given, spell the same.
   flags.erase("model");
-  flags.erase("activation");
+  if (!file.is_language_model()) flags.erase("activation");
   sources.weights = {{"model", file.options.name}, {"activation", file.options.activation.text()}};
   // Under another split, examples that these weights were trained on could be used to test them.
   if (const auto seed = json_in<int64_t>(file.metadata, "split_seed", "a number")) {

@@ -337,6 +337,48 @@ TEST_CASE("a model from the hub is downloaded once, and goes on from a part") {
                                  "GET /me/net/resolve/main/model.safetensors from 1"});
 }
 
+TEST_CASE("GPT-2 comes with its tokenizer, in one file or in two") {
+  const auto file = [](const std::string& name) {
+    return ok(contents_of(WICK_FIXTURES "/gpt2/" + name));
+  };
+  const auto model = apps::parse_json(contents_of(WICK_FIXTURES "/gpt2/tokenizer.json"))["model"];
+  const std::string weights = file("model.safetensors");
+  const std::string missing = "HTTP/1.0 404 Not Found\r\n\r\n";
+  for (const std::vector<std::string>& responses :
+       {std::vector{file("config.json"), file("tokenizer.json"), weights, weights},
+        std::vector{file("config.json"), missing, ok(model["vocab"].dump()),
+                    ok("#version: 0.2\r\nt h\r\nth e\r\n"), weights, weights}}) {
+    Server hub(responses);
+    const Scratch scratch;
+    setenv("HF_ENDPOINT", hub.url().c_str(), 1);
+    for (int time = 0; time < 2; ++time) {
+      const Outcome outcome =
+          run_wick(scratch, "generate --weights hf:me/net 'the<|endoftext|>' --tokens 1 --json");
+      CHECK(outcome.json()["prompt_tokens"] == apps::Json{259, 265});
+    }
+    CHECK(hub.finish().size() == responses.size());
+  }
+}
+
+TEST_CASE("a corpus is downloaded by name, and one in a zip is unpacked") {
+  const Scratch scratch;
+  CHECK(contains(run_wick(scratch, "data info shakespeare").err, "wick data get shakespeare"));
+  const Server wrong({ok(std::string(1'115'394, 'a'))});
+  CHECK(contains(run_wick(scratch, "data get shakespeare --mirror " + wrong.url()).err,
+                 "checksum is wrong"));
+
+  const std::string archive = pack({{"words", "abc"}}, ARCHIVE_FORMAT_ZIP);
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
+  SHA256(reinterpret_cast<const unsigned char*>(archive.data()), archive.size(), sum.data());
+  const Server server({ok(archive)});
+  apps::download({"set",
+                  "set",
+                  server.url(),
+                  {{"set.zip", std::ssize(archive), fmt::format("{:02x}", fmt::join(sum, ""))}}},
+                 scratch / "set");
+  CHECK(contents_of(scratch / "set/words") == "abc");
+}
+
 TEST_CASE("a page that came in place of the weights is not kept") {
   const Server hub({resnet18_config, ok("<html>"), ok("<html>")});
   const Scratch scratch;
@@ -355,6 +397,9 @@ TEST_CASE("a model that the hub lacks, or that wick lacks, is refused before its
       {ok(R"({"architecture": "resnet18d"})"), "its architecture is resnet18d"},
       {ok(R"({"architectures": ["ViTModel"]})"), "its architecture is ViTModel"},
       {ok(R"({"architecture": "resnet18", "model_args": {"act_layer": "gelu"}})"), "alters"},
+      {ok(R"({"architectures": ["LlamaForCausalLM"]})"), "its architecture is LlamaForCausalLM"},
+      {ok(R"({"model_type": "gpt2", "tie_word_embeddings": false})"), "tie_word_embeddings"},
+      {ok(R"({"model_type": "gpt2", "n_head": 0})"), "heads"},
       {ok("<html>"), "config.json"}};
   for (const auto& [response, cause] : cases) {
     Server hub({response, ok("weights")});
