@@ -33,6 +33,13 @@ struct Manifest {
   std::string text() const;
 };
 
+// Spreads each class evenly through `chosen`, so that its first N are a fair sample.
+Indices interleave(const Indices& chosen, const Manifest& manifest);
+
+// Moves a fifth of each class from training to testing, given a random key for each picture.
+// Pictures with the same key count as one and stay together, even across classes.
+void draw_test_split(Manifest& manifest, const std::vector<uint64_t>& keys);
+
 // Nothing, unless `text` is a whole manifest of this version.
 std::optional<Manifest> parse_manifest(const std::string& text);
 

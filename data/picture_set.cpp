@@ -11,10 +11,10 @@
 #include <wick/core/support/checksum.hpp>
 #include <wick/data/label_table.hpp>
 #include <wick/data/limits.hpp>
+#include <wick/data/manifest.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/picture_store.hpp>
 #include <wick/data/readers.hpp>
-#include <wick/data/split.hpp>
 
 namespace wick::data {
 namespace {
