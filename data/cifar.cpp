@@ -55,7 +55,9 @@ const Edition* edition_of(const fs::path& file) {
 }
 
 int64_t count_records(const FileTree& tree, const fs::path& file, const Edition& edition) {
-  require(tree.has(file), "{} is missing. Get the whole of {} with: wick data get {}",
+  require(tree.has(file),
+          "{0} is missing. Get the whole of {1} with `wick data get {2}`, and then give {2} as the "
+          "data",
           file.string(), edition.title, edition.name);
   const int64_t size = tree.size(file);
   const int64_t record = edition.record_bytes();
@@ -112,8 +114,9 @@ void refuse_cut_file(const FileTree& tree, const fs::path& folder, const Edition
   const auto cut = std::ranges::find_if_not(expected, is_whole);
   if (cut == expected.end() || std::ranges::none_of(expected, is_whole)) return;
   fail(
-      "{} is truncated: it has {} of its {} images.\n"
-      "Get the whole with: wick data get {}\nTo use it as it is, rename its folder.",
+      "{0} is truncated: it has {1} of its {2} images.\n"
+      "Get the whole with `wick data get {3}`, and then give {3} as the data.\n"
+      "To use it as it is, rename its folder.",
       cut->first.string(), count_records(tree, cut->first, edition), cut->second, edition.name);
 }
 

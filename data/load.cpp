@@ -35,7 +35,7 @@ void refuse_python_edition(const FileTree& tree, const fs::path& folder) {
   const bool hundred = tree.has(folder / "train") && tree.has(folder / "test");
   require(!ten && !hundred,
           "{0} holds the Python edition of CIFAR-{1}, and wick reads the binary one.\n"
-          "Get it with: wick data get cifar{1}",
+          "Get it with `wick data get cifar{1}`, and then give cifar{1} as the data",
           folder.string(), ten ? 10 : 100);
 }
 
@@ -57,7 +57,8 @@ std::optional<DataSplits> read_binary_formats(const FileTree& tree, const fs::pa
       }
       below.insert(below.end(), listing.folders.begin(), listing.folders.end());
     }
-    require(found.size() <= 1, "{} holds several data sets. Give one of {}", root.string(), found);
+    require(found.size() <= 1, "{} holds several data sets. {} one of {}", root.string(),
+            tree.on_disk() ? "Give" : "Unpack it, and give", found);
     if (!found.empty()) {
       return cifar ? read_cifar(tree, found[0], checks_files)
                    : read_idx(tree, found[0], chosen, checks_files);

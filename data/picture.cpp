@@ -227,7 +227,8 @@ Decoded decode_picture(std::string_view bytes, const std::string& file, int64_t 
 
   // The result, the decoder's planes or coefficients beside it, and the rows that are being scaled.
   constexpr double bytes_per_pixel = 14;
-  const auto scaling_bytes = static_cast<double>(extent.height * size * 3 * sizeof(float));
+  const auto scaling_bytes =
+      static_cast<double>(extent.height * framing.width_at(size) * 3 * sizeof(float));
   const MemoryShare share(count * bytes_per_pixel + scaling_bytes, "decoding " + file);
   const Rgba decoded = decode_rgba(bytes, file);
   if (conventions.checks_files) verify_checksums(bytes, file);

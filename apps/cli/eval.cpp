@@ -69,7 +69,8 @@ DataSplits load_test_data(const ImageWeights& file, const EvalOptions& options, 
 
 // The network's output for each of the data's classes. Folders are in alphabetical order and need
 // not cover every class, so names decide. Where one side has no names, the numbers or the order do.
-std::vector<int64_t> match_classes(const ImageWeights& file, const DataSplits& data) {
+std::vector<int64_t> match_classes(const ImageWeights& file, const DataSplits& data,
+                                   const EvalOptions& options) {
   std::map<std::string, int64_t> outputs;
   for (int64_t i = 0; i < std::ssize(file.classes); ++i) outputs.emplace(file.classes[i], i);
   const auto is_known = [&](const std::string& name) { return outputs.contains(name); };
@@ -80,11 +81,12 @@ std::vector<int64_t> match_classes(const ImageWeights& file, const DataSplits& d
 
   std::vector<int64_t> matches;
   for (const std::string& name : data.classes) {
-    require(in_order || is_known(name),
-            "{} has the class '{}', which is not among the {} of {}.\nRename it, or to fine-tune "
-            "the weights on this data: wick train --init {} --data …",
-            data.name, name, file.options.classes, file.path.string(),
-            shell_quote(file.path.string()));
+    require(
+        in_order || is_known(name),
+        "{} has the class '{}', which is not among the {} of {}.\n{} the weights on this data: {}",
+        data.name, name, file.options.classes, file.path.string(),
+        file.classes.empty() ? "To fine-tune" : "Rename it, or to fine-tune",
+        options.weights.fine_tuning_on(options.data, options.image_size));
     matches.push_back(in_order ? std::ssize(matches) : outputs[name]);
   }
   return matches;
@@ -97,7 +99,7 @@ void eval_images(const ImageWeights& file, const EvalOptions& options, const Com
 
   const DataSplits data = load_test_data(file, options, command.given("--split-seed"));
   Dataset test = data.test;
-  const std::vector<int64_t> outputs = match_classes(file, data);
+  const std::vector<int64_t> outputs = match_classes(file, data, options);
   for (int64_t& label : test.labels.mutable_data<int64_t>()) label = outputs[label];
 
   const Evaluation result = [&] {
@@ -181,7 +183,7 @@ void eval(const EvalOptions& options, const Command& command) {
   if (!options.figure.empty()) require_output_file("--figure", options.figure, ".svg");
   const ModelFile file = options.weights.open();
   if (file.is_language_model()) return eval_text(file, options, command);
-  eval_images(ImageWeights(file), options, command);
+  eval_images(ImageWeights(file, options.image_size), options, command);
 }
 
 }  // namespace

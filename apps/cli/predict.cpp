@@ -156,7 +156,7 @@ void predict(const PredictOptions& options, const Command& command) {
           "{} is a language model, and predict classifies pictures. To continue a text: wick "
           "generate --weights {}",
           opened.path.string(), shell_quote(options.weights.path));
-  ImageWeights file(opened);
+  ImageWeights file(opened, options.image_size);
   int64_t size = 0;
   complete(file, options.data, size);
   if (options.image_size > 0) size = options.image_size;

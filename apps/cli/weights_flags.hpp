@@ -6,6 +6,7 @@
 #include <wick/apps/cli/command.hpp>
 #include <wick/apps/cli/hub.hpp>
 #include <wick/apps/cli/terminal.hpp>
+#include <wick/apps/document/escape.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/models/images/weights.hpp>
 
@@ -55,6 +56,15 @@ struct WeightsFlags {
     ModelFile file(path, model, activation, data.classes);
     supply_normalization(file, data.normalization);
     return file;
+  }
+
+  // The command that fine-tunes these weights.
+  std::string fine_tuning_on(const std::string& source, int64_t image_size) const {
+    std::string command = "wick train --init " + shell_quote(path);
+    if (!model.empty()) command += " --model " + shell_quote(model);
+    if (!activation.empty()) command += " --activation " + shell_quote(activation);
+    if (image_size > 0) command += fmt::format(" --image-size {}", image_size);
+    return command + " --data " + shell_quote(source);
   }
 
   std::string path, model, activation;

@@ -167,7 +167,11 @@ void supply_normalization(ModelFile& file, const Normalization& given) {
   file.metadata.insert({{"mean", to_metadata(given.mean)}, {"std", to_metadata(given.std)}});
 }
 
-ImageWeights::ImageWeights(const ModelFile& file) : ModelFile(file), reading(metadata) {
+ImageWeights::ImageWeights(const ModelFile& file, int64_t image_size)
+    : ModelFile(file), reading(metadata) {
+  if (image_size > 0 && !records_size()) {
+    options.image_shape[0] = options.image_shape[1] = image_size;
+  }
   try {
     normalization = read_normalization(metadata, options.image_shape.back());
     trained_on = TrainedOn(metadata);

@@ -62,7 +62,8 @@ struct TrainedOn {
 
 // The weights of a network that classifies images.
 struct ImageWeights : ModelFile {
-  explicit ImageWeights(const ModelFile& file);
+  // `image_size` serves for a file that records none, unless it is 0.
+  explicit ImageWeights(const ModelFile& file, int64_t image_size = 0);
 
   // Loads data with this network's channels and framing, at its own size unless `size` is given.
   LoadOptions load_options(int64_t size = 0) const;

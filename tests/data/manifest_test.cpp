@@ -58,6 +58,25 @@ TEST_CASE("a stored manifest decides for as long as the folder holds its picture
   CHECK(load_with(stored, root).classes == fresh.classes);
 }
 
+TEST_CASE("a manifest finds the cache of the load that wrote it, and no other order") {
+  const Scratch scratch;
+  setenv("WICK_DATA", (scratch / "cache").c_str(), 1);
+  const std::string root = scratch.write_all("d", tree_of({{"a", 5}, {"b", 5}}));
+  int64_t decoded = 0;
+  const LoadOptions options{.image_size = 1,
+                            .channels = 1,
+                            .on_progress = [&](int64_t, int64_t) { ++decoded; },
+                            .cache_from = 0};
+  std::string manifest = data::load(root, options).manifest;
+  data::load(root, options, {.manifest = manifest});
+  CHECK(decoded == 10);
+  manifest.replace(manifest.find(",train"), 6, ",test");
+  CHECK(shades_by_class(data::load(root, options, {.manifest = manifest})) ==
+        shades_by_class(load_with(manifest, root)));
+  CHECK(decoded == 20);
+  unsetenv("WICK_DATA");
+}
+
 TEST_CASE("one picture is read into a tensor, and written from one") {
   const Scratch scratch;
   const Tensor wide = read_picture(scratch.write("wide.pgm", "P5 3 2 255\nabcdef"), 0, 1);

@@ -84,6 +84,19 @@ TEST_CASE("new weights see a picture's sides and last rows, and others keep thei
   }
 }
 
+TEST_CASE("weights that record nothing take their size from a flag, and their cure works") {
+  const Pictures place;
+  place.write_waves("d", 0, 10, 8);
+  save_safetensors(place / "w",
+                   make_model({.name = "mlp1x2", .image_shape = {4, 4, 3}})->state_dict());
+  const std::string flags =
+      " --weights w --model mlp1x2 --activation relu --image-size 4 --mean 0 0 0 --std 1 1 1";
+  CHECK(place.json("predict d" + flags).size() == 10);
+  const std::string refusal = run_wick(place, "eval --data d" + flags).err;
+  const size_t cure = refusal.find("train --init");
+  place.json(refusal.substr(cure, refusal.find('\n', cure) - cure));
+}
+
 TEST_CASE("weights keep the band of their 16-bit pictures") {
   const Pictures place;
   for (int i = 0; i < 10; ++i) {
