@@ -28,7 +28,8 @@ Layout find_layout_by_names(const FileTree& /*tree*/, const Folder& root,
   const Folder& top = unwrap(root);
   const Folder* train = folder_named(top, {"train", "training"});
   const Folder* test = folder_named(top, {"test", "testing", "val", "valid", "validation"});
-  const Folder& classes = train ? *train : (test ? *test : top);
+  const Folder& without_train = test ? *test : top;
+  const Folder& classes = train ? *train : without_train;
   require(!classes.folders.empty(), "{} holds no folders of pictures", classes.path.string());
   Layout layout;
   layout.train_source = classes.path;

@@ -362,11 +362,10 @@ class PictureReader {
     data_.test_fingerprints = pick(fingerprints_, test);
     data_.manifest = manifest_.text();
     data_.framing = framing_;
-    // A sum is the same in any order.
     for (int64_t i = 0; i < std::ssize(files_); ++i) {
       const std::string picture =
           fmt::format("{} {}", fingerprints_[i].pixels, data_.classes[label_of(i)]);
-      data_.content += Checksum().add(picture).value();
+      data_.content += Checksum().add(picture).value();  // the same in any order
     }
     const auto note = describe_scaling(results_, {framing_.width_at(size_), size_},
                                        framing_.crop && framing_.width == 0);

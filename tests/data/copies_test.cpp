@@ -45,7 +45,8 @@ TEST_CASE("a picture is known after it was scaled, compressed or turned grey") {
 }
 
 TEST_CASE("pictures that differ only in texture, shade or colour are no copies") {
-  std::vector<std::string> textures, shades;
+  std::vector<std::string> textures;
+  std::vector<std::string> shades;
   for (int i = 0; i < 12; ++i) {
     Random random(i);
     textures.push_back(

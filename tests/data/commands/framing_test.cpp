@@ -16,7 +16,8 @@ struct Pictures : Scratch {
   }
   void write_arrays(const std::string& name, uint32_t first, uint32_t stop, uint32_t width,
                     uint32_t height) const {
-    std::string pixels, labels;
+    std::string pixels;
+    std::string labels;
     for (uint32_t i = first; i < stop; ++i) {
       const std::string ppm = waves(i, width, height);
       pixels += ppm.substr(ppm.size() - 3 * width * height);
