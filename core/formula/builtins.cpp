@@ -100,6 +100,10 @@ std::optional<Builtin> find_builtin(std::string_view name) {
   for (const auto& [unit, title, gate] : gated_units) {
     if (key == unit) return Builtin{unit, title, "glu(" + std::string(gate) + ")", {}};
   }
+  if (key.starts_with("glu(") && key.ends_with(')')) {
+    const auto gate = find_builtin(name.substr(4, name.size() - 5));
+    if (gate) return Builtin{key, "GLU(" + gate->title + ")", "glu(" + gate->formula + ")", {}};
+  }
   for (const std::string_view prefix : {"silu", "swish"}) {
     if (key.starts_with(prefix)) return silu_with_beta(name.substr(prefix.size()));
   }

@@ -1,3 +1,4 @@
+#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -257,6 +258,8 @@ TEST_CASE("a gated unit has one spelling, which keeps its gate") {
     CHECK(Formula(formula.definition()).definition() == formula.definition());
   }
   CHECK(Formula("swiglu").definition() == "glu(x*sigmoid(x))");
+  CHECK(formula::find_builtin("swiglu")->title == "SwiGLU");
+  CHECK(formula::find_builtin("glu(mish)")->title == "GLU(Mish)");
   CHECK(!Formula("swiglu = silu").is_gated());
   CHECK(!Formula("glu*x where glu=2").is_gated());
   for (const char* typed : {"glu", "glu()", "glu(", "glu(x", "glu(x, 1)", "glu(glu(x))"}) {
