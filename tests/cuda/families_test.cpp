@@ -115,7 +115,8 @@ TEST_CASE("families: language models step with Muon as the reference does") {
       recipe.steps = 6;
       Trainer trainer(*network, examples, task.objective, recipe, replay);
       const Tensor start = weights_of(trainer);
-      return course_of(trainer, {name, 0}).back() - start;
+      trainer.advance(3);
+      return weights_of(trainer) - start;
     };
     const UsingTf32 tf32(Tf32::off);
     const ReferenceKernels reference;

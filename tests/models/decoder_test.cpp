@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <set>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include <wick/core/kernels/dry_run.hpp>
