@@ -20,6 +20,7 @@ std::string python_shape(const Node& node) {
   const std::optional<Shape> free = with_free_size(node);
   if (node.operation == "reshape" && free) return free->empty() ? "()" : with_commas(*free);
   std::vector<std::string> sizes;
+  sizes.reserve(node.shape.size());
   for (size_t axis = 0; axis < node.shape.size(); ++axis) {
     sizes.push_back(node.size_text(axis, "len(x)", "x.size(1)"));
   }
