@@ -1,4 +1,6 @@
-#include <set>
+#include <algorithm>
+#include <atomic>
+#include <map>
 #include <utility>
 
 #include <wick/core/require.hpp>
@@ -47,16 +49,25 @@ void Registration::replace(Tensor value) {
   tensor = std::move(value);
 }
 
-// C++ cannot list a class's members, but they are constructed after it. So a forgotten layer is a
-// network of its own, younger than the one in training, that nothing trains or looks after.
+uint64_t next_birth() {
+  static std::atomic<uint64_t> births = 0;
+  return ++births;
+}
+
+// C++ cannot list a class's members, but they are constructed after it, and before its optimizer.
+// So a forgotten layer is a network of its own, born between those two, that nothing trains or
+// looks after.
 void require_no_forgotten_layer(const std::vector<const TensorState*>& leaves) {
-  std::set<uint64_t> trained;
+  std::map<uint64_t, uint64_t> optimizers;  // by network
   for (const TensorState* leaf : leaves) {
-    if (leaf->is_optimized && leaf->is_parameter) trained.insert(leaf->network);
+    if (leaf->optimizer > 0 && leaf->is_parameter) optimizers[leaf->network] = leaf->optimizer;
   }
-  if (trained.empty()) return;
   for (const TensorState* leaf : leaves) {
-    require(leaf->is_tended || leaf->network < *trained.begin() || trained.contains(leaf->network),
+    const auto may_be_member = [&](const auto& trained) {
+      return trained.first < leaf->network && leaf->network < trained.second;
+    };
+    require(leaf->is_tended || optimizers.contains(leaf->network) ||
+                std::ranges::none_of(optimizers, may_be_member),
             "backward: a parameter of shape {} takes part, but no optimizer has it, and its layer "
             "was never registered. Declare the member like `Linear& fc = add<Linear>(\"fc\", 2, "
             "3);`. If the layer is meant to stay as it is, call its eval().",

@@ -29,7 +29,7 @@ struct TensorState {
   bool is_parameter = false;  // of some module, now or earlier
   int holders = 0;            // the modules' entries for it that have not been assigned another
   uint64_t network = 0;       // the birth of the outermost module around it
-  bool is_optimized = false;  // an optimizer was given it
+  uint64_t optimizer = 0;     // the birth of the first optimizer that was given it, if any
   bool is_tended = false;     // its module has been loaded, or told to train() or eval()
 };
 
@@ -55,6 +55,9 @@ Tensor alias(const Tensor& x, Shape shape);
 // Returns `copy`, marked so that changing it in place is an error while x's elements exist.
 Tensor copied_from(const Tensor& x, Tensor copy);
 void require_no_copy(const Tensor& x);
+
+// Numbers modules and optimizers in the order that they are made, from 1.
+uint64_t next_birth();
 
 // `leaves` are about to get gradients. Refuses the layer that a network uses but never registered.
 void require_no_forgotten_layer(const std::vector<const TensorState*>& leaves);

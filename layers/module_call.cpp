@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <atomic>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -15,7 +14,6 @@ namespace wick {
 namespace {
 
 thread_local std::vector<const Module*> callers;  // outermost first, and null for a hook
-std::atomic<uint64_t> modules_made = 0;
 
 struct CallingModule {
   explicit CallingModule(const Module* module) { callers.push_back(module); }
@@ -26,7 +24,7 @@ struct CallingModule {
 
 }  // namespace
 
-Module::Module() : birth_(++modules_made) {}
+Module::Module() : birth_(next_birth()) {}
 
 Tensor Module::forward(const Tensor& /*x*/) { fail("this module does not override forward(x)"); }
 

@@ -29,7 +29,7 @@ Optimizer::Optimizer(const std::vector<Tensor>& parameters, double lr, double we
             slots_.size());
     require(seen.insert(&parameter.state()).second, "optimizer: parameter {} is given twice",
             slots_.size());
-    parameter.state().is_optimized = true;
+    if (parameter.state().optimizer == 0) parameter.state().optimizer = next_birth();
     slots_.push_back({parameter, weight_decay, {}});
   }
   lr_tensor_ = Tensor::empty({}, DType::float64, parameters[0].device());

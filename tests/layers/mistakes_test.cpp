@@ -97,6 +97,24 @@ TEST_CASE("a layer that was never registered is noticed, however it is called") 
   CHECK_NOTHROW(net.encode(x).backward());
 }
 
+TEST_CASE("networks that are meant to be apart are not taken for forgotten layers") {
+  Linear generator(1, 1);
+  Linear teacher(1, 1);
+  for (Tensor parameter : teacher.parameters()) parameter.set_requires_grad(false);
+  Linear critic(1, 1);
+  const SGD first(generator.parameters());
+  const SGD second(critic.parameters());
+  const Tensor x = Tensor::ones({1});
+
+  CHECK_NOTHROW(critic(generator(x)).backward());
+  CHECK_NOTHROW(teacher(generator(x)).backward());
+  for (int step = 0; step < 2; ++step) {
+    Linear projection(1, 1);
+    CHECK_NOTHROW(projection(generator(x)).backward());
+    CHECK(projection.weight.grad().defined());
+  }
+}
+
 TEST_CASE("an optimizer notices that its parameter was replaced") {
   Linear fc(1, 1);
   Linear tied(1, 1);
