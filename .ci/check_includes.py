@@ -11,7 +11,6 @@ LEVELS = [
     ["core/formula"],
     ["core/kernels/"],
     [
-        "core/storage",
         "core/tensor",
         "core/autograd",
         "core/graph",

@@ -2,7 +2,7 @@
 
 #include <wick/core/device.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
 
 namespace wick {
 

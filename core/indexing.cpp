@@ -45,6 +45,13 @@ Shape broadcast_shapes(std::string_view operation, const Shape& a, const Shape& 
   return result;
 }
 
+Shape index_at(int64_t offset, const Shape& shape) {
+  Shape index = strides_of(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    index[axis] = offset / index[axis] % shape[axis];
+  return index;
+}
+
 int64_t resolve_axis(std::string_view operation, int64_t axis, const Shape& shape) {
   const int64_t axes = std::ssize(shape);
   require(axis >= -axes && axis < axes, "{}: the shape {} has no axis {}", operation, shape, axis);

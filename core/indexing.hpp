@@ -23,6 +23,9 @@ Shape broadcast_shapes(std::string_view operation, const Shape& a, const Shape& 
 // `axis` counted from the front.
 int64_t resolve_axis(std::string_view operation, int64_t axis, const Shape& shape);
 
+// The index of the element that lies at `offset` in a contiguous array.
+Shape index_at(int64_t offset, const Shape& shape);
+
 inline int64_t offset_of(const Shape& index, const Shape& strides) {
   return std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0});
 }

@@ -4,7 +4,6 @@
 
 #include <wick/core/autograd.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/state_dict.hpp>
 #include <wick/core/tensor_state.hpp>
 
 namespace wick {

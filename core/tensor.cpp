@@ -11,14 +11,6 @@
 namespace wick {
 namespace {
 
-Tensor make_tensor(std::shared_ptr<Storage> storage, Shape shape, DType dtype) {
-  auto state = std::make_shared<TensorState>();
-  state->storage = std::move(storage);
-  state->shape = std::move(shape);
-  state->dtype = dtype;
-  return Tensor(std::move(state));
-}
-
 void require_within(DType dtype, double value) {
   const bool fits = dtype == DType::uint8 ? value >= 0 && value < 256 : std::abs(value) <= 0x1p63;
   require(is_floating(dtype) || fits, "a tensor of {} cannot hold {}", to_string(dtype), value);
@@ -36,6 +28,14 @@ Tensor draw(Shape shape, DType dtype, Device device, double (Random::*next)()) {
 }
 
 }  // namespace
+
+Tensor make_tensor(std::shared_ptr<Storage> storage, Shape shape, DType dtype) {
+  auto state = std::make_shared<TensorState>();
+  state->storage = std::move(storage);
+  state->shape = std::move(shape);
+  state->dtype = dtype;
+  return Tensor(std::move(state));
+}
 
 Tensor Tensor::empty(Shape shape, DType dtype, Device device) {
   auto storage = std::make_shared<Storage>(wick::numel(shape) * element_size(dtype), device);

@@ -1,17 +1,52 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include <wick/core/kernels/backend.hpp>
 #include <wick/core/kernels/launch.hpp>
-#include <wick/core/storage.hpp>
 #include <wick/core/tensor.hpp>
 
 // What lies behind a Tensor handle, and the bridge from tensors to kernels.
 
 namespace wick {
+
+// Owns one block of a device's memory.
+class Storage {
+ public:
+  Storage(int64_t bytes, Device device)
+      : device_(device), bytes_(bytes), data_(kernels::backend_for(device).allocate(bytes)) {}
+  // Borrows host memory, and keeps its owner alive.
+  Storage(void* data, int64_t bytes, std::shared_ptr<void> owner)
+      : bytes_(bytes), data_(data), owner_(std::move(owner)) {}
+  ~Storage() {
+    if (!owner_) kernels::backend_for(device_).release(data_, bytes_);
+  }
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  Device device() const { return device_; }
+  int64_t bytes() const { return bytes_; }
+  void* data() const { return data_; }
+
+  // Counts changes in place, so that backward can tell that what it saved is out of date.
+  uint64_t version() const { return version_; }
+  void count_change() { ++version_; }
+
+  bool is_rearranged = false;       // a copy where PyTorch has a view, as a slice is
+  std::weak_ptr<Storage> original;  // of such a copy
+  bool is_foreign = false;          // the values are from a file that wick did not write
+
+ private:
+  Device device_;
+  int64_t bytes_;
+  void* data_;
+  std::shared_ptr<void> owner_;
+  std::atomic<uint64_t> version_ = 0;
+};
 
 struct Node;
 
@@ -49,6 +84,7 @@ inline constexpr const char* undefined_gradient_hint =
     "A grad() is undefined before backward, and for the result of an operation, which w is after "
     "w = w - rate * w.grad(). Write w -= rate * w.grad() under NoGrad, or call retain_grad().";
 
+Tensor make_tensor(std::shared_ptr<Storage> storage, Shape shape, DType dtype);
 // The same elements under another shape, outside any graph.
 Tensor alias(const Tensor& x, Shape shape);
 
@@ -76,5 +112,10 @@ kernels::View mutable_view(const Tensor& x);
 using kernels::Backend;
 using kernels::launch;
 inline Backend& backend(const Tensor& x) { return kernels::backend_for(x.device()); }
+
+// Copies each tensor of `source` into the one of the same name in `target`. Unless names and shapes
+// all match, nothing is copied, and the error lists what differs from `owner`. A tensor that
+// `target` has under several names needs only one of them, and may not get two different values.
+void copy_by_name(const NamedTensors& source, const NamedTensors& target, const char* owner);
 
 }  // namespace wick

@@ -8,7 +8,7 @@
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/memory_limit.hpp>
-#include <wick/data/codec_libraries.hpp>
+#include <wick/data/codecs.hpp>
 
 #ifdef WICK_WEBPDEMUX_LIBRARY
 #include <webp/demux.h>

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <new>
 #include <optional>
@@ -7,9 +6,7 @@
 #include <vector>
 
 #include <wick/core/require.hpp>
-#include <wick/data/codec_libraries.hpp>
 #include <wick/data/codecs.hpp>
-#include <wick/data/picture_formats.hpp>
 
 // Static, so that a program with its own copy of stb still links. TGA is left out because it has no
 // signature, and would accept files that are no picture at all.

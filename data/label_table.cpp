@@ -2,7 +2,6 @@
 #include <set>
 
 #include <wick/core/require.hpp>
-#include <wick/core/support/numbers.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/data/label_table.hpp>
 #include <wick/data/limits.hpp>

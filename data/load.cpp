@@ -5,7 +5,6 @@
 #include <wick/core/support/checksum.hpp>
 #include <wick/data/catalog.hpp>
 #include <wick/data/label_table.hpp>
-#include <wick/data/npz.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/readers.hpp>
 

@@ -19,11 +19,8 @@ namespace {
 namespace fs = std::filesystem;
 
 Tensor borrow_bytes(void* data, const Shape& shape, std::shared_ptr<void> owner) {
-  auto state = std::make_shared<TensorState>();
-  state->storage = std::make_shared<Storage>(data, numel(shape), std::move(owner));
-  state->shape = shape;
-  state->dtype = DType::uint8;
-  return Tensor(std::move(state));
+  auto storage = std::make_shared<Storage>(data, numel(shape), std::move(owner));
+  return make_tensor(std::move(storage), shape, DType::uint8);
 }
 
 // Closes the file, which a mapping does not need.

@@ -11,10 +11,8 @@
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/memory_limit.hpp>
-#include <wick/core/support/numbers.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/data/limits.hpp>
-#include <wick/data/npz.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/readers.hpp>
 

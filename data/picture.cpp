@@ -17,7 +17,6 @@
 #include <wick/data/limits.hpp>
 #include <wick/data/mapped_file.hpp>
 #include <wick/data/picture.hpp>
-#include <wick/data/picture_formats.hpp>
 #include <wick/data/scaling.hpp>
 
 namespace wick::data {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include <wick/core/require.hpp>
-#include <wick/data/picture_formats.hpp>
+#include <wick/data/codecs.hpp>
 
 namespace wick::data {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include <wick/core/support/file_lock.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/data/picture.hpp>
 
 namespace wick::data {

@@ -4,7 +4,6 @@
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/memory_limit.hpp>
-#include <wick/core/support/numbers.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/data/picture.hpp>
 #include <wick/data/picture_table.hpp>

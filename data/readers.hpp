@@ -50,6 +50,13 @@ bool is_idx_file(const std::filesystem::path& file);
 DataSplits read_idx(const FileTree& tree, const std::filesystem::path& folder,
                     const std::filesystem::path& chosen = {}, bool checks_files = true);
 
+// NumPy's arrays. A .npz file is a zip of .npy files, and so counts as a folder of them. This says
+// whether the folder has .npy files, and neither pictures nor folders.
+bool holds_numpy_arrays(const FileTree& tree, const std::filesystem::path& folder);
+// The arrays are called x_train and y_train as in Keras, or train_images and train_labels as in
+// MedMNIST, and likewise for the test or validation split.
+DataSplits read_numpy_arrays(const FileTree& tree, const std::filesystem::path& folder);
+
 // `table` is empty unless the user has named a CSV file of labels.
 LoadedData read_pictures(const FileTree& tree, const std::filesystem::path& folder,
                          const std::filesystem::path& table, const LoadOptions& options,

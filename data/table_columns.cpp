@@ -7,7 +7,6 @@
 #include <utf8proc.h>
 
 #include <wick/core/require.hpp>
-#include <wick/core/support/numbers.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/data/table_columns.hpp>
 

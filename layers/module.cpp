@@ -2,7 +2,6 @@
 #include <unordered_set>
 
 #include <wick/core/require.hpp>
-#include <wick/core/state_dict.hpp>
 #include <wick/core/tensor_state.hpp>
 #include <wick/layers/module.hpp>
 

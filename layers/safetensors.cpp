@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 
 #include <wick/core/require.hpp>
-#include <wick/core/support/json_depth.hpp>
 #include <wick/core/support/memory_limit.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/layers/safetensors.hpp>
 
 namespace wick {

@@ -2,7 +2,7 @@
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
-#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/core/tensor_state.hpp>
 #include <wick/layers/safetensors.hpp>
 #include <wick/layers/weights.hpp>

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include <wick/core/require.hpp>
-#include <wick/core/support/numbers.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/models/families.hpp>

@@ -7,7 +7,7 @@
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
-#include <wick/core/support/json_depth.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/data/catalog.hpp>
 #include <wick/data/readers.hpp>
 #include <wick/models/families.hpp>

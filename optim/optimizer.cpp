@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include <wick/core/ops/support.hpp>
-#include <wick/core/state_dict.hpp>
+#include <wick/core/tensor_state.hpp>
 #include <wick/optim/optimizer.hpp>
 
 namespace wick {

@@ -15,7 +15,7 @@
 #include <wick/core/formula/builtins.hpp>
 #include <wick/core/gpu.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
 
 namespace wick::apps {
 

@@ -5,7 +5,7 @@
 
 #include <wick/apps/cli/confusion.hpp>
 #include <wick/apps/document/escape.hpp>
-#include <wick/core/support/text_table.hpp>
+#include <wick/core/support/text.hpp>
 
 namespace wick::apps {
 namespace {

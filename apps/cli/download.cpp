@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <chrono>
 #include <cmath>
 #include <fstream>
@@ -18,9 +17,7 @@
 #include <wick/apps/cli/http.hpp>
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/support/file_lock.hpp>
 #include <wick/core/support/files.hpp>
-#include <wick/core/support/numbers.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/data/archive.hpp>
 
@@ -74,7 +71,7 @@ std::string sha256_of(const fs::path& path) {
 class PartialFile {
  public:
   explicit PartialFile(const fs::path& whole) : path_(whole.string() + ".part") {
-    check(descriptor_ >= 0);
+    check_write(descriptor_ >= 0, path_);
   }
   ~PartialFile() {
     if (size() == 0) unlink(path_.c_str());
@@ -85,28 +82,15 @@ class PartialFile {
 
   const fs::path& path() const { return path_; }
   int64_t size() const { return lseek(descriptor_, 0, SEEK_END); }
-  void cut_to(int64_t size) { check(ftruncate(descriptor_, size) == 0); }
-
-  void append(std::string_view bytes) {
-    while (!bytes.empty()) {
-      const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
-      check(written >= 0 || errno == EINTR);
-      bytes.remove_prefix(std::max<ssize_t>(written, 0));
-    }
-  }
+  void cut_to(int64_t size) { check_write(ftruncate(descriptor_, size) == 0, path_); }
+  void append(std::string_view bytes) { write_all(descriptor_, bytes, path_); }
 
   void rename_to(const fs::path& whole) {
-    check(fsync(descriptor_) == 0);
+    check_write(fsync(descriptor_) == 0, path_);
     fs::rename(path_, whole);
   }
 
  private:
-  void check(bool succeeded) const {
-    if (succeeded) return;
-    const int cause = errno;
-    throw std::system_error(cause, std::generic_category(), "cannot write " + path_.string());
-  }
-
   fs::path path_;
   int descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
 };

@@ -4,7 +4,6 @@
 #include <wick/apps/cli/output.hpp>
 #include <wick/apps/cli/weights_flags.hpp>
 #include <wick/apps/export/export.hpp>
-#include <wick/core/support/numbers.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/data/readers.hpp>
 #include <wick/layers/safetensors.hpp>

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include <wick/apps/experiment/json.hpp>
-#include <wick/core/support/output_files.hpp>
+#include <wick/core/support/files.hpp>
 
 namespace wick::apps {
 

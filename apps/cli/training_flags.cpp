@@ -1,6 +1,6 @@
 #include <wick/apps/cli/hub.hpp>
 #include <wick/apps/cli/training_flags.hpp>
-#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
 
 namespace wick::apps {
 

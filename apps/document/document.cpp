@@ -1,11 +1,10 @@
-#include <algorithm>
 #include <string_view>
 
 #include <fmt/format.h>
 
 #include <wick/apps/document/document.hpp>
 #include <wick/apps/document/escape.hpp>
-#include <wick/core/support/text_table.hpp>
+#include <wick/core/support/text.hpp>
 
 namespace wick::apps {
 namespace {

@@ -2,7 +2,6 @@
 #include <cctype>
 #include <cstdint>
 #include <map>
-#include <vector>
 
 #include <fmt/format.h>
 
@@ -10,12 +9,6 @@
 
 namespace wick {
 namespace {
-
-std::vector<Character> characters_of(std::string_view text) {
-  std::vector<Character> characters;
-  while (!text.empty()) characters.push_back(take_character(text));
-  return characters;
-}
 
 bool is_one_of(char32_t code, std::u32string_view codes) {
   return codes.find(code) != std::u32string_view::npos;
@@ -55,21 +48,18 @@ std::string latex_character(const Character& character) {
 }  // namespace
 
 std::string escape_html(std::string_view text) {
-  const std::string line = printable(text);
+  static const std::map<char, std::string> entities{
+      {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}, {'\'', "&#39;"}};
   std::string escaped;
-  for (const auto& [code, bytes] : characters_of(line)) {
-    static const std::map<char32_t, std::string_view> entities{
-        {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}, {'\'', "&#39;"}};
-    escaped += entities.contains(code) ? entities.at(code) : bytes;
-  }
+  for (const char c : printable(text))
+    escaped += entities.contains(c) ? entities.at(c) : std::string(1, c);
   return escaped;
 }
 
 std::string escape_markdown(std::string_view text) {
   const bool signed_number = text.size() > 1 && text[1] >= '0' && text[1] <= '9';
-  const std::string line = printable(text);
   std::string escaped;
-  for (const auto& [code, bytes] : characters_of(line)) {
+  for (const unsigned char code : printable(text)) {
     // Some viewers ignore a backslash before a tag, but all of them know entities.
     if (code == '<') {
       escaped += "&lt;";
@@ -81,7 +71,7 @@ std::string escape_markdown(std::string_view text) {
          (escaped.ends_with("http") || escaped.ends_with("https") || escaped.ends_with("ftp"))) ||
         (code == '.' && escaped.ends_with("www"));
     if (starts_a_block || makes_a_link || is_one_of(code, U"\\`*_[]>|&#~$")) escaped += '\\';
-    escaped += bytes;
+    escaped += static_cast<char>(code);
   }
   return escaped;
 }
@@ -89,7 +79,8 @@ std::string escape_markdown(std::string_view text) {
 std::string escape_latex(std::string_view text) {
   const std::string line = printable(text);
   std::string escaped;
-  for (const Character& character : characters_of(line)) escaped += latex_character(character);
+  for (std::string_view rest = line; !rest.empty();)
+    escaped += latex_character(take_character(rest));
   return escaped;
 }
 

@@ -1,4 +1,4 @@
-#include <wick/apps/document/pdf.hpp>
+#include <wick/apps/document/plot.hpp>
 
 #ifdef WICK_RSVG_LIBRARY
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 // Plots as SVG. Each plot and each entry of a legend is a tile, and a figure is rows of tiles that
@@ -76,5 +76,9 @@ Tile as_one(const Picture& picture);
 // One <svg> element, which serves as a file too.
 std::string svg(const Tile& tile);
 std::string svg(const Picture& picture);
+
+// One page of vector graphics, from a picture's SVG. Nothing if librsvg is not installed, or wick
+// was built without it, or it cannot draw the picture.
+std::optional<std::string> svg_to_pdf(const std::string& svg);
 
 }  // namespace wick::apps

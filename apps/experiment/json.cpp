@@ -2,8 +2,7 @@
 
 #include <wick/apps/experiment/json.hpp>
 #include <wick/core/support/files.hpp>
-#include <wick/core/support/json_depth.hpp>
-#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
 
 namespace wick::apps {
 namespace {

@@ -1,7 +1,7 @@
 #include <wick/apps/export/export.hpp>
 #include <wick/apps/export/trace.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/support/output_files.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/core/support/text.hpp>
 
 namespace wick::apps {

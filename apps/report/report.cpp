@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include <wick/apps/document/escape.hpp>
-#include <wick/apps/document/pdf.hpp>
+#include <wick/apps/document/plot.hpp>
 #include <wick/apps/experiment/records/folder.hpp>
 #include <wick/apps/experiment/records/results.hpp>
 #include <wick/apps/experiment/run/diagnostics.hpp>

@@ -5,7 +5,6 @@
 #include <limits>
 
 #include <wick/core/formula/builtins.hpp>
-#include <wick/core/support/numbers.hpp>
 #include <wick/core/support/text.hpp>
 
 namespace wick::formula {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <wick/core/formula/parser.hpp>
-#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
 
 namespace wick::formula {
 namespace {

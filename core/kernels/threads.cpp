@@ -4,7 +4,7 @@
 
 #include <wick/core/device.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/support/control_groups.hpp>
+#include <wick/core/support/memory_limit.hpp>
 #include <wick/core/support/threads.hpp>
 
 namespace wick {

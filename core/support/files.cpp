@@ -1,16 +1,20 @@
 #include <atomic>
 #include <cerrno>
+#include <cstdint>
 #include <cstdio>
 #include <fstream>
 #include <memory>
+#include <string>
 #include <system_error>
 #include <utility>
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <wick/core/require.hpp>
+#include <wick/core/support/checksum.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/core/support/memory_limit.hpp>
 
@@ -26,6 +30,28 @@ void keep_permissions(int descriptor, const struct stat& old) {
   const bool same_group = fchown(descriptor, old.st_uid, old.st_gid) == 0 ||
                           fchown(descriptor, static_cast<uid_t>(-1), old.st_gid) == 0;
   fchmod(descriptor, old.st_mode & (same_group ? 0777 : 0707));
+}
+
+// Entries are only ever added, so commands that write into one folder need no lock.
+fs::path output_list(const fs::path& file) { return file.parent_path() / ".wick-outputs"; }
+
+// The entry's format version, and a checksum. The carriage returns of a checkout are no edit.
+std::string output_entry(std::string contents) {
+  std::erase(contents, '\r');
+  return "v1 " + Checksum().add(contents).hex();
+}
+
+bool is_listed_output(const fs::path& file, const std::string& entry) {
+  return fs::exists(output_list(file)) &&
+         read_file(output_list(file), INT64_MAX).find(entry) != std::string::npos;
+}
+
+// Whether the open file is still the one at `path`.
+bool is_at(int file, const fs::path& path) {
+  struct stat opened{};
+  struct stat named{};
+  return fstat(file, &opened) == 0 && stat(path.c_str(), &named) == 0 &&
+         opened.st_ino == named.st_ino;
 }
 
 }  // namespace
@@ -57,12 +83,24 @@ void write_file(const fs::path& path, std::string_view contents) {
 
 void append_to_file(const fs::path& path, std::string_view contents) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "ae"), std::fclose);
-  if (file && std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size() &&
-      std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0) {
-    return;
-  }
+  check_write(file != nullptr, path);
+  write_all(fileno(file.get()), contents, path);
+  check_write(fsync(fileno(file.get())) == 0, path);
+}
+
+void check_write(bool succeeded, const fs::path& path) {
+  if (succeeded) return;
   const int cause = errno;
   throw std::system_error(cause, std::generic_category(), "cannot write " + path.string());
+}
+
+void write_all(int descriptor, std::string_view contents, const fs::path& path) {
+  while (!contents.empty()) {
+    const ssize_t written = write(descriptor, contents.data(), contents.size());
+    if (written < 0 && errno == EINTR) continue;
+    check_write(written >= 0, path);
+    contents.remove_prefix(written);
+  }
 }
 
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
@@ -80,7 +118,7 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
         open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, replaces ? 0600 : 0666);
     if (replaces && descriptor_ >= 0) keep_permissions(descriptor_, old);
   }
-  check(descriptor_ >= 0);
+  check_write(descriptor_ >= 0, path_);
 }
 
 AtomicFile::~AtomicFile() {
@@ -88,20 +126,11 @@ AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
-void AtomicFile::append(std::string_view contents) {
-  while (!contents.empty()) {
-    const ssize_t written = write(descriptor_, contents.data(), contents.size());
-    if (written < 0 && errno == EINTR) continue;
-    check(written >= 0);
-    contents.remove_prefix(written);
-  }
-}
-
 void AtomicFile::commit() {
   if (temporary_.empty()) return;
   // The contents must reach the disk before the name does, or a power cut leaves an empty file.
-  check(fsync(descriptor_) == 0);
-  check(rename(temporary_.c_str(), path_.c_str()) == 0);
+  check_write(fsync(descriptor_) == 0, path_);
+  check_write(rename(temporary_.c_str(), path_.c_str()) == 0, path_);
   temporary_.clear();
 
   // Some file systems cannot sync a folder. The file is whole either way.
@@ -111,10 +140,53 @@ void AtomicFile::commit() {
   close(folder);
 }
 
-void AtomicFile::check(bool succeeded) const {
-  if (succeeded) return;
-  const int cause = errno;
-  throw std::system_error(cause, std::generic_category(), "cannot write " + path_.string());
+void require_replaceable(const fs::path& file) {
+  require(!fs::is_directory(file), "{} is a folder, not a file", file.string());
+  if (!fs::is_regular_file(file) || fs::is_empty(file)) return;
+  require(is_listed_output(file, output_entry(read_file(file, INT64_MAX))),
+          "{} exists, and wick did not write it or it has been changed since. Choose another name, "
+          "or move or delete that file.",
+          file.string());
+}
+
+void write_output(const fs::path& file, std::string_view contents) {
+  require_replaceable(file);
+  const std::string entry = output_entry(std::string(contents));
+  if (!is_listed_output(file, entry)) append_to_file(output_list(file), entry + "\n");
+  write_file(file, contents);
+}
+
+// A holder deletes the file as it leaves, so the next must check that it has not locked that one.
+FileLock::FileLock(fs::path path, const std::function<void()>& when_busy,
+                   const std::function<void()>& stop_if_asked)
+    : path_(std::move(path)) {
+  for (bool waits = false;; close(file_)) {
+    file_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    is_held_ = file_ >= 0 && flock(file_, waits ? LOCK_EX : LOCK_EX | LOCK_NB) == 0;
+    const int cause = errno;
+    if (is_held_) {
+      if (is_at(file_, path_)) return;
+      continue;
+    }
+    if (cause == ENOSYS || cause == ENOLCK || cause == EOPNOTSUPP) return;
+    try {
+      if (cause != EWOULDBLOCK && cause != EINTR) {
+        throw std::system_error(cause, std::generic_category(), "cannot lock " + path_.string());
+      }
+      if (stop_if_asked) stop_if_asked();
+      if (when_busy && !waits) when_busy();
+    } catch (...) {
+      close(file_);
+      throw;
+    }
+    waits = true;
+  }
+}
+
+FileLock::~FileLock() {
+  // wick's own lock is empty. One with contents was somebody's file before.
+  if (lseek(file_, 0, SEEK_END) == 0) unlink(path_.c_str());
+  close(file_);
 }
 
 }  // namespace wick

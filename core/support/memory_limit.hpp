@@ -1,9 +1,12 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
-// Sizes are doubles, so that a product of what a file or a flag claims cannot overflow.
+// How much memory there is, and the control groups that limit it and the cores. Sizes are doubles,
+// so that a product of what a file or a flag claims cannot overflow.
 
 namespace wick {
 
@@ -19,5 +22,29 @@ void require_at_most(double bytes, double limit, std::string_view what);
 
 // "512 bytes", "1.5 MiB", "12.0 GiB"
 std::string format_bytes(double bytes);
+
+// The limits that Linux puts on a container or a cluster job.
+class ControlGroups {
+ public:
+  // Those of this process. On other systems there are none.
+  ControlGroups();
+  // `membership` is the text of /proc/self/cgroup, and `root` is where the groups are mounted.
+  ControlGroups(std::string membership, std::filesystem::path root);
+
+  // These are infinite where there is no limit.
+  double free_memory() const;  // in bytes
+  double cores() const;        // that the CPU quota pays for, rounded up
+
+ private:
+  std::vector<std::filesystem::path> folders(std::string_view controller) const;
+
+  std::string membership_;
+  std::filesystem::path root_;
+};
+
+// The number after the word `key` in one of the kernel's files, or without a key its first word.
+// If there is no such number, the result is `otherwise`.
+double read_kernel_number(const std::filesystem::path& file, std::string_view key,
+                          double otherwise);
 
 }  // namespace wick

@@ -1,6 +1,9 @@
+#include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstddef>
 
+#include <fast_float/fast_float.h>
 #include <utf8proc.h>
 
 #include <wick/core/support/text.hpp>
@@ -104,6 +107,62 @@ std::string escape_csv(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
   return quoted + '"';
+}
+
+std::optional<int64_t> parse_integer(std::string_view text) {
+  int64_t number = 0;
+  const char* start = text.data();
+  const char* end = start + text.size();
+  const auto [stop, error] = std::from_chars(start, end, number);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return number;
+}
+
+std::optional<double> parse_double(std::string_view text) {
+  double number = 0;
+  const char* start = text.data();
+  const char* end = start + text.size();
+  const auto [stop, error] = fast_float::from_chars(start, end, number);
+  if (error == std::errc::invalid_argument || stop != end) return std::nullopt;
+  return number;
+}
+
+int json_depth(std::string_view text) {
+  int depth = 0;
+  int deepest = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\\') {
+      ++i;
+    } else if (text[i] == '"') {
+      quoted = !quoted;
+    } else if (!quoted && (text[i] == '[' || text[i] == '{')) {
+      deepest = std::max(deepest, ++depth);
+    } else if (!quoted && (text[i] == ']' || text[i] == '}')) {
+      --depth;
+    }
+  }
+  return deepest;
+}
+
+std::string format_table(const std::vector<TableRow>& rows, std::string_view alignment) {
+  std::vector<int> widths;
+  for (const TableRow& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], display_width(row[i]));
+  }
+
+  std::string table;
+  for (const TableRow& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - display_width(row[i]), ' ');
+      const bool left = alignment[std::min(i, alignment.size() - 1)] == 'l';
+      line += printable(left ? row[i] + padding : padding + row[i]) + "  ";
+    }
+    table += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  }
+  return table;
 }
 
 }  // namespace wick

@@ -29,12 +29,8 @@ struct Anomalies {
   // Such as "NaN in 2 of 6 elements, first at [1, 0] of [2, 3]".
   std::string describe(const Shape& shape) const {
     if (shape.empty()) return "NaN";
-    Shape index = strides_of(shape);
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      index[axis] = first_nan / index[axis] % shape[axis];
-    }
-    return fmt::format("NaN in {} of {} elements, first at {} of {}", nans, numel(shape), index,
-                       shape);
+    return fmt::format("NaN in {} of {} elements, first at {} of {}", nans, numel(shape),
+                       index_at(first_nan, shape), shape);
   }
 };
 

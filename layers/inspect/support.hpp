@@ -9,7 +9,6 @@
 #include <wick/core/require.hpp>
 #include <wick/core/shape.hpp>
 #include <wick/core/support/text.hpp>
-#include <wick/core/support/text_table.hpp>
 #include <wick/layers/module.hpp>
 
 // What the tools in this folder share with each other, and with the commands that print JSON.

@@ -1,17 +1,15 @@
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <memory>
 #include <numeric>
 
+#include <wick/core/support/stopwatch.hpp>
 #include <wick/core/tensor_state.hpp>
 #include <wick/layers/inspect.hpp>
 #include <wick/layers/inspect/support.hpp>
 
 namespace wick::inspect {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 double norm_of(const Tensor& x) {
   return with_elements(x, [](auto elements) {
@@ -35,15 +33,15 @@ std::optional<Saturation> saturation_of(const Operation& operation) {
 // The rows so far, with a clock that stands still while they are being worked out.
 struct TraceLog {
   std::vector<Trace::Row> rows;
-  Clock::time_point start = Clock::now();
+  Stopwatch stopwatch;
 
   double seconds(const Tensor& result) const {
     backend(result).synchronize();
-    return std::chrono::duration<double>(Clock::now() - start).count();
+    return stopwatch.seconds();
   }
   void add(Trace::Row row) {
     rows.push_back(std::move(row));
-    start = Clock::now();
+    stopwatch = {};
   }
 };
 
@@ -60,7 +58,7 @@ Backward traced(Backward backward, const Operation& operation, const std::weak_p
     if (!log) return backward(dy);  // the graph has outlived the trace
     Trace::Row row = blank;
     row.norm = norm_of(dy);  // first, as a backward function may write over dy
-    log->start = Clock::now();
+    log->stopwatch = {};
     Gradients gradients = backward(dy);
     row.seconds = log->seconds(dy);
     for (const size_t i : leaves) {

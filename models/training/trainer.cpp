@@ -5,8 +5,8 @@
 #include <wick/core/observer.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/require.hpp>
-#include <wick/core/state_dict.hpp>
 #include <wick/core/support/stopwatch.hpp>
+#include <wick/core/tensor_state.hpp>
 #include <wick/models/training/fit.hpp>
 #include <wick/models/training/optimizers.hpp>
 #include <wick/models/training/passes.hpp>

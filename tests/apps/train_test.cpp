@@ -2,7 +2,7 @@
 
 #include <wick/apps/experiment/records/folder.hpp>
 #include <wick/apps/experiment/records/run_record.hpp>
-#include <wick/core/support/control_groups.hpp>
+#include <wick/core/support/memory_limit.hpp>
 #include <wick/layers/weights.hpp>
 #include <wick/models/model_file.hpp>
 #include <wick/tests/apps/program.hpp>

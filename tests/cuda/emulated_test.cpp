@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include <wick/core/gpu.hpp>
-#include <wick/core/kernels/cuda/compiler.hpp>
+#include <wick/core/kernels/cuda/source.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/tests/cuda/changed.hpp>

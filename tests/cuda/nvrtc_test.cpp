@@ -7,7 +7,6 @@
 
 #include <wick/core/formula.hpp>
 #include <wick/core/formula/builtins.hpp>
-#include <wick/core/kernels/cuda/compiler.hpp>
 #include <wick/core/kernels/cuda/source.hpp>
 #include <wick/tests/support/errors.hpp>
 #include <wick/tests/support/random_formula.hpp>

@@ -3,7 +3,7 @@
 #include <thread>
 
 #include <wick/core/require.hpp>
-#include <wick/core/support/file_lock.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/tests/data/samples.hpp>
 
 namespace wick::test {

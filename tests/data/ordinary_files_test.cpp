@@ -2,7 +2,6 @@
 
 #include <wick/data/archive.hpp>
 #include <wick/data/codecs.hpp>
-#include <wick/data/picture_formats.hpp>
 #include <wick/layers/safetensors.hpp>
 #include <wick/tests/data/samples.hpp>
 

@@ -9,9 +9,8 @@
 #include <wick/core/error.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/formula/torch.hpp>
+#include <wick/data/codecs.hpp>
 #include <wick/data/layout.hpp>
-#include <wick/data/npz.hpp>
-#include <wick/data/picture_formats.hpp>
 #include <wick/data/readers.hpp>
 #include <wick/layers/safetensors.hpp>
 

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include <wick/apps/cli/cluster/cluster.hpp>
-#include <wick/apps/cli/cluster/host.hpp>
+#include <wick/apps/cli/cluster/ranks.hpp>
 #include <wick/apps/cli/terminal.hpp>
 #include <wick/apps/experiment/runner.hpp>
 #include <wick/core/gpu.hpp>

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include <wick/apps/cli/cluster/messages.hpp>
+#include <wick/apps/cli/cluster/ranks.hpp>
 #include <wick/apps/cli/command.hpp>
 #include <wick/apps/experiment/machine.hpp>
 #include <wick/apps/experiment/run/inputs.hpp>

@@ -1,7 +1,7 @@
 #include <wick/apps/experiment/records/checkpoint.hpp>
 #include <wick/apps/experiment/records/migrations.hpp>
 #include <wick/core/support/checksum.hpp>
-#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/layers/weights.hpp>
 
 namespace wick::apps {

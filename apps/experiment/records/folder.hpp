@@ -9,7 +9,7 @@
 #include <wick/apps/experiment/listener.hpp>
 #include <wick/apps/experiment/machine.hpp>
 #include <wick/apps/experiment/settings/settings.hpp>
-#include <wick/core/support/file_lock.hpp>
+#include <wick/core/support/files.hpp>
 
 // The folders of runs, studies and searches: their names, their locks, and what they hold.
 

@@ -4,7 +4,7 @@
 
 #include <wick/apps/experiment/machine.hpp>
 #include <wick/apps/experiment/records/migrations.hpp>
-#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
 
 // Release 0.1.0 wrote version 1 of everything. Release 0.2.0 wrote version 2 of runs, searches and
 // checkpoints, and version 3 of studies. Version 2 only added keys.

@@ -5,7 +5,7 @@
 #include <wick/apps/experiment/records/migrations.hpp>
 #include <wick/apps/experiment/records/run_record.hpp>
 #include <wick/core/support/files.hpp>
-#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
 
 namespace wick::apps {
 

@@ -5,7 +5,7 @@
 #include <wick/core/observer.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
-#include <wick/core/support/numbers.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/layers/inspect/support.hpp>
 #include <wick/layers/layers.hpp>
 #include <wick/models/cost.hpp>

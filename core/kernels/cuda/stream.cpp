@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <exception>
 #include <optional>
 #include <vector>
 
-#include <wick/core/kernels/cuda/feed.hpp>
 #include <wick/core/kernels/cuda/stream.hpp>
+#include <wick/core/kernels/sampling.hpp>
 #include <wick/core/require.hpp>
 
 namespace wick::kernels::cuda {
@@ -33,6 +34,12 @@ unsigned threads_for(int64_t count, int64_t most) {
 
 constexpr int64_t rows_per_thread = 4;  // with fewer, combining their sums would cost the most
 constexpr int64_t widest_grid = INT32_MAX;
+
+Owned<void*, cudaFreeHost> pinned(int64_t bytes) {
+  void* block = nullptr;
+  check(cudaHostAlloc(&block, bytes, cudaHostAllocDefault), "pin memory for a batch");
+  return Owned<void*, cudaFreeHost>(block);
+}
 
 }  // namespace
 
@@ -218,6 +225,50 @@ Grid Grid::whole(int64_t rows, int64_t columns) {
   const unsigned height = threads_for(rows / rows_per_thread, block_size);
   const unsigned width = block_size / height;
   return {.blocks = {blocks_for(columns, width, widest_grid)}, .threads = {width, height}};
+}
+
+Feed::Feed(Card& card, const View& images)
+    : card_(card), images_(images), stand_in_{this, images.dtype, images.shape} {
+  card.feeds.insert(this);
+}
+
+Feed::~Feed() {
+  const Lock lock(card_.mutex);
+  card_.finish_all_streams();
+  stagings_.clear();
+  card_.feeds.erase(this);
+}
+
+// CUDA calls this on a thread of its own, when the stream has come that far.
+void Feed::gather(void* staging) {
+  const auto& [images, sampling, count, position, pixels] = *static_cast<Staging*>(staging);
+  const int64_t first = *static_cast<int64_t*>(position.get());
+  const int64_t bytes = bytes_of(images[0]);
+  for (int64_t n = 0; n < count; ++n) {
+    const int64_t image = sample_at(first + n, images.shape[0], sampling).image;
+    std::memcpy(static_cast<char*>(pixels.get()) + n * bytes, images[image].data, bytes);
+  }
+}
+
+void Feed::fetch(Stream& stream, const BatchSource& source, const View& to) {
+  const int64_t count = to.shape[0];
+  auto staging = std::ranges::find_if(stagings_, [&](const Staging& each) {
+    return each.count == count && each.sampling.seed == source.sampling.seed &&
+           each.sampling.shuffle == source.sampling.shuffle;
+  });
+  if (staging == stagings_.end()) {
+    staging = stagings_.insert(
+        staging, {images_, source.sampling, count, pinned(sizeof(int64_t)), pinned(bytes_of(to))});
+  }
+
+  constexpr std::string_view task = "fetch a batch";
+  check(cudaMemcpyAsync(staging->position.get(), source.position.data, sizeof(int64_t),
+                        cudaMemcpyDeviceToHost, stream.handle()),
+        task);
+  check(cudaLaunchHostFunc(stream.handle(), gather, &*staging), task);
+  check(cudaMemcpyAsync(to.data, staging->pixels.get(), bytes_of(to), cudaMemcpyHostToDevice,
+                        stream.handle()),
+        task);
 }
 
 }  // namespace wick::kernels::cuda

@@ -2,8 +2,8 @@
 #include <optional>
 #include <vector>
 
-#include <wick/core/kernels/cuda/feed.hpp>
 #include <wick/core/kernels/cuda/kernels.hpp>
+#include <wick/core/kernels/cuda/stream.hpp>
 
 // The two ends of a training step: drawing a batch, and updating the parameters.
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <wick/apps/cli/cluster/host.hpp>
+#include <wick/apps/cli/cluster/ranks.hpp>
 #include <wick/apps/experiment/machine.hpp>
 #include <wick/apps/experiment/records/folder.hpp>
 #include <wick/apps/experiment/study/study.hpp>

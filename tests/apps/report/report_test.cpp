@@ -8,7 +8,7 @@
 #include <doctest/doctest.h>
 
 #include <wick/apps/document/escape.hpp>
-#include <wick/apps/document/pdf.hpp>
+#include <wick/apps/document/plot.hpp>
 #include <wick/apps/experiment/records/results.hpp>
 #include <wick/apps/report/report.hpp>
 #include <wick/apps/report/sections.hpp>

@@ -10,7 +10,7 @@
 
 #include <wick/core/kernels/cpu/parallel.hpp>
 #include <wick/core/kernels/host_memory.hpp>
-#include <wick/core/support/control_groups.hpp>
+#include <wick/core/support/memory_limit.hpp>
 #include <wick/wick.hpp>
 
 // Threads and memory.

@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <wick/core/support/file_lock.hpp>
+#include <wick/core/support/files.hpp>
 #include <wick/core/support/stopwatch.hpp>
 #include <wick/tests/apps/program.hpp>
 
