@@ -44,7 +44,7 @@ TEST_CASE("a corpus by name is whole, and is not mistaken for one's own") {
 TEST_CASE("a model of bytes is scored, and writes what is safe to show") {
   const Scratch scratch;
   const auto network = make_model({.name = "llama1x32", .image_shape = {8}, .classes = 256});
-  for (Tensor weight : network->parameters())
+  for (const Tensor& weight : network->parameters())
     weight.detach().fill_(0);  // so all bytes are as likely
   save_weights(scratch / "w", *network);
   scratch.write("text", std::string(1000, 'a'));
