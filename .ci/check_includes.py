@@ -16,6 +16,7 @@ LEVELS = [
         "core/graph",
         "core/backward",
         "core/observer",
+        "core/registration",
     ],
     ["core/ops", "core/gradcheck", "core/state_dict"],
     ["layers/", "optim/", "data/"],

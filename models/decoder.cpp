@@ -198,7 +198,6 @@ Family decoder_family() {
                          .weight_decay = 0.1,
                          .schedule = "cosine",
                          .clip_grad = 1,
-                         .augment = false,
                          .steps = 2000,
                          .warmup_share = 0.05,
                          .beta2 = 0.99};

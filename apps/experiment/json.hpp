@@ -31,7 +31,7 @@ void read_value(const Json& json, T& value) {
   json.get_to(value);
 }
 inline void read_value(const Json& json, std::optional<bool>& value) {
-  if (!json.is_null()) value = json.get<bool>();
+  value = json.is_null() ? std::nullopt : std::optional(json.get<bool>());
 }
 template <class T>
 void read_value(const Json& json, std::vector<T>& values) {

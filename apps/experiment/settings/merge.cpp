@@ -16,7 +16,7 @@ Recipe default_recipe(const RunSettings& chosen, bool chose_optimizer) {
   }
   if (chose_optimizer) return {.optimizer = chosen.optimizer};
   // A classifier alone learns in few passes, and bears a high rate.
-  return chosen.freeze ? Recipe{.epochs = 8, .lr = 0.02, .schedule = "cosine"} : usual;
+  return chosen.freeze && chosen.uses("freeze") ? Recipe{.epochs = 8, .lr = 0.02, .schedule = "cosine"} : usual;
 }
 
 // Later sources override earlier ones, also where they say the same thing in another unit.
@@ -44,14 +44,17 @@ RunSettings merge_settings(const SettingSources& sources) {
   settings.example = settings.task().example;
   const auto apply_choices = [&] {
     for (const Setting& setting : setting_table()) {
-      const bool applies = setting.key != "model" && settings.uses(setting.key);
-      if (applies && chosen.contains(setting.key)) setting.read(chosen, settings);
+      if (setting.key != "model" && chosen.contains(setting.key)) setting.read(chosen, settings);
     }
   };
   apply_choices();  // which decide whose recipe lies under them
   const Recipe usual = default_recipe(settings, chosen.contains("optimizer"));
   static_cast<Recipe&>(settings) = usual;
   apply_choices();
+  // What means nothing to the task keeps its default, and so tells no two runs apart.
+  for (const Setting& setting : setting_table()) {
+    if (!settings.uses(setting.key)) setting.read({{setting.key, setting.of({})}}, settings);
+  }
 
   if (settings.momentum == 0 && !chosen.contains("nesterov")) settings.nesterov = false;
   // A run of a few steps may be shorter than the family's warm-up, which keeps its share.
