@@ -8,7 +8,7 @@
 
 namespace wick::apps {
 
-// wick's own, with the commit if the build knew it: "0.3.0 (1a2b3c4)".
+// wick's own, with the commit if the build knew it: "1.2.3 (1a2b3c4)".
 std::string version();
 
 std::string host_name();

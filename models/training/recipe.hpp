@@ -7,12 +7,17 @@
 
 namespace wick {
 
+inline double default_lr(const std::string& optimizer) {
+  if (optimizer == "sgd") return 0.1;
+  return optimizer == "muon" ? 0.01 : 1e-3;
+}
+
 // How to train. The names and defaults are those of `wick train`.
 struct Recipe {
   int64_t epochs = 10;
   int64_t batch_size = 128;
   std::string optimizer = "adam";  // or "adamw", "muon" or "sgd"
-  double lr = optimizer == "sgd" ? 0.1 : optimizer == "muon" ? 0.01 : 1e-3;
+  double lr = default_lr(optimizer);
   double momentum = 0.9;              // for SGD
   bool nesterov = false;              // likewise
   double weight_decay = 0;            // an activation's parameters never decay

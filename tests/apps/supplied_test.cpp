@@ -44,6 +44,21 @@ TEST_CASE("a run keeps which picture went where, and a study keeps that once for
   CHECK_FALSE(contains(place.list("study/mlp1x4-relu-lr0.001-seed0"), "manifest-"));
 }
 
+TEST_CASE("a family that joins a frozen study needs weights, and is not frozen at random ones") {
+  const Workplace place;
+  place.run("train --epochs 1 --out first" + perceptron);
+  place.run("study --init first --freeze --epochs 1 --timing-rounds 0 --out s" + perceptron);
+  place.check_refused("study --models resnet8 --out s", "need --init");
+}
+
+TEST_CASE("a warm-up that is a share of the run gives each length a folder of its own") {
+  const Workplace place;
+  for (const std::string epochs : {"2", "4"}) {
+    place.run("train --schedule constant --warmup 50% --epochs " + epochs + perceptron);
+  }
+  CHECK(std::ranges::count(place.list("runs"), ' ') == 1);
+}
+
 TEST_CASE("report --json reads a study that cannot be written to") {
   const Workplace place;
   const apps::Json rows = place.json("study --out s --epochs 1 --timing-rounds 0" + perceptron);

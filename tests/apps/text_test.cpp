@@ -25,7 +25,8 @@ std::string prose(size_t bytes) {
 
 std::string as_16_bits(const std::string& text, int offset = 0) {
   std::string bytes;
-  for (const unsigned char c : text) bytes += {static_cast<char>((c + offset) % 256), static_cast<char>((c + offset) / 256)};
+  for (const unsigned char c : text)
+    bytes += {static_cast<char>((c + offset) % 256), static_cast<char>((c + offset) / 256)};
   return bytes;
 }
 
@@ -37,7 +38,8 @@ class Library : public Workplace {
   }
 };
 
-TEST_CASE("text: passages do not overlap, their targets follow them, and a seed fixes their order") {
+TEST_CASE(
+    "text: passages do not overlap, their targets follow them, and a seed fixes their order") {
   std::vector<uint8_t> counting(203);
   std::iota(counting.begin(), counting.end(), 0);
   const SharedExamples examples = passages({Tensor::from(counting)}, 10, 0, "");
@@ -49,7 +51,8 @@ TEST_CASE("text: passages do not overlap, their targets follow them, and a seed 
     CHECK(sum(batch.targets - batch.inputs != 1).item() == 0);
     return slice(batch.inputs, 1, 0, 1).to_vector<int64_t>();
   };
-  CHECK(starts({.shuffle = false}, 5) == (arange(0, 20) * 10).to(DType::int64).to_vector<int64_t>());
+  CHECK(starts({.shuffle = false}, 5) ==
+        (arange(0, 20) * 10).to(DType::int64).to_vector<int64_t>());
   CHECK(starts({.seed = 1}, 2) == starts({.seed = 1}, 2));
   CHECK(starts({.seed = 1}, 2) != starts({.seed = 2}, 2));
   std::set<int64_t> offsets;
@@ -66,11 +69,15 @@ TEST_CASE("text: a file, its compressed copy, a folder and token files give one 
   const Library place;
   const std::string text = place.read("book.txt");
   place.write_all("parts", {{"train.txt", text.substr(0, 3600)}, {"valid.txt", text.substr(3600)}});
-  place.write_all("tokens", {{"train.bin", as_16_bits(text.substr(0, 3600))}, {"val.bin", as_16_bits(text.substr(3600))}});
-  REQUIRE(place.start("--version", "gzip -k book.txt; tar -cJf book.tar.xz book.txt;").finish().status == 0);
+  place.write_all("tokens", {{"train.bin", as_16_bits(text.substr(0, 3600))},
+                             {"val.bin", as_16_bits(text.substr(3600))}});
+  REQUIRE(place.start("--version", "gzip -k book.txt; tar -cJf book.tar.xz book.txt;")
+              .finish()
+              .status == 0);
   const double loss = place.loss_on("book.txt");
   CHECK(loss < std::log(256));
-  for (const std::string data : {"book.txt.gz", "book.tar.xz", "parts", "tokens --vocabulary 256"}) {
+  for (const std::string data :
+       {"book.txt.gz", "book.tar.xz", "parts", "tokens --vocabulary 256"}) {
     CHECK_MESSAGE(place.loss_on(data) == loss, data);
   }
   place.run("train --steps 1 --data tokens --out few" + small_llama);
@@ -112,7 +119,8 @@ TEST_CASE("text: what cannot be learned from or scored is refused with the cause
 
 TEST_CASE("text: a run is saved ten times, and after a kill ends with the same bits") {
   const Library place;
-  const std::string train = "train --data book.txt --steps 205 --dropout 0.1" + small_llama + "--out ";
+  const std::string train =
+      "train --data book.txt --steps 205 --dropout 0.1" + small_llama + "--out ";
   const apps::Json whole = place.json(train + "whole");
   CHECK(whole.at("perplexity") == std::exp(whole.at("test_loss").get<double>()));
   CHECK(whole.at("test_loss") < 1);
@@ -126,7 +134,8 @@ TEST_CASE("text: a run is saved ten times, and after a kill ends with the same b
   first.stop(SIGKILL);
   CHECK(contains(place.run(train + "cut").err, "Resuming after step"));
   CHECK(place.same("whole/model.safetensors", "cut/model.safetensors"));
-  place.check_refused("train --data book.txt --steps 300 --dropout 0.1 --out cut" + small_llama, "--steps was 205");
+  place.check_refused("train --data book.txt --steps 300 --dropout 0.1 --out cut" + small_llama,
+                      "--steps was 205");
 }
 
 TEST_CASE("text: weights go on with shorter passages, and learned positions set a limit") {
@@ -142,7 +151,10 @@ TEST_CASE("text: weights go on with shorter passages, and learned positions set 
 TEST_CASE("text: a study gives each model the data of its kind, and judges text by its loss") {
   const Library place;
   const std::string study = "study --out s --timing-rounds 1 --data shades book.txt ";
-  const apps::Json rows = place.json(study + "--models mlp1x4 llama1x32 --activations relu 'off = 0*x' --steps 30 --batch-size 4 --context 8 --no-augment --seeds 2");
+  const apps::Json rows =
+      place.json(study +
+                 "--models mlp1x4 llama1x32 --activations relu 'off = 0*x' --steps 30 --batch-size "
+                 "4 --context 8 --no-augment --seeds 2");
   REQUIRE(rows.size() == 8);
   for (const apps::Json& row : rows) {
     const bool is_text = row.at("model") == "llama1x32";
@@ -151,12 +163,14 @@ TEST_CASE("text: a study gives each model the data of its kind, and judges text 
     CHECK(row.contains("test_accuracy") != is_text);
   }
   const std::string report = place.read("s/report.md");
-  for (const char* part : {"Lowest test loss: ReLU", "| Perplexity |", "30 steps of", "Llama-1×32"}) {
+  for (const char* part :
+       {"Lowest test loss: ReLU", "| Perplexity |", "30 steps of", "Llama-1×32"}) {
     CHECK_MESSAGE(contains(report, part), part);
   }
   CHECK_FALSE(contains(report, "Across all models"));
   CHECK(contains(place.run(study + "--seeds 3").err, "8 finished, 4 to train"));
-  place.check_refused("study --data book.txt --models mlp1x4 llama1x32", "mlp1x4 learns from images");
+  place.check_refused("study --data book.txt --models mlp1x4 llama1x32",
+                      "mlp1x4 learns from images");
 }
 
 TEST_CASE("text: the other commands take a language model") {
@@ -165,7 +179,8 @@ TEST_CASE("text: the other commands take a language model") {
   CHECK(place.json("summary --model llama4x128 --activation swiglu").at("parameters") == 836'736);
   CHECK(contains(place.run("graph" + small_llama).out, "rms_norm"));
   CHECK(contains(place.run("trace --data book.txt" + small_llama).out, "embedding"));
-  const apps::Json search = place.json("search --data book.txt --steps 16 --budget 1 --finalists 1 --seeds 2" + small_llama);
+  const apps::Json search = place.json(
+      "search --data book.txt --steps 16 --budget 1 --finalists 1 --seeds 2" + small_llama);
   CHECK(search.at("finalists").at(0).at("test_loss") < std::log(256));
   CHECK(contains(search.at("study").get<std::string>(), "--model llama1x32 --steps 16"));
 }

@@ -43,8 +43,9 @@ std::string weights_checksum(const NamedTensors& tensors) {
 std::optional<ModelFile> open_first_weights(const Request& request, SettingSources& sources) {
   Json& flags = sources.flags;
   if (flags.value("init", "").empty()) {
-    require(!flags.value("freeze", false) && request.classes.empty() &&
-                request.normalization.mean.empty() && request.normalization.std.empty(),
+    const bool freezes = flags.value("freeze", sources.stored.value("freeze", false));
+    require(!freezes && request.classes.empty() && request.normalization.mean.empty() &&
+                request.normalization.std.empty(),
             "--freeze, --classes, --mean and --std are for first weights, and need --init");
     return std::nullopt;
   }
@@ -83,15 +84,6 @@ void check_recipe(const RunSettings& recipe, const Request& request, Listener& l
   std::vector<std::string> models = request.other_models;
   models.push_back(recipe.model);
   require_flags_apply(sources.flags, models);
-}
-
-void check_warmup(const Inputs& inputs, const Request& request) {
-  const RunSettings& recipe = inputs.recipe;
-  const bool goes_on = request.stored && request.stored->warmup == recipe.warmup;
-  require(goes_on || share_of_warmup(recipe, inputs.steps_per_epoch()) <= 1,
-          "--warmup counts epochs, and {} of them are longer than the run, so the learning rate "
-          "would never be reached.\nGive a share of the run, such as --warmup 5%.",
-          recipe.warmup);
 }
 
 // The progress of loading, which appears only if there is any.
@@ -162,8 +154,16 @@ Inputs load_inputs(const Request& request, Listener& listener) {
   recipe.test_examples = data.test->size();
   recipe.validation = data.validation ? data.validation->size() : 0;
   recipe.mirror = recipe.mirror.value_or(data.safe_to_mirror);
-  check_warmup(inputs, request);
   return inputs;
+}
+
+void check_warmup(const Inputs& inputs, const Request& request) {
+  const RunSettings& recipe = inputs.recipe;
+  const bool goes_on = request.stored && request.stored->warmup == recipe.warmup;
+  require(goes_on || share_of_warmup(recipe, inputs.steps_per_epoch()) <= 1,
+          "--warmup counts epochs, and {} of them are longer than the run, so the learning rate "
+          "would never be reached.\nGive a share of the run, such as --warmup 5%.",
+          recipe.warmup);
 }
 
 std::pair<Inputs, fs::path> load_for_folder(Request request, fs::path out, const LoadInputs& load,
@@ -177,6 +177,7 @@ std::pair<Inputs, fs::path> load_for_folder(Request request, fs::path out, const
   if (!inputs || (request.stored && request.stored->reading != inputs->recipe.reading)) {
     inputs = load(request, inputs ? silent : listener);
   }
+  check_warmup(*inputs, request);
   settle_device(inputs->execution, out, listener);
   return {std::move(*inputs), out};
 }

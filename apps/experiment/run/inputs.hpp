@@ -49,6 +49,8 @@ struct Inputs {
 };
 
 Inputs load_inputs(const Request& request, Listener& listener);
+// Refuses a warm-up that is longer than the run, unless the stored work has it already.
+void check_warmup(const Inputs& inputs, const Request& request);
 
 // The inputs of a run or search, and its folder: `out`, or else the one that `name_folder` gives.
 // Work that is there already goes on with its data as it was read, and on its device.

@@ -16,7 +16,9 @@ Recipe default_recipe(const RunSettings& chosen, bool chose_optimizer) {
   }
   if (chose_optimizer) return {.optimizer = chosen.optimizer};
   // A classifier alone learns in few passes, and bears a high rate.
-  return chosen.freeze && chosen.uses("freeze") ? Recipe{.epochs = 8, .lr = 0.02, .schedule = "cosine"} : usual;
+  return chosen.freeze && chosen.uses("freeze")
+             ? Recipe{.epochs = 8, .lr = 0.02, .schedule = "cosine"}
+             : usual;
 }
 
 // Later sources override earlier ones, also where they say the same thing in another unit.

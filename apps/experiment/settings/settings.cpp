@@ -36,6 +36,11 @@ std::vector<std::string> optimizer_names() {
   return names;
 }
 
+// Whether a step's rate is the same however long the run is.
+bool can_be_extended(const RunSettings& settings) {
+  return settings.schedule == "constant" && settings.warmup_share == 0;
+}
+
 std::string change_of(const Setting& setting, const Json& was, const Json& is) {
   if (!setting.of(defaults()).is_boolean()) {
     return fmt::format("{} was {}, and now is {}", setting.flag(), json_text(was), json_text(is));
@@ -176,7 +181,7 @@ void from_json(const Json& json, RunSettings& settings) {
 
 std::string settings_checksum(RunSettings settings) {
   using enum Setting::Identity;
-  if (settings.schedule == "constant") settings.epochs = 0;
+  if (can_be_extended(settings)) settings.epochs = 0;
   Json json;
   for (const Setting& setting : setting_table()) {
     const Json value = setting.of(settings);
@@ -192,8 +197,7 @@ void require_same_settings(const RunSettings& stored, const RunSettings& wanted,
                            int64_t epochs_done, const std::string& folder) {
   if (stored == wanted) return;
   RunSettings allowed = stored;
-  const bool can_go_on = stored.schedule == "constant" && stored.warmup_share == 0;
-  if (can_go_on && wanted.epochs >= epochs_done) allowed.epochs = wanted.epochs;
+  if (can_be_extended(stored) && wanted.epochs >= epochs_done) allowed.epochs = wanted.epochs;
   // Files are compared by checksum, below.
   allowed.init = wanted.init;
   allowed.data = wanted.data;
@@ -219,8 +223,8 @@ void require_same_settings(const RunSettings& stored, const RunSettings& wanted,
 
   const char* on_epochs = allowed.epochs == wanted.epochs
                               ? ""
-                              : "\n--epochs can be raised for a constant schedule only, and not "
-                                "set below what is done.";
+                              : "\n--epochs can be raised for a constant schedule only, without a "
+                                "warm-up in %, and not set below what is done.";
   fail("{} was started with other settings:\n  {}{}\nUse those settings, or another --out.", folder,
        fmt::to_string(fmt::join(changes, "\n  ")), on_epochs);
 }

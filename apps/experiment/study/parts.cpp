@@ -258,6 +258,7 @@ void StudyPlan::load_parts(const StudyRecord& stored, Listener& listener) {
           with_stored_settings(with_stored_data(family, name, existing, folder), name, stored);
       StudyPart part{first && parts.empty() ? *first : load_part(asked, once), asked.models,
                      asked.rates, name};
+      check_warmup(part.inputs, asked.request);
       const RunSettings& recipe = part.inputs.recipe;
       if (part.models.empty()) part.models = {recipe.model};
       if (part.rates.empty()) part.rates = {recipe.lr};
