@@ -88,6 +88,9 @@ void Parser::fail_unknown(const Token& name) const {
   if (word == "True" || word == "False") {
     fail_at(name, "expected a number", fmt::format("If it is meant so, write inplace={}.", word));
   }
+  if (name.is_among("not mathbb mathds")) {
+    fail_at(name, cause, "Write the condition itself in parentheses, as in x*(x > 0).");
+  }
   for (const auto& [names, explanation] : explanations) {
     const bool listed = Token{name.kind, lower_case(word)}.is_among(names);
     if (listed && may_be_function && (word.size() > 1 || peek().text == ".")) {

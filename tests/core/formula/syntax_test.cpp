@@ -228,6 +228,8 @@ TEST_CASE("what could mean another function is refused") {
            {"jax.nn.gelu(x)", "check its defaults"},
            {"self.relu(x)", "any function"},
            {"F.rrelu(x)", "random"},
+           {"x*(not x < 0)", "the condition itself"},
+           {R"(x \mathbb{1}(x > 0))", "the condition itself"},
            {"2*swiglu(x)", "gated unit"},
            {"glu(x) + 1", "stands alone"},
            {"glu(swiglu)", "stands alone"},
