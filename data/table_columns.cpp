@@ -56,8 +56,11 @@ std::optional<size_t> find_split_column(const PictureTable& table, bool lenient)
     const std::string word = lower_case(heading);
     const bool among_labels = table.other_columns.size() == 1 ||
                               (2 * naming < values.size() && !has_label_heading(table));
+    // A spreadsheet may answer is_valid in its own language, as with WAHR and FALSCH.
+    const bool is_answered =
+        !values.empty() && values.size() <= 2 && split_in(heading, "yes") != Split::none;
     if ((!values.empty() && (word.ends_with("split") || word == "partition")) ||
-        ((values.contains("train") || values.contains("test")) && !among_labels)) {
+        ((values.contains("train") || values.contains("test") || is_answered) && !among_labels)) {
       doubtful = c;
     }
   }

@@ -172,6 +172,13 @@ TEST_CASE("class names that a table or classes.txt corrects are used, or refused
   CHECK_ERROR("has 3 lines", layout_of({"0/1", "1/2"}, {{"classes.txt", "name\ndog\ncat"}}));
 }
 
+TEST_CASE("a table that puts a picture in another class folder is used only if it is chosen") {
+  const Files guesses{{"guesses.csv", "id,class\n1,a\n2,b\n3,a\n4,b\n5,b\n6,b"}};
+  CHECK_ERROR("labels r/a/2.jpg as 'b', which is another folder", layout_of(in_classes, guesses));
+  CHECK(layout_of(in_classes, guesses, "guesses.csv") == "a 1 3, b 2 4 5 6");
+  CHECK(layout_of(in_classes, guesses, "", true) == "a 1 3, b 2 4 5 6");
+}
+
 TEST_CASE("the cures for a table work when they are followed") {
   const std::string rows = "1.jpg,a\n4.jpg,b";
   CHECK_ERROR("move it to r and give it as the data",
@@ -251,6 +258,8 @@ TEST_CASE("a column marks the test pictures, however it is filled in") {
   CHECK(split_by("is_train", {"1", "1", "0"}) == last_of_each);
   CHECK(split_by("Test", {"", "", "x"}) == last_of_each);
   CHECK_ERROR("one row has 'tset'", split_by("split", {"train", "tset", "test"}));
+  CHECK_ERROR("one row has 'FAUX'", split_by("is_valid", {"FAUX", "FAUX", "VRAI"}));
+  CHECK(split_by("is_valid", {"train", "train", "test"}) == last_of_each);
   CHECK_ERROR("one row has ''", split_by("split", {"train", "", "test"}));
 }
 
