@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <functional>
+#include <map>
 #include <numeric>
 #include <queue>
 #include <string>
@@ -73,7 +74,12 @@ double allowance(const Appearance& a, const Appearance& b, double contrast, bool
   }
   const auto side = static_cast<double>(std::min(shorter_side(a), shorter_side(b)));
   const double scaling = is_scaled ? 30 / side + (0.015 + 24 / (side * side)) * contrast : 0;
-  return std::min(std::hypot(rounding, compression, scaling), 0.4 * contrast);
+  // Programs weigh the colours differently when they turn a picture grey.
+  const auto& colour = a.colour[0] == 0 ? b.colour : a.colour;
+  const double greying = (a.colour[0] == 0) == (b.colour[0] == 0)
+                             ? 0
+                             : 0.5 * std::hypot(colour[0] - 128, colour[1] - 128) + 0.1 * contrast;
+  return std::min(std::hypot(std::hypot(rounding, greying), compression, scaling), 0.4 * contrast);
 }
 
 bool look_alike(const Appearance& a, const Appearance& b, double contrast, double distance) {
@@ -204,7 +210,8 @@ std::vector<int64_t> CopyFinder::copies_of(const Appearance& picture) const {
 }
 
 void group_copies(std::span<Fingerprint> pictures) {
-  constexpr int64_t most_copies = 20;
+  constexpr int64_t most_copies = 100;
+  constexpr int64_t most_of_one_size = 20;
   std::vector<Fingerprint> distinct(pictures.begin(), pictures.end());
   std::ranges::sort(distinct);
   distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
@@ -228,16 +235,45 @@ void group_copies(std::span<Fingerprint> pictures) {
   }
 
   std::vector<int64_t> sizes(distinct.size());
-  for (int64_t i = 0; i < std::ssize(distinct); ++i) ++sizes[first_copy(i)];
+  std::vector<bool> is_crowd(distinct.size());
+  std::map<std::tuple<int64_t, int, int>, int64_t> of_one_size;
+  for (int64_t i = 0; i < std::ssize(distinct); ++i) {
+    const int64_t first = first_copy(i);
+    const Appearance& look = distinct[i].appearance;
+    if (++sizes[first] > most_copies ||
+        ++of_one_size[{first, look.width, look.height}] > most_of_one_size)
+      is_crowd[first] = true;
+  }
   for (Fingerprint& picture : pictures) {
     const int64_t first =
         first_copy(std::ranges::lower_bound(distinct, picture) - distinct.begin());
-    if (sizes[first] <= most_copies) {
+    if (!is_crowd[first]) {
       picture.group = distinct[first].pixels;
     } else {
       picture.appearance = {};
     }
   }
+}
+
+bool has_twin_classes(std::span<const Fingerprint> pictures, std::span<const int64_t> labels) {
+  constexpr int64_t fewest_twins = 3;
+  std::map<std::tuple<uint64_t, int, int, int>, std::vector<size_t>> alike;
+  for (size_t i = 0; i < pictures.size(); ++i) {
+    const auto& [pixels, look, group] = pictures[i];
+    alike[{group, look.width, look.height, look.is_lossy}].push_back(i);
+  }
+  std::map<int64_t, int64_t> twins, others;  // by label
+  for (const auto& [key, places] : alike) {
+    const size_t first = places[0];
+    const bool are_twins =
+        std::ranges::any_of(places, [&](size_t i) { return labels[i] != labels[first]; }) &&
+        std::ranges::any_of(places,
+                            [&](size_t i) { return pictures[i].pixels != pictures[first].pixels; });
+    for (const size_t i : places) ++(are_twins ? twins : others)[labels[i]];
+  }
+  return std::ranges::any_of(twins, [&](const auto& counted) {
+    return counted.second >= fewest_twins && counted.second > others[counted.first];
+  });
 }
 
 }  // namespace wick::data

@@ -59,4 +59,9 @@ class CopyFinder {
 // from a fixed camera, and their appearances are made blank.
 void group_copies(std::span<Fingerprint> pictures);
 
+// Whether most of some class's pictures have a twin in another class: one of the same size, format
+// and look, but with other pixels. Such are a part with and without a scratch, or sharp and
+// blurred.
+bool has_twin_classes(std::span<const Fingerprint> pictures, std::span<const int64_t> labels);
+
 }  // namespace wick::data

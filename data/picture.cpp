@@ -293,4 +293,19 @@ std::vector<std::string> decode_each(int64_t count, const std::function<void(int
   return failures;
 }
 
+void require_no_failures(std::vector<std::string> failures) {
+  constexpr size_t most_shown = 100;
+  std::erase(failures, "");
+  if (failures.empty()) return;
+  if (failures.size() == 1) throw Error(failures[0]);
+  const size_t count = failures.size();
+  std::ranges::sort(failures);
+  if (count > most_shown) {
+    failures.resize(most_shown);
+    failures.push_back(fmt::format("and {} more", count - most_shown));
+  }
+  fail("{} pictures cannot be read. Convert, replace or remove them:\n{}", count,
+       fmt::format("{}", fmt::join(failures, "\n")));
+}
+
 }  // namespace wick::data

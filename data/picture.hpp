@@ -39,6 +39,8 @@ Decoded decode_picture(std::string_view bytes, const std::string& file, int64_t 
 // Calls `decode` for 0, …, count − 1 on all threads. Returns the message of the Error that each
 // call threw, which is empty where it threw none.
 std::vector<std::string> decode_each(int64_t count, const std::function<void(int64_t)>& decode);
+// An Error that lists those messages, unless all are empty.
+void require_no_failures(std::vector<std::string> failures);
 
 // The PNG file of `pixels` (height, width, channels).
 std::string encode_png(std::span<const uint8_t> pixels, Extent extent, int64_t channels);

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 #include <unordered_set>
+#include <utility>
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/checksum.hpp>
@@ -20,21 +21,6 @@ namespace wick::data {
 namespace {
 
 namespace fs = std::filesystem;
-
-void require_no_failures(std::vector<std::string> failures) {
-  constexpr size_t most_shown = 100;
-  std::erase(failures, "");
-  if (failures.empty()) return;
-  if (failures.size() == 1) throw Error(failures[0]);
-  const size_t count = failures.size();
-  std::ranges::sort(failures);
-  if (count > most_shown) {
-    failures.resize(most_shown);
-    failures.push_back(fmt::format("and {} more", count - most_shown));
-  }
-  fail("{} pictures cannot be read. Convert, replace or remove them:\n{}", count,
-       fmt::format("{}", fmt::join(failures, "\n")));
-}
 
 std::optional<std::string> describe_scaling(const std::vector<Decoded>& results, Extent size,
                                             bool crops) {
@@ -241,19 +227,19 @@ class PictureReader {
   }
 
   // Which label such a picture should have is the user's to say.
-  void remove_ambiguous(Indices& split) {
+  void remove_ambiguous(Indices& split, uint64_t Fingerprint::* identity) {
     std::map<uint64_t, std::map<int64_t, int64_t>> by_label;  // a file of each, for each picture
-    for (const int64_t i : split) by_label[fingerprints_[i].group].emplace(label_of(i), i);
-    const Indices before = split;
-    const auto is_ambiguous = [&](int64_t i) {
-      return by_label[fingerprints_[i].group].size() > 1;
+    const auto versions_of = [&](int64_t i) -> auto& {
+      return by_label[fingerprints_[i].*identity];
     };
+    for (const int64_t i : split) versions_of(i).emplace(label_of(i), i);
+    const Indices before = split;
+    const auto is_ambiguous = [&](int64_t i) { return versions_of(i).size() > 1; };
     if (std::erase_if(split, is_ambiguous) == 0) return;
 
     const auto same_as = [&](int64_t i) {
       std::vector<std::string> names;
-      for (const auto& [label, file] : by_label[fingerprints_[i].group])
-        names.push_back(files_[file].string());
+      for (const auto& [label, file] : versions_of(i)) names.push_back(files_[file].string());
       return fmt::format("{}", fmt::join(names, " = "));
     };
     std::set<int64_t> labels_left;
@@ -266,7 +252,7 @@ class PictureReader {
           "every picture of the class '{}' is in another class too, as in {}. Keep each picture "
           "in one class",
           manifest_.classes[label_of(i)], same_as(i));
-      if (by_label[fingerprints_[i].group].begin()->second == i) pictures.insert(same_as(i));
+      if (versions_of(i).begin()->second == i) pictures.insert(same_as(i));
     }
     data_.notes.push_back("Left out, as one picture in several classes: " +
                           first_few({pictures.begin(), pictures.end()}));
@@ -293,6 +279,10 @@ class PictureReader {
       keys[i] = conventions_.split_key(*manifest_.split_seed, fingerprints_[i].group,
                                        files_[i].lexically_relative(layout.train_source));
     }
+    // Copies share a key, and their names must not decide their order.
+    if (conventions_.copies == Conventions::Copies::same_look)
+      std::ranges::sort(manifest_.train, {},
+                        [&](int64_t i) { return std::pair(fingerprints_[i].pixels, i); });
     draw_test_split(manifest_, keys);
     if (options_.test_only) manifest_.train.clear();
 
@@ -308,8 +298,14 @@ class PictureReader {
   void settle_split(const Layout& layout) {
     if (conventions_.copies != Conventions::Copies::none) remove_copies_of_tests(layout);
     if (conventions_.copies == Conventions::Copies::same_look) {
-      remove_ambiguous(manifest_.train);
-      remove_ambiguous(manifest_.test);
+      std::vector<int64_t> labels(files_.size());
+      std::ranges::transform(manifest_.pictures, labels.begin(), &Manifest::Picture::label);
+      const bool has_twins = has_twin_classes(fingerprints_, labels);
+      if (has_twins)
+        data_.notes.emplace_back(
+            "Many pictures have a near twin in another class. Twins stay in one split.");
+      for (Indices* split : {&manifest_.train, &manifest_.test})
+        remove_ambiguous(*split, has_twins ? &Fingerprint::pixels : &Fingerprint::group);
     }
     if (manifest_.split_seed) draw_split(layout);
     manifest_.train = interleave(manifest_.train, manifest_);

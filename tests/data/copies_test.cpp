@@ -1,3 +1,5 @@
+#include <array>
+#include <cmath>
 #include <set>
 
 #include <wick/core/random.hpp>
@@ -44,6 +46,20 @@ TEST_CASE("a picture is known after it was scaled, compressed or turned grey") {
   CHECK(count_groups(files) == 400);
 }
 
+TEST_CASE("a grey copy is known whether it was made as for JPEG or as for sRGB") {
+  const auto value = [](int y, int x, int c) { return c == 0 ? 80 + 5 * y : c == 1 ? 6 * x : 60; };
+  for (const auto& weights :
+       {std::array{0.299, 0.587, 0.114}, std::array{0.2126, 0.7152, 0.0722}}) {
+    const auto grey = [&](int y, int x, int) {
+      double sum = 0;
+      for (int c = 0; c < 3; ++c) sum += weights[c] * value(y, x, c);
+      return std::lround(sum);
+    };
+    CAPTURE(weights[0]);
+    CHECK(count_groups({draw(32, 32, value), draw(32, 32, grey)}) == 1);
+  }
+}
+
 TEST_CASE("pictures that differ only in texture, shade or colour are no copies") {
   std::vector<std::string> textures;
   std::vector<std::string> shades;
@@ -71,6 +87,10 @@ TEST_CASE("a crowd of pictures that look alike is not taken for copies") {
   };
   CHECK(count_groups(shots(20)) == 1);
   CHECK(count_groups(shots(21)) == 21);
+
+  std::vector<std::string> sizes(30);
+  for (int i = 0; i < 30; ++i) sizes[i] = waves(0, 30 + i, 30 + i);
+  CHECK(count_groups(sizes) == 1);
 }
 
 TEST_CASE("an appearance never changes, as weights store it") {
@@ -111,6 +131,36 @@ TEST_CASE("one picture in two classes is left out, and named") {
   }
   fs::copy(scratch / "d/0", scratch / "d/again");
   CHECK_ERROR("every picture of the class '0' is in another class too", load_dots(scratch / "d"));
+}
+
+TEST_CASE("classes that differ by a small mark keep their pictures, each beside its twin") {
+  const Scratch scratch;
+  for (int i = 0; i < 10; ++i) {
+    std::string bytes = waves(i, 64, 64);
+    scratch.write(fmt::format("d/sound/{}.ppm", i), bytes);
+    scratch.write(fmt::format("d/scratched/{}.ppm", i), bytes.replace(3001, 6, 6, '\0'));
+  }
+  const data::LoadedData data = load_dots(scratch / "d");
+  CHECK(data.train.size() == 16);
+  CHECK(data.test.size() == 4);
+  CHECK(groups_in(data.test_fingerprints).size() == 2);
+
+  fs::copy(scratch / "d/sound/0.ppm", scratch / "d/scratched/misfiled.ppm");
+  const data::LoadedData misfiled = load_dots(scratch / "d");
+  CHECK(misfiled.train.size() + misfiled.test.size() == 19);
+}
+
+TEST_CASE("renaming a picture's copy does not change the order of the data") {
+  const Scratch scratch;
+  for (int i = 0; i < 10; ++i) {
+    scratch.write(fmt::format("d/{}/{}.ppm", i % 2, i), waves(i, 32, 32));
+  }
+  scratch.write("d/0/+first.ppm", waves(0, 48, 48));
+  const data::LoadedData before = load_dots(scratch / "d");
+  fs::rename(scratch / "d/0/+first.ppm", scratch / "d/0/last.ppm");
+  const data::LoadedData after = load_dots(scratch / "d");
+  CHECK((after.train_fingerprints == before.train_fingerprints));
+  CHECK((after.test_fingerprints == before.test_fingerprints));
 }
 
 TEST_CASE("a class of one picture is only trained on") {
