@@ -68,11 +68,15 @@ bool lie_in_several_folders(const Paths& pictures) {
 // Labels that name the pictures' folders and contradict them may be corrections, or predictions.
 void refuse_other_folders(const PictureTable& table, const std::vector<std::string>& labels,
                           const Paths& pictures, const std::string& how_to_choose) {
+  const auto folder_of = [](const fs::path& picture) {
+    return lower_case(picture.parent_path().filename().string());
+  };
   std::set<std::string> folders;
-  for (const fs::path& picture : pictures)
-    folders.insert(picture.parent_path().filename().string());
+  for (const fs::path& picture : pictures) folders.insert(folder_of(picture));
   for (size_t r = 0; r < pictures.size(); ++r) {
-    require(!folders.contains(labels[r]) || pictures[r].parent_path().filename() == labels[r],
+    const std::string label = lower_case(labels[r]);
+    if (split_named(label).split != Split::none) continue;  // trains may lie in train/ and test/
+    require(!folders.contains(label) || folder_of(pictures[r]) == label,
             "{} labels {} as '{}', which is another folder.\nFor the table's labels, {}. For the "
             "folders, move it away",
             table.path.string(), pictures[r].string(), labels[r], how_to_choose);
@@ -268,11 +272,11 @@ std::optional<Layout> LabelTables::layout(bool folders_are_classes) {
   // A column may split the rows, and so may the folders above the classes.
   const std::vector<std::string> labels = labels_in(*table, column);
   if (!lenient_) refuse_lone_word(*table, labels);
-  if (!lenient_ && !by_folders && chosen_.empty())
-    refuse_other_folders(*table, labels, pictures, how_to_choose(table->path));
   const Paths folders = lenient_ ? Paths() : class_folders(labels, pictures);
   const bool numbered = std::ranges::all_of(
       labels, [](const auto& label) { return parse_integer(label).has_value(); });
+  if (!lenient_ && chosen_.empty() && (!by_folders || !numbered))
+    refuse_other_folders(*table, labels, pictures, how_to_choose(table->path));
   std::vector<Split> splits = table->split_column ? splits_in(*table) : std::vector<Split>();
   Split held_out = Split::none;
   for (size_t r = 0; r < pictures.size(); ++r) {

@@ -177,6 +177,11 @@ TEST_CASE("a table that puts a picture in another class folder is used only if i
   CHECK_ERROR("labels r/a/2.jpg as 'b', which is another folder", layout_of(in_classes, guesses));
   CHECK(layout_of(in_classes, guesses, "guesses.csv") == "a 1 3, b 2 4 5 6");
   CHECK(layout_of(in_classes, guesses, "", true) == "a 1 3, b 2 4 5 6");
+  const Files swapped{{"t.csv", "id,label\n1,B\n2,B\n3,B\n4,A\n5,A\n6,A"}};
+  CHECK_ERROR("which is another folder", layout_of(in_classes, swapped));
+  CHECK(layout_of(in_classes, swapped, "t.csv") == "A 4 5 6, B 1 2 3");
+  CHECK(layout_of({"train/1", "train/2", "test/3"},
+                  {{"t.csv", "id,label\n1,bus\n2,train\n3,train"}}) == "bus 1, train 2 | train 3");
 }
 
 TEST_CASE("the cures for a table work when they are followed") {
