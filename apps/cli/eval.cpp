@@ -51,8 +51,16 @@ DataSplits load_test_data(const ImageWeights& file, const EvalOptions& options, 
         data, file,
         has_list ? fmt::format("--split-seed {}", file.trained_on.split->seed) : "--no-split");
   }
-  if (!options.no_split)
-    drop_seen_tests(data, find_seen(data, file, conventions, note), file, note);
+  if (!options.no_split) {
+    const Seen listed = find_seen(data, file, conventions, note);
+    Seen with_copies = listed;
+    add_copies(with_copies, data);
+    // Weights that list only pixels keep the test pictures, and so the score, of their run.
+    const bool keeps_copies = file.trained_on.appearances.empty();
+    if (keeps_copies && with_copies.test != listed.test)
+      note("warning: some test pictures are copies of training pictures, which raises the score.");
+    drop_seen_tests(data, keeps_copies ? listed : with_copies, file, note);
+  }
   require(data.test.size() > 0, "{} has no test images", data.name);
   const bool is_single_tree = data.split_seed || data.train.size() == 0;
   require(

@@ -94,6 +94,17 @@ void record_training(TrainedOn& trained_on, const data::LoadedData& data,
   }
 }
 
+// Arrays keep their split, as they may be a benchmark's, so the user is told what that costs.
+void warn_of_repeats(const DataSplits& data, const TrainedOn& trained_on, const OnNote& on_note) {
+  const auto repeats = std::ranges::count_if(
+      data::fingerprints_of(data.test),
+      [&](const data::Fingerprint& image) { return trained_on.has_pixels(image); });
+  if (repeats == 0) return;
+  on_note(fmt::format(
+      "warning: {} of the {} test images are training images too, which raises the score.", repeats,
+      data.test.size()));
+}
+
 }  // namespace
 
 TaskData load_images(const DataRequest& request) {
@@ -132,6 +143,8 @@ TaskData load_images(const DataRequest& request) {
   if (choice.limit > 0) data.train = data.train.slice(0, choice.limit);
   if (choice.test_limit > 0) data.test = data.test.slice(0, choice.test_limit);
   record_training(trained_on, data, reading);
+  if (data.is_arrays() && data.published == nullptr)
+    warn_of_repeats(data, trained_on, request.on_note);
   if (reading.scales_arrays &&
       (choice.image_size > 0 || (init != nullptr && init->records_size()))) {
     data::scale_arrays(data, options, conventions);

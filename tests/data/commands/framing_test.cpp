@@ -1,3 +1,4 @@
+#include <wick/core/support/files.hpp>
 #include <wick/models/images/weights.hpp>
 #include <wick/tests/data/commands/run_wick.hpp>
 #include <wick/tests/data/drawings.hpp>
@@ -136,6 +137,30 @@ TEST_CASE("weights are not scored on copies of their pictures, from any containe
   // A publisher's own repeats stay.
   place.write_arrays("arrays/test", 8, 12, 28, 28);
   CHECK(place.json("eval --weights files-run --data arrays").at("images") == 4);
+}
+
+TEST_CASE("copies that weights cannot know are found beside their originals") {
+  const Pictures place;
+  place.write_waves("d", 0, 10, 32);
+  place.train("--data d --model mlp1x2 --image-size 4 --out r");
+  std::string weights = read_file(place / "r/model.safetensors", 100'000);
+  weights[weights.find("trained_appearances")] = '_';
+  place.write("exact.safetensors", weights);
+  place.write_waves("new", 20, 30, 32);
+  place.train("--data new --init exact.safetensors --out tuned");
+
+  for (int i = 0; i < 10; ++i) place.write(fmt::format("d/{}/{}b.ppm", i % 2, i), waves(i, 40, 40));
+  CHECK(place.json("eval --weights tuned --data d").at("images") == 4);
+  CHECK(contains(run_wick(place, "eval --weights exact.safetensors --data d").err,
+                 "copies of training pictures"));
+}
+
+TEST_CASE("training says how many test images of arrays are training images too") {
+  const Pictures place;
+  place.write_arrays("arrays/train", 0, 6, 8, 8);
+  place.write_arrays("arrays/test", 4, 9, 8, 8);
+  CHECK(contains(run_wick(place, "train --data arrays --model mlp1x2 --epochs 1").err,
+                 "2 of the 5 test images"));
 }
 
 TEST_CASE("a picture that is held out leaves no copy in training") {
