@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <fstream>
 #include <set>
+#include <sstream>
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/data/label_table.hpp>
 #include <wick/data/limits.hpp>
+#include <wick/data/picture.hpp>
 #include <wick/data/readers.hpp>
 
 namespace wick::data {
@@ -88,6 +91,25 @@ void refuse_other_folders(const PictureTable& table, const std::vector<std::stri
 bool is_table_name(const fs::path& file) {
   const std::string extension = lower_case(file.extension().string());
   return extension == ".csv" || extension == ".tsv" || extension == ".txt";
+}
+
+bool lists_pictures(const fs::path& source) {
+  std::error_code ignored;
+  if (fs::is_directory(source, ignored)) {
+    return std::ranges::any_of(fs::directory_iterator(source, ignored),
+                               [](const auto& entry) { return is_picture_name(entry.path()); });
+  }
+  if (!is_table_name(source)) return false;
+  std::string start(4096, ' ');
+  std::ifstream(source).read(start.data(), std::ssize(start));
+  const auto lines = std::ranges::count(start, '\n');
+  std::ranges::replace_if(
+      start, [](char c) { return std::string_view(",;|\"").find(c) != std::string_view::npos; },
+      ' ');
+  std::istringstream words(start);
+  int64_t pictures = 0;
+  for (std::string word; words >> word;) pictures += is_picture_name(word);
+  return 2 * pictures > lines;
 }
 
 LabelTables::LabelTables(const FileTree& tree, const Folder& root, fs::path chosen, bool lenient)

@@ -63,4 +63,8 @@ class LabelTables {
 // Whether the extension is .csv, .tsv or .txt.
 bool is_table_name(const std::filesystem::path& file);
 
+// Whether `source` is a table whose first lines mostly name pictures, or a folder that holds some.
+// A train.txt is then a list of those, and no text to learn.
+bool lists_pictures(const std::filesystem::path& source);
+
 }  // namespace wick::data

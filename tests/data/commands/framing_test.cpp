@@ -163,6 +163,18 @@ TEST_CASE("training says how many test images of arrays are training images too"
                  "2 of the 5 test images"));
 }
 
+TEST_CASE("a list of pictures is not taken for text") {
+  const Pictures place;
+  for (int i = 0; i < 4; ++i) place.write(fmt::format("d/{}.ppm", i), waves(i, 8, 8));
+  place.write("d/train.txt", "0.ppm\ta\n1.ppm\tb\n");
+  place.write("d/val.txt", "file;label\r\n\"2.ppm\";a\r\n\"3.ppm\";b\r\n");
+  for (const std::string source : {"d", "d/train.txt"}) {
+    CHECK(place.json("data info " + source).at("test_images") == 2);
+  }
+  place.write("d/story.txt", "Tom is in\n0.ppm and\nhe sleeps.\n");
+  CHECK(place.json("data info d/story.txt").contains("train_tokens"));
+}
+
 TEST_CASE("a picture that is held out leaves no copy in training") {
   const Pictures place;
   place.write_waves("d/train", 0, 10, 32);
