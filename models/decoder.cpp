@@ -193,17 +193,26 @@ Family decoder_family() {
     return ModelTitle{n.is_llama ? "Llama-" : "GPT-", n.depth(),
                       fmt::format("×{}{}", n.width(), n.suffix())};
   };
-  const Recipe recipe = {.batch_size = 12,
-                         .optimizer = "adamw",
+  // Linear functions such as ReLU do best near twice the rate that suits quadratic ones such as
+  // SwiGLU. This one lies between the two (docs/text.md).
+  const Recipe recipe = {.batch_size = 24,
+                         .optimizer = "muon",
+                         .lr = 0.014,
                          .weight_decay = 0.1,
-                         .schedule = "cosine",
+                         .schedule = "linear",
                          .clip_grad = 1,
-                         .steps = 2000,
-                         .warmup_share = 0.05,
+                         .steps = 280,
+                         .warmup_share = 0.02,
                          .beta2 = 0.99};
-  Recipe fine_tuning = recipe;
-  fine_tuning.lr = 1e-4;
-  fine_tuning.steps = 200;
+  const Recipe fine_tuning = {.batch_size = 12,
+                              .optimizer = "adamw",
+                              .lr = 1e-4,
+                              .weight_decay = 0.1,
+                              .schedule = "cosine",
+                              .clip_grad = 1,
+                              .steps = 200,
+                              .warmup_share = 0.05,
+                              .beta2 = 0.99};
   return {
       .names =
           "gptDxW and llamaDxW (language models of D blocks and width W), gptDxW-bias (as GPT-2)",

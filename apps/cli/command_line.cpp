@@ -52,8 +52,9 @@ int wick::run_command_line(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     Command wick;
-    wick.describe("Trains image classifiers, and compares their activation functions",
-                  "wick study --preset quick");
+    wick.describe(
+        "Trains image classifiers and language models, and compares their activation functions",
+        "wick study --preset quick");
     declare_commands(wick);
     wick.parse_and_run({argv + 1, argv + argc});
     return 0;

@@ -127,7 +127,9 @@ std::string typeset(const Formula& formula) {
     declare(constant.name, typeset_number(constant.initial), " fixed");
   }
   for (const auto& [name, value] : definition.subexpressions) declare(name, typeset(value), "");
-  const std::string body = "$" + typeset(definition.body) + "$";
+  const std::string gate = typeset(definition.body);
+  const std::string body =
+      definition.is_gated ? R"($\mathrm{glu}\left()" + gate + R"(\right)$)" : "$" + gate + "$";
   return declared.empty() ? body : fmt::format("{} where {}", body, fmt::join(declared, ", "));
 }
 

@@ -113,6 +113,7 @@ TEST_CASE("text: what cannot be learned from or scored is refused with the cause
     place.check_refused(fmt::format("train --steps 2 --data {}{}", data, small_llama), cause);
   }
   place.check_refused("train --data book.txt", "as in --model llama4x128");
+  place.check_refused("study --activations relu swiglu" + tiny, "gate");
   place.check_refused("train --context 8" + tiny, "--context does not apply to resnet8");
   CHECK_FALSE(fs::exists(place / "runs"));
 }

@@ -64,12 +64,21 @@ std::vector<int64_t> seeds_of(const StudyOptions& options, const StudyRecord& st
 }
 
 // Refuses now what would stop a later run.
-void check_models(const StudyPart& part) {
+void check_models(const StudyPart& part, const std::vector<std::string>& activations) {
   RunSettings settings = part.inputs.recipe;
+  const std::optional<ModelFile>& init = part.inputs.init;
+  for (const std::string& activation : activations) {
+    const Formula formula = Formula::stored(activation);
+    require(
+        !init || formula.is_gated() == init->options.activation.is_gated(),
+        "{} cannot replace the first weights' activation, since a gated layer has other weights "
+        "than a plain one",
+        formula.name());
+    if (formula.is_gated()) settings.activation = activation;  // which some families refuse
+  }
   for (const std::string& model : part.models) {
     settings.model = model;
     require_training_memory(settings, part.inputs.execution.device);
-    const std::optional<ModelFile>& init = part.inputs.init;
     if (init) const ModelFile fits(init->path, model, init->options.activation.text());
   }
 }
@@ -140,7 +149,7 @@ StudyPlan::StudyPlan(StudyOptions asked, Listener& listener) : options(std::move
     options.activations = {parts[0].inputs.recipe.activation};
     if (!parts[0].inputs.init) options.activations.emplace_back("silu");
   }
-  for (const StudyPart& part : parts) check_models(part);
+  for (const StudyPart& part : parts) check_models(part, options.activations);
   for (const std::string& activation : options.activations) warn_of_hazards(activation, listener);
 
   runs = plan_runs(*this, seeds_of(options, stored), preset);
