@@ -6,6 +6,7 @@
 #include <wick/core/support/text.hpp>
 #include <wick/data/archive.hpp>
 #include <wick/data/catalog.hpp>
+#include <wick/data/label_table.hpp>
 #include <wick/data/mapped_file.hpp>
 #include <wick/data/readers.hpp>
 #include <wick/data/text.hpp>
@@ -129,6 +130,7 @@ bool is_corpus(const std::string& source) {
     const bool is_cached = fs::exists(cache_folder() / published->folder, ignored);
     if (!fs::exists(source, ignored) || (is_cached && source == published->name)) return true;
   }
+  if (lists_pictures(source)) return false;
   if (!fs::is_directory(source, ignored)) {
     const std::string name = lower_case(fs::path(source).filename().string());
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };

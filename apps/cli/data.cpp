@@ -10,7 +10,6 @@
 #include <wick/apps/document/escape.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/memory_limit.hpp>
-#include <wick/data/label_table.hpp>
 #include <wick/data/text.hpp>
 #include <wick/models/tasks/classification.hpp>
 
@@ -146,7 +145,7 @@ void print_text_info(const data::Corpus& corpus, bool json) {
 
 void info(const InfoOptions& options, bool json) {
   if (options.sheet.empty() && !options.augment && options.image_size == 0 &&
-      data::is_corpus(options.data) && !data::lists_pictures(options.data)) {
+      data::is_corpus(options.data)) {
     return print_text_info(data::read_corpus(options.data), json);
   }
   if (!options.sheet.empty()) require_output_file("--sheet", options.sheet, ".png");
