@@ -227,7 +227,8 @@ void require_western_folders(const fs::path& name, const std::string& file) {
   const std::string folders = name.parent_path().string();
   const auto is_high = [](char c, bool) { return static_cast<uint8_t>(c) >= 0x80; };
   require(
-      is_utf8(folders) || std::ranges::search_n(folders, 3, true, is_high).empty(),
+      is_utf8(folders) ||
+          std::search_n(folders.begin(), folders.end(), 3, true, is_high) == folders.end(),
       "{} does not say how the names of its folders are encoded. Unpack it on the computer that "
       "made it, and give the folder, or a .tar of it",
       file);

@@ -214,7 +214,7 @@ void group_copies(std::span<Fingerprint> pictures) {
   constexpr int64_t most_of_one_size = 20;
   std::vector<Fingerprint> distinct(pictures.begin(), pictures.end());
   std::ranges::sort(distinct);
-  distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
+  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
 
   // Disjoint sets, in which each picture leads to the first of its copies.
   std::vector<int64_t> earlier(distinct.size());
