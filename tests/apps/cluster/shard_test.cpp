@@ -75,6 +75,7 @@ TEST_CASE("shards hold every run once, and differ in work by one run at most") {
       runs[i].folder = std::to_string(i);
       runs[i].settings.model = fmt::format("resnet{}", 8 + 6 * below(9));
       runs[i].settings.input_shape = {32, 32, 3};
+      runs[i].settings.outputs = 10;
       runs[i].settings.train_examples = 100;
       longest = std::max(longest, apps::multiply_adds(runs[i].settings));
     }
