@@ -20,6 +20,7 @@ from typing import Any, Self
 HERE = Path(__file__).resolve().parent
 FLOAT32_MODES = ["eager", "channels-last", "compile"]
 MODES = [*FLOAT32_MODES, "bf16"]
+WICKS = {"wick": ["--no-tf32"], "wick --tf32": ["--tf32"]}
 # The default models, with batches small enough for a sitting of a few minutes on two cores.
 BATCH_SIZES = {
     "resnet20": 128,
@@ -31,6 +32,8 @@ BATCH_SIZES = {
     "vit4x64": 128,
     "vit4x64-glu": 128,
     "mlp4x512": 128,
+    "gpt4x128": 24,
+    "llama4x128": 24,
 }
 # So that both sides' rounds last about as long, and meet the same share of a machine's slow spells.
 WICK_STEPS_PER_STEP = 2
@@ -39,7 +42,9 @@ Measurement = dict[str, Any]
 
 
 def usual_activation(model: str) -> str:
-    if model.startswith("vit"):
+    if model.startswith("llama"):
+        return "swiglu"
+    if model.startswith(("vit", "gpt")):
         return "silu" if model.endswith("-glu") else "gelu"
     return "relu"
 
@@ -77,7 +82,7 @@ class Torch:
         return measurement
 
 
-def compare(case: list[str], flags: argparse.Namespace) -> dict[str, Measurement]:
+def compare(case: list[str], batch: int, flags: argparse.Namespace) -> dict[str, Measurement]:
     """Each side's median round, and the rates of all its rounds."""
     with contextlib.ExitStack() as stack:
         torches, steps = {}, {}
@@ -86,13 +91,13 @@ def compare(case: list[str], flags: argparse.Namespace) -> dict[str, Measurement
             steps[mode] = math.ceil(1e3 * flags.seconds / torches[mode].time(1)["ms_per_step"])
         wick_steps = WICK_STEPS_PER_STEP * max(steps.values())
         rounds = [
-            {"wick": time_wick(flags.wick, case, wick_steps)}
+            {side: time_wick(flags.wick, case + own, wick_steps) for side, own in WICKS.items()}
             | {mode: torch.time(steps[mode]) for mode, torch in torches.items()}
             for _ in range(flags.rounds)
         ]
-    rates = {side: [r[side]["images_per_second"] for r in rounds] for side in rounds[0]}
+    rates = {side: [1e3 * batch / r[side]["ms_per_step"] for r in rounds] for side in rounds[0]}
     return {
-        side: rounds[-1][side] | {"images_per_second": statistics.median(each), "rounds": each}
+        side: rounds[-1][side] | {"rate": statistics.median(each), "rounds": each}
         for side, each in rates.items()
     }
 
@@ -102,7 +107,7 @@ def print_row(cells: list[str]) -> None:
 
 
 def describe(side: Measurement) -> str:
-    rates = side["images_per_second"], min(side["rounds"]), max(side["rounds"])
+    rates = side["rate"], min(side["rounds"]), max(side["rounds"])
     return "{} ({}–{})".format(*(f"{rate:,.{1 if rate < 100 else 0}f}" for rate in rates))
 
 
@@ -111,17 +116,17 @@ def time_case(task: str, model: str, activation: str, flags: argparse.Namespace)
     is_imagenet = model.endswith("-imagenet")
     batch = flags.batch_size or BATCH_SIZES.get(model, 16 if is_imagenet else 128)
     case = ["--model", model, "--activation", activation, "--device", flags.device]
-    case += ["--batch-size", str(batch), "--image-size", "224" if is_imagenet else "32"]
+    case += ["--batch-size", str(batch)] + (["--image-size", "224"] if is_imagenet else [])
     case += ["--threads", str(flags.threads)] if flags.threads else []
-    sides = compare([*case, "--eval"] if task == "eval" else case, flags)
+    sides = compare([*case, "--eval"] if task == "eval" else case, batch, flags)
     rivals = [sides[mode] for mode in FLOAT32_MODES if mode in sides]
-    best = max(rivals, key=lambda side: side["images_per_second"])
-    ratio = sides["wick"]["images_per_second"] / best["images_per_second"]
+    best = max(rivals, key=lambda side: side["rate"])
+    ratios = [sides[side]["rate"] / best["rate"] for side in WICKS]
     memory = [f"{side['peak_memory_mib']:,.0f}" for side in (sides["wick"], best)]
     rates = [describe(side) for side in sides.values()]
-    print_row([task, model, activation, str(batch), f"{ratio:.2f}×", *rates, *memory])
+    print_row([task, model, activation, str(batch), *(f"{r:.2f}×" for r in ratios), *rates, *memory])
     names = {"task": task, "model": model, "activation": activation, "batch_size": batch}
-    return names | {"ratio": ratio} | sides
+    return names | {"ratio": ratios[0], "tf32_ratio": ratios[1]} | sides
 
 
 def parse_flags() -> argparse.Namespace:
@@ -153,8 +158,8 @@ def parse_flags() -> argparse.Namespace:
 
 def main() -> None:
     flags = parse_flags()
-    print("Images a second. The ratio is wick's to that of PyTorch's best float32 mode.\n")
-    rates = ["Ratio", "wick", *(f"PyTorch {mode}" for mode in flags.modes)]
+    print("Images or passages a second. Ratios are wick's rate over that of PyTorch's best float32 mode.\n")
+    rates = ["Ratio", "With --tf32", *WICKS, *(f"PyTorch {mode}" for mode in flags.modes)]
     print_row(["Task", "Model", "Activation", "Batch", *rates, "wick's MiB", "PyTorch's MiB"])
     print_row(["---"] * 3 + ["--:"] * (3 + len(rates)))
     results = []

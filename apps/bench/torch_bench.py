@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 
 import torch
+from torch_decoders import BYTES, CONTEXT, LanguageModel
 from torch_families import make_model
 from torch_resnet import ACTIVATIONS
 
@@ -30,11 +31,17 @@ def keep_heap() -> None:
 def make_step(flags: argparse.Namespace) -> Callable[[], None]:
     """One step on a batch that is already on the device, so PyTorch pays for no augmentation."""
     layout = torch.contiguous_format if flags.mode == "eager" else torch.channels_last
-    network = make_model(flags.model, flags.activation, flags.image_size)
+    network: torch.nn.Module
+    if flags.model.startswith(("gpt", "llama")):
+        network = LanguageModel(flags.model, flags.activation)
+        inputs = torch.randint(BYTES, (flags.batch_size, CONTEXT), device=flags.device)
+        labels = inputs.roll(-1, 1).flatten()
+    else:
+        network = make_model(flags.model, flags.activation, flags.image_size)
+        shape = (flags.batch_size, 3, flags.image_size, flags.image_size)
+        inputs = torch.randn(shape).to(flags.device, memory_format=layout)
+        labels = torch.randint(10, (flags.batch_size,), device=flags.device)
     network.to(flags.device, memory_format=layout).train(not flags.eval)
-    shape = (flags.batch_size, 3, flags.image_size, flags.image_size)
-    images = torch.randn(shape).to(flags.device, memory_format=layout)
-    labels = torch.randint(10, (flags.batch_size,), device=flags.device)
     adam = torch.optim.Adam(network.parameters(), fused=True)
     if flags.mode == "compile":
         network.compile(mode="reduce-overhead" if flags.device == "cuda" else "default")
@@ -42,12 +49,12 @@ def make_step(flags: argparse.Namespace) -> Callable[[], None]:
 
     def evaluate() -> None:
         with torch.inference_mode(), precision:
-            network(images)
+            network(inputs)
 
     def train() -> None:
         adam.zero_grad()
         with precision:
-            loss = torch.nn.functional.cross_entropy(network(images), labels)
+            loss = torch.nn.functional.cross_entropy(network(inputs), labels)
         loss.backward()
         adam.step()
 
@@ -72,7 +79,7 @@ def seconds_per_step(step: Callable[[], None], steps: int, device: str) -> float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="resnet20")
-    parser.add_argument("--activation", default="relu", choices=ACTIVATIONS)
+    parser.add_argument("--activation", default="relu", choices=[*ACTIVATIONS, "swiglu"])
     parser.add_argument(
         "--mode", required=True, choices=["eager", "channels-last", "compile", "bf16"]
     )
@@ -93,7 +100,6 @@ def main() -> None:
     for line in sys.stdin:
         seconds = seconds_per_step(step, int(line), flags.device)
         result = {
-            "images_per_second": flags.batch_size / seconds,
             "ms_per_step": 1e3 * seconds,
             "peak_memory_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
             "version": torch.__version__,

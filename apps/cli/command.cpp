@@ -222,7 +222,7 @@ void Command::on_run(std::function<void()> run) { state_->run = std::move(run); 
 void Command::add_compute_flags() {
   flag("--device", &state_->device, "cpu, cuda, cuda:N, or auto for a GPU where there is one");
   flag("--tf32", &state_->tf32,
-       "Let a GPU round to 10 bits in matrix products too (default: in convolutions)");
+       "Let matrix products round their operands, for speed (default: a GPU's convolutions)");
   flag("--threads", &state_->threads, "CPU threads (default: every core)")
       .at_least(1)
       .at_most(1024);

@@ -11,7 +11,7 @@ namespace wick::apps {
 
 namespace {
 
-// For each value of Tf32, in files and after a GPU's name.
+// For each value of Tf32, in files and after the hardware's name.
 constexpr std::array<std::string_view, 3> precision_keys = {"off", "convolutions", "everywhere"};
 constexpr std::array precision_endings = {"", ", TF32 convolutions", ", TF32"};
 
@@ -32,13 +32,15 @@ std::string host_name() {
 }
 
 Hardware Hardware::of(Device device) {
-  if (device.is_cpu()) return {processor_name(), get_num_threads()};
-  return {gpu_name(device), 0, get_tf32()};
+  if (!device.is_cpu()) return {gpu_name(device), 0, get_tf32()};
+  const Tf32 precision = get_tf32() == Tf32::everywhere ? Tf32::everywhere : Tf32::off;
+  return {processor_name(), get_num_threads(), precision};
 }
 
 std::string Hardware::text() const {
-  if (threads == 0) return name + precision_endings.at(static_cast<size_t>(precision));
-  return fmt::format("{}, {} thread{}", name, threads, threads == 1 ? "" : "s");
+  const char* ending = precision_endings.at(static_cast<size_t>(precision));
+  if (threads == 0) return name + ending;
+  return fmt::format("{}, {} thread{}{}", name, threads, threads == 1 ? "" : "s", ending);
 }
 
 void to_json(Json& json, const Hardware& hardware) {

@@ -41,6 +41,21 @@ std::vector<double> saved(const Workplace& place, const std::string& run, const 
   return values_of(load_safetensors(place / run + "/model.safetensors").tensors, name);
 }
 
+TEST_CASE("a run on the CPU records --tf32, and keeps it until it is told otherwise") {
+  const Workplace place;
+  const auto precisions = [&](const std::string& flags) {
+    place.run("train --device cpu --out r" + tiny + flags);
+    const apps::Json record = apps::Json::parse(place.read("r/run.json"));
+    std::string list;
+    for (const apps::Json& each : record.at("hardware"))
+      list += each.at("tf32").get<std::string>() + " ";
+    return list;
+  };
+  CHECK(precisions("--epochs 1 --tf32") == "everywhere ");
+  CHECK(precisions("--epochs 2") == "everywhere ");
+  CHECK(precisions("--epochs 3 --no-tf32") == "everywhere off ");
+}
+
 TEST_CASE("a run learns, and eval agrees with its last row") {
   const Workplace place;
   const apps::Json result = place.json(train + "--epochs 20 --no-augment --lr 0.003");

@@ -14,7 +14,7 @@
 #include <wick/tests/cuda/changed.hpp>
 #include <wick/tests/cuda/emulator/emulator.hpp>
 #include <wick/tests/cuda/small_training.hpp>
-#include <wick/tests/cuda/using_tf32.hpp>
+#include <wick/tests/support/using_tf32.hpp>
 
 // What training asks of the card, which only the emulator can count, and whole commands on it.
 

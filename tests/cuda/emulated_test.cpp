@@ -14,8 +14,8 @@
 #include <wick/core/support/files.hpp>
 #include <wick/tests/cuda/changed.hpp>
 #include <wick/tests/cuda/emulator/emulator.hpp>
-#include <wick/tests/cuda/using_tf32.hpp>
 #include <wick/tests/support/errors.hpp>
+#include <wick/tests/support/using_tf32.hpp>
 
 // What only an emulated machine can be made to do, or to show.
 

@@ -6,7 +6,7 @@
 #include <wick/core/autograd.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/tests/cuda/small_training.hpp>
-#include <wick/tests/cuda/using_tf32.hpp>
+#include <wick/tests/support/using_tf32.hpp>
 
 // Training steps of each family, with every option of a recipe, on a real card or an emulated
 // one. The first step launches its kernels, and the later ones are replays.

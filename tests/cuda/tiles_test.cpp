@@ -1,5 +1,5 @@
-#include <wick/tests/cuda/using_tf32.hpp>
 #include <wick/tests/support/kernel_checks.hpp>
+#include <wick/tests/support/using_tf32.hpp>
 
 // The convolutions on tensor cores against the reference. Each shape has kernels of its own, and
 // compiling them is what takes the time.

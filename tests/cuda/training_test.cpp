@@ -11,8 +11,8 @@
 #include <wick/core/random.hpp>
 #include <wick/models/training/trainer.hpp>
 #include <wick/tests/cuda/small_training.hpp>
-#include <wick/tests/cuda/using_tf32.hpp>
 #include <wick/tests/support/errors.hpp>
+#include <wick/tests/support/using_tf32.hpp>
 
 // Tensors and whole training steps, on a real card or an emulated one.
 

@@ -183,6 +183,10 @@ std::pair<Inputs, fs::path> load_for_folder(Request request, fs::path out, const
 }
 
 void settle_device(Execution& execution, const fs::path& folder, Listener& listener) {
+  const std::optional<Hardware> last = last_hardware(folder);
+  // An exact run on the CPU says nothing of what a GPU may do.
+  const bool has_precision = last && (last->threads == 0 || last->precision != Tf32::off);
+  if (has_precision && !execution.chose_precision) set_tf32(last->precision);
   if (execution.device.is_cpu()) {
     if (!execution.chose_device && has_nvidia_card()) {
       listener.note("warning: this machine has a GPU, but training is on the CPU: " +
@@ -190,13 +194,11 @@ void settle_device(Execution& execution, const fs::path& folder, Listener& liste
     }
     return;
   }
-  const std::optional<Hardware> last = last_hardware(folder);
   if (last && last->threads > 0 && !execution.chose_device) {
     listener.note(printable(folder.string()) +
                   " was trained on the CPU, and goes on there. --device cuda moves it to the GPU.");
     execution.device = Device::cpu();
   }
-  if (last && last->threads == 0 && !execution.chose_precision) set_tf32(last->precision);
 }
 
 RunSettings with_usual_shapes(const Json& flags) {

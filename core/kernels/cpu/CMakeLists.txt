@@ -12,6 +12,8 @@ target_compile_options(wick_cpu PRIVATE -O2 -march=${WICK_ARCH} -ffp-contract=fa
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   target_compile_options(wick_cpu PRIVATE -fvect-cost-model=dynamic -Wno-ignored-attributes
                          -Wno-uninitialized -Wno-maybe-uninitialized)
+  # GCC otherwise spills a register tile's operands with AVX-512, which costs a quarter of its rate.
+  set_source_files_properties(product.cpp PROPERTIES COMPILE_OPTIONS -fira-region=one)
   # Weaving independent packets together is off by default on x86. It slows the other kernels.
   set_source_files_properties(interpreter.cpp PROPERTIES
                               COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")

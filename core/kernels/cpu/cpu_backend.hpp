@@ -4,6 +4,10 @@
 
 namespace wick::kernels {
 
+// Whether TF32 is allowed, and a product of this size gains from integer_pairs.hpp. Ask about the
+// whole product, so that the answer does not depend on how threads share it.
+bool is_worth_rounding(int64_t rows, int64_t depth, int64_t columns);
+
 // The kernels where float32 training spends its time, vectorised and threaded. Everything else,
 // and all arithmetic in float64, is the reference's. docs/performance.md explains the design.
 class CpuBackend : public ReferenceBackend {

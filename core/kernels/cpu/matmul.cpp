@@ -14,7 +14,7 @@ Matrix matrix_of(const View& stack, int64_t index, bool transpose = false) {
 }
 
 // y = a b + bias. A Multiplier copies b, so where that is a large transposed weight and a is a
-// small batch, it computes yᵀ = bᵀ aᵀ instead. The bits are the same.
+// small batch, it computes yᵀ = bᵀ aᵀ instead. Exact products have the same bits.
 void multiply_either_way(Multiplier& multiplier, const Matrix& a, const Matrix& b, const Matrix& y,
                          const Matrix& bias) {
   if (b.across == 1 || b.rows < 256 || y.rows % lanes != 0 || 2 * y.rows > y.columns) {
@@ -38,6 +38,7 @@ void multiply_stacks(const View& a, bool transpose_a, const View& b, bool transp
   const int64_t height = y.shape.end()[-2];
   const int64_t width = y.shape.back();
   const int64_t depth = matrix_of(a, 0, transpose_a).columns;
+  const bool rounds = is_worth_rounding(height, depth, width);
   const auto multiply = [&](Multiplier& multiplier, int64_t index, Range is, Range js) {
     multiply_either_way(multiplier, matrix_of(a, index, transpose_a).some_rows(is),
                         matrix_of(b, index, transpose_b).part({0, depth}, js),
@@ -50,13 +51,13 @@ void multiply_stacks(const View& a, bool transpose_a, const View& b, bool transp
   const int64_t column_jobs = divide_up(width, columns_per_job);
   if (y.shape.size() == 2 && width > height && column_jobs >= 2 * int64_t{get_num_threads()}) {
     return Split(column_jobs, depth * height).run([&](int, Range jobs) {
-      Multiplier multiplier;
+      Multiplier multiplier(rounds);
       multiply(multiplier, 0, {0, height},
                {jobs.begin * columns_per_job, std::min(jobs.end * columns_per_job, width)});
     });
   }
   Split(y.numel() / width, depth * width / lanes).run([&](int, Range rows) {
-    Multiplier multiplier;
+    Multiplier multiplier(rounds);
     for (int64_t row = rows.begin; row < rows.end;) {
       const int64_t count = std::min(height - row % height, rows.end - row);
       multiply(multiplier, row / height, {row % height, row % height + count}, {0, width});

@@ -1,4 +1,5 @@
 #include <wick/core/kernels/cpu/convolution.hpp>
+#include <wick/core/kernels/cpu/cpu_backend.hpp>
 #include <wick/core/kernels/cpu/product.hpp>
 
 // Any convolution as a linear layer, by the method known as im2col. Each output pixel's patch of
@@ -53,7 +54,7 @@ class PatchMethod : public ConvolutionMethod {
 
   void forward(Range jobs, float* y, const Epilogue& epilogue) const override {
     const Scratch buffer = new_patches();
-    Multiplier multiplier;
+    Multiplier multiplier(is_worth_rounding(pixels_, patch_, outputs_));
     for_each_piece(pixels_of(jobs), pixels_per_block, [&](Range block) {
       plan_ahead(multiplier.ahead, block, {conv_.input.as<float>()}, {y, epilogue.also_reads});
       multiplier.multiply(patches(block, buffer).part({0, block.size()}, {0, patch_}),
@@ -68,7 +69,7 @@ class PatchMethod : public ConvolutionMethod {
     const Scratch dy_buffer(pixels_per_block * outputs_);
     const Scratch sums(dweight == nullptr ? 0 : outputs_ * row_);
     const Matrix dfilters = {sums.data(), outputs_, row_};
-    Multiplier multiplier;
+    Multiplier multiplier(is_worth_rounding(pixels_, patch_, outputs_));
     for_each_piece(pixels_of(jobs), pixels_per_block * blocks_per_weight_sum, [&](Range group) {
       for_each_piece(group, pixels_per_block, [&](Range block) {
         plan_ahead(multiplier.ahead, block, {conv_.input.as<float>(), dx}, dy.reads);

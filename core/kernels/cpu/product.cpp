@@ -1,3 +1,5 @@
+#include <wick/core/gpu.hpp>
+#include <wick/core/kernels/cpu/cpu_backend.hpp>
 #include <wick/core/kernels/cpu/product.hpp>
 #include <wick/core/kernels/cpu/register_tile.hpp>
 
@@ -58,17 +60,18 @@ void pack(const Matrix x, float* __restrict to) {
 }
 
 // y = a strip + c, for as many rows of y as one tile has, from `first` on.
-template <int Width>
+template <int Width, bool IsRounded>
 [[gnu::noinline, gnu::flatten]] void multiply_tile(const Matrix& a, const float* strip,
                                                    const Matrix& y, const Matrix& c, int64_t first,
-                                                   Prefetcher& ahead) {
+                                                   const float* row_scales,
+                                                   const float* column_scales, Prefetcher& ahead) {
   constexpr int height = rows_in_tile<Width>;
   const int64_t count = std::min<int64_t>(height, y.rows - first);
   std::array<const float*, height> rows;  // those that a lacks repeat its last, and are not stored
 #pragma GCC unroll 8
   for (int i = 0; i < height; ++i) rows[i] = a.at(first + std::min<int64_t>(i, count - 1), 0);
 
-  RegisterTile<height, Width> tile;
+  RegisterTile<height, Width, IsRounded> tile;
   const int64_t step = a.across;
   const int64_t end = a.columns * step;
   for (int64_t at = 0; at < end;) {
@@ -79,17 +82,22 @@ template <int Width>
     }
   }
 
+  const auto scaled = [&](int i, int j, Packet sum) {
+    if constexpr (!IsRounded) return sum;
+    return sums_as_floats(sum) * (row_scales[first + i] * load(column_scales + j * lanes));
+  };
   const Matrix to = y.some_rows({first, first + count});
   const Matrix from = c.some_rows({first, first + count});
   if (to.columns == Width * lanes) {
     return tile.for_each([&](int i, int j, Packet sum) {
       if (i >= count) return;
+      sum = scaled(i, j, sum);
       if (from.data != nullptr) sum += load(from.data + i * from.down + j * lanes);
       store(to.data + i * to.down + j * lanes, sum);
     });
   }
   float sums[height][Width * lanes];
-  tile.for_each([&](int i, int j, Packet sum) { store(&sums[i][j * lanes], sum); });
+  tile.for_each([&](int i, int j, Packet sum) { store(&sums[i][j * lanes], scaled(i, j, sum)); });
   for (int64_t i = 0; i < count; ++i) {
     for (int64_t j = 0; j < to.columns; ++j) {
       to.at(i, 0)[j] = from.data != nullptr ? sums[i][j] + from.at(i, 0)[j] : sums[i][j];
@@ -112,25 +120,46 @@ Range piece_at(int64_t begin, int64_t size, int64_t count) {
 
 }  // namespace
 
-Multiplier::Multiplier() : strips_(block_depth * block_columns), band_(block_depth * band_rows) {}
+bool is_worth_rounding(int64_t rows, int64_t depth, int64_t columns) {
+  return get_tf32() == Tf32::everywhere && integers_beat_floats() &&
+         std::min({rows, depth, columns}) >= 64;
+}
+
+Multiplier::Multiplier(bool rounds)
+    : rounds_(rounds),
+      strips_(block_depth * block_columns),
+      band_(block_depth * band_rows),
+      scales_(Scratch::zeros(band_rows + block_columns)) {}
 
 void Multiplier::pack_strips(const Matrix& b) const {
   for_each_strip_of(b.columns, [&]<int Width>(Range js) {
-    pack<Width * lanes>(b.part({0, b.rows}, js), strips_.data() + js.begin * b.rows);
+    float* strip = strips_.data() + js.begin * b.rows;
+    pack<Width * lanes>(b.part({0, b.rows}, js), strip);
+    if (rounds_) round_columns<Width * lanes>(strip, b.rows, scales_.data() + band_rows + js.begin);
   });
 }
 
 void Multiplier::multiply_band(Matrix a, const Matrix& y, const Matrix& c) {
+  const int64_t depth = a.columns;
+  const int64_t terms = rounds_ ? divide_up(depth, 2) : depth;
+  float* scales = scales_.data();
   // Columns that lie far apart would compete for the same few places in the cache.
-  if (a.across > 64) {
+  if (a.across > (rounds_ ? 1 : 64)) {
     pack<band_rows>(a.transposed(), band_.data());
-    a = {band_.data(), a.rows, a.columns, 1, band_rows};
+    if (rounds_) round_columns<band_rows>(band_.data(), depth, scales);
+    a = {band_.data(), a.rows, terms, 1, band_rows};
+  } else if (rounds_) {
+    const Matrix pairs = {band_.data(), a.rows, terms};
+    for (int64_t i = 0; i < a.rows; ++i) scales[i] = round_row(a.at(i, 0), depth, pairs.at(i, 0));
+    a = pairs;
   }
   for_each_strip_of(y.columns, [&]<int Width>(Range js) {
     const Matrix to = y.part({0, y.rows}, js);
     const Matrix from = c.part({0, y.rows}, js);
+    const auto tile = rounds_ ? multiply_tile<Width, true> : multiply_tile<Width, false>;
     for (int64_t row = 0; row < y.rows; row += rows_in_tile<Width>) {
-      multiply_tile<Width>(a, strips_.data() + js.begin * a.columns, to, from, row, ahead);
+      tile(a, strips_.data() + js.begin * depth, to, from, row, scales,
+           scales + band_rows + js.begin, ahead);
     }
   });
 }

@@ -28,7 +28,7 @@ struct Matrix {
 // Winograd's are made of these.
 class Multiplier {
  public:
-  Multiplier();
+  explicit Multiplier(bool rounds = false);  // to 16-bit integers
 
   // y = a b + c, where no size is 0, and neither y nor c is transposed. c is optional, and may be y
   // itself, or a bias whose `down` is 0.
@@ -42,8 +42,10 @@ class Multiplier {
   void pack_strips(const Matrix& b) const;
   void multiply_band(Matrix a, const Matrix& y, const Matrix& c);
 
+  bool rounds_;
   Scratch strips_;  // a block of b
-  Scratch band_;    // some rows of a transposed a
+  Scratch band_;    // some rows of a, if it is transposed or rounded
+  Scratch scales_;  // of the band's rows and then the block's columns, if they are rounded
 };
 
 }  // namespace wick::kernels

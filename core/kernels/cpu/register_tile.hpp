@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include <wick/core/kernels/cpu/packet.hpp>
+#include <wick/core/kernels/cpu/integer_pairs.hpp>
 
 // The innermost step of a matrix product c = a b. A tile of c stays in registers while columns of a
 // and rows of b stream past. Two multiply-adds start each cycle and take four, so a tile needs at
@@ -10,7 +10,8 @@
 
 namespace wick::kernels {
 
-template <int Rows, int Width>  // the width is in packets
+// The width is in packets. A rounded tile takes pairs of integers.
+template <int Rows, int Width, bool IsRounded = false>
 class RegisterTile {
  public:
   // sums += a column of a, whose elements are a(0), a(1), …, times a row of b
@@ -22,7 +23,13 @@ class RegisterTile {
 #pragma GCC unroll 16
     for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 16
-      for (int j = 0; j < Width; ++j) sums_[i][j] += a(i) * row_of_b[j];
+      for (int j = 0; j < Width; ++j) {
+        if constexpr (IsRounded) {
+          sums_[i][j] = add_products_of_pairs(sums_[i][j], broadcast(a(i)), row_of_b[j]);
+        } else {
+          sums_[i][j] += a(i) * row_of_b[j];
+        }
+      }
     }
   }
 
