@@ -3,6 +3,7 @@
 
 #include <wick/core/autograd.hpp>
 #include <wick/core/indexing.hpp>
+#include <wick/core/kernels/cpu/normal.hpp>
 #include <wick/core/observer.hpp>
 #include <wick/core/random.hpp>
 #include <wick/core/require.hpp>
@@ -21,9 +22,14 @@ Tensor draw(Shape shape, DType dtype, Device device, double (Random::*next)()) {
   require(is_floating(dtype), "random tensors are float32 or float64, not {}", to_string(dtype));
   if (!kernels::backend_for({}).holds_elements()) return Tensor::empty(std::move(shape), dtype);
   const Call call(next == &Random::normal ? "randn" : "rand", {});
-  Tensor values = Tensor::empty(shape, DType::float64);
+  const bool is_fast = next == &Random::normal && dtype == DType::float32;
+  Tensor values = Tensor::empty(shape, is_fast ? dtype : DType::float64);
   Random& random = default_random();
-  for (double& value : values.mutable_data<double>()) value = (random.*next)();
+  if (is_fast) {
+    kernels::draw_normal(random, values.mutable_data<float>());
+  } else {
+    for (double& value : values.mutable_data<double>()) value = (random.*next)();
+  }
   return call.result(Tensor::empty(std::move(shape), dtype, device).copy_(values));
 }
 

@@ -18,7 +18,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set_source_files_properties(interpreter.cpp PROPERTIES
                               COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
   # Without AVX-512's masks, a loop that chooses between two results is otherwise left scalar.
-  set_source_files_properties(training.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+  set_source_files_properties(normal.cpp training.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 else()
   # Eigen's assertions keep for_each_element from being vectorised, which Clang would warn about.
   target_compile_options(wick_cpu PRIVATE $<$<CONFIG:Debug>:-Wno-pass-failed>)

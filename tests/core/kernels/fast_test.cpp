@@ -1,6 +1,7 @@
 #include <limits>
 
 #include <wick/core/kernels/cpu/cpu_backend.hpp>
+#include <wick/core/kernels/cpu/normal.hpp>
 #include <wick/tests/support/kernel_checks.hpp>
 
 // The fast CPU kernels against the reference.
@@ -28,6 +29,18 @@ TEST_CASE("every kernel matches the reference, in both precisions") {
   Fast fast;
   fast.check.everything();
   KernelChecks(fast.backend, DType::float64).everything();
+}
+
+TEST_CASE("normal numbers that are drawn in packets are the generator's own") {
+  Random one(5);
+  Random other(5);
+  for (const size_t count : {0, 1, 63, 100'001}) {
+    std::vector<float> fast(count);
+    std::vector<float> plain(count);
+    kernels::draw_normal(one, fast);
+    for (float& value : plain) value = static_cast<float>(other.normal());
+    CHECK(fast == plain);
+  }
 }
 
 TEST_CASE("ResNet's convolutions match the reference") {
