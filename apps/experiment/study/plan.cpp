@@ -7,6 +7,7 @@
 #include <wick/apps/experiment/study/study.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/require.hpp>
+#include <wick/data/catalog.hpp>
 
 namespace wick::apps {
 
@@ -44,6 +45,13 @@ void fill_lists(StudyOptions& options, const StudyRecord& stored) {
       for (const RunRecord& run : stored.runs) list->push_back(run.settings.*member);
     }
     remove_repeats(*list);
+  }
+  // A study stores no paths, and its own-cifar10 came from a folder called cifar10.
+  for (std::string& data : options.data) {
+    if (data.starts_with("own-") && data::find_published(data.substr(4)) != nullptr &&
+        !std::filesystem::exists(data)) {
+      data = "./" + data.substr(4);
+    }
   }
   for (std::string& model : options.models) model = model_name(model);
   for (std::string& activation : options.activations)
