@@ -4,6 +4,7 @@
 #include <wick/apps/cli/command.hpp>
 #include <wick/apps/cli/output.hpp>
 #include <wick/apps/cli/terminal.hpp>
+#include <wick/apps/cli/training_flags.hpp>
 #include <wick/apps/experiment/records/results.hpp>
 #include <wick/apps/report/report.hpp>
 
@@ -17,18 +18,20 @@ void declare_report(Command& command) {
   auto& spread = command.keep<std::string>();
   command.flag("--spread", &spread, "What follows ± in tables of means; the study remembers it")
       .one_of({"interval", "deviation"});
+  auto& verdicts = command.keep<VerdictFlags>();
+  verdicts.add_to(command);
   command.add_json_flag();
   command.on_run([&] {
-    const auto deviation = spread.empty() ? std::nullopt : std::optional(spread == "deviation");
+    VerdictOptions options = verdicts.options(command);
+    if (!spread.empty()) options.shows_deviation = spread == "deviation";
     // A study that cannot be written to, such as a colleague's, can still be read.
     if (command.json() && holds_study(folder) &&
-        faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) != 0 && !deviation) {
+        faccessat(AT_FDCWD, folder.c_str(), W_OK, AT_EACCESS) != 0 && options.is_empty()) {
       return print_json(results_json(read_study(folder)));
     }
-    const StudyRecord study = write_results_and_report(folder, terminal(), deviation);
+    const StudyRecord study = write_results_and_report(folder, terminal(), options);
     if (command.json()) return print_json(results_json(study));
-    const std::filesystem::path page = std::filesystem::path(folder) / "report.html";
-    fmt::print("{}\nReport: {}\n", ranking_text(study, folder), page.string());
+    fmt::print("{}", ranking_text(study, {folder}));
   });
 }
 

@@ -6,7 +6,9 @@
 #include <wick/apps/experiment/records/folder.hpp>
 #include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/apps/experiment/search/folder.hpp>
+#include <wick/apps/experiment/search/journal.hpp>
 #include <wick/apps/experiment/search/results.hpp>
+#include <wick/apps/experiment/settings/scale.hpp>
 #include <wick/apps/report/search_report.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/text.hpp>
@@ -17,6 +19,7 @@ namespace {
 struct SearchFlags {
   TrainingFlags training;
   Plan plan;
+  bool match_scale = true;
 };
 
 std::pair<Inputs, std::filesystem::path> load_search(const Command& command,
@@ -37,6 +40,7 @@ void lead(const Command& command, const SearchFlags& flags, Runner& runner) {
   const auto [inputs, folder] = load_search(command, flags, terminal());
   const RunSettings& recipe = inputs.recipe;
   plan.metric = recipe.metric;
+  plan.match_scale = began_matching_scale(folder, flags.match_scale && can_match_scale(recipe));
   plan.seed = recipe.seed;
   plan.test_examples = recipe.test_examples;
   plan.full_steps = recipe.steps_after(recipe.epochs, inputs.steps_per_epoch());
@@ -95,6 +99,8 @@ void declare_search(Command& command) {
   command.flag("--seeds", &plan.final_seeds, "Fresh seeds for each finalist, after --seed")
       .at_least(1)
       .at_most(1000);
+  command.flag("--no-match-scale", &flags.match_scale,
+               "Train each function at its own scale, not ReLU's");
   flags.training.add_out_to(command);
   flags.training.add_to(command, {"activation"});
   command.add_jobs_flag();

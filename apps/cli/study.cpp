@@ -22,6 +22,7 @@ namespace {
 
 struct StudyFlags {
   TrainingFlags training;
+  VerdictFlags verdicts;
   StudyOptions options;
   std::vector<int64_t> depths;
   std::string shard;
@@ -29,39 +30,6 @@ struct StudyFlags {
   bool retime = false;
   bool dry_run = false;
 };
-
-bool is_activation(const std::string& text) {
-  try {
-    const Formula formula(text);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-// "relu,silu" is two words. The commas of if(a, b, c) and of "where a=1, b=2" belong to a formula,
-// as do those of a comment, of Python and of LaTeX, and that of "mine, tuned = …" to its name.
-void split_at_commas(std::vector<std::string>& words) {
-  std::vector<std::string> parts;
-  for (const std::string& word : words) {
-    const size_t where = std::min({word.find(" where "), word.find(")where "), word.find(" # "),
-                                   word.find('\n'), word.find("begin{"), word.find("lambda ")});
-    int depth = 0;
-    parts.emplace_back();
-    for (size_t i = 0; i < word.size(); ++i) {
-      if (word[i] == '(' || word[i] == '[' || word[i] == '{') ++depth;
-      if (word[i] == ')' || word[i] == ']' || word[i] == '}') --depth;
-      const bool separates = word[i] == ',' && depth == 0 && i < where &&
-                             (word.find('=', i) >= where || is_activation(parts.back()));
-      if (!separates) {
-        parts.back() += word[i];
-      } else if (i + 1 < word.size()) {
-        parts.emplace_back();
-      }
-    }
-  }
-  words = parts;
-}
 
 // A study's folder is free to move and to be published, so the command that it records keeps only
 // the last name of an absolute path. Its shards count as one command.
@@ -92,8 +60,10 @@ Place parse_shard(const std::string& text) {
 StudyOptions study_options(const Command& command, const StudyFlags& flags) {
   StudyOptions options = flags.options;
   require(options.models.empty() || flags.depths.empty(), "give --models or --depths, not both");
-  for (auto* list : {&options.activations, &options.models, &options.baselines})
-    split_at_commas(*list);
+  require(options.rates.empty() || options.rate_multiples.empty(),
+          "give --lr or --lr-times, not both");
+  for (auto* list : {&options.activations, &options.models}) split_at_commas(*list);
+  options.verdicts = flags.verdicts.options(command);
   for (std::string& activation : options.activations) activation = Formula(activation).text();
   for (const std::string& model : options.models) require_unambiguous(model);
   for (const int64_t depth : flags.depths)
@@ -144,8 +114,8 @@ void print_dry_run(const std::vector<RunRecord>& runs, const Request& request, b
 void conclude(const fs::path& folder, const StudyOptions& options, bool as_json) {
   const StudyRecord study = write_results_and_report(folder, terminal());
   if (as_json) return print_json(results_json(study));
-  fmt::print("\n{}\nThe report is {}\n", ranking_text(study, folder.string()),
-             (folder / "report.html").string());
+  const std::string init = options.request.sources.flags.value("init", "");
+  fmt::print("\n{}", ranking_text(study, {folder.string(), options.data, init}));
   const std::string& next_step = preset_named(options.preset).next_step;
   if (!next_step.empty()) fmt::print("\n{}\n", next_step);
 }
@@ -197,7 +167,9 @@ void declare_study(Command& command) {
   auto& flags = command.keep<StudyFlags>();
   StudyOptions& options = flags.options;
   std::vector<std::string> preset_names;
-  for (const Preset& preset : presets()) preset_names.push_back(preset.name);
+  for (const Preset& preset : presets()) {
+    if (preset.name.find(' ') == std::string::npos) preset_names.push_back(preset.name);
+  }
   command.flag("--preset", &options.preset, "A whole study, of which other flags override parts")
       .one_of(preset_names);
   command.flag("--data", &options.data,
@@ -213,8 +185,13 @@ void declare_study(Command& command) {
       .flag("--lr", &options.rates,
             "Rates; of several, each activation gets its best on held-out data")
       .at_least(0);
-  command.flag("--baseline", &options.baselines,
-               "What the others are compared with (default: relu)");
+  command.flag("--lr-times", &options.rate_multiples, "Rates as multiples of each family's own")
+      .at_least(0);
+  command.flag("--until-settled", &options.until_settled,
+               "Stop training a function once its verdicts are in; --seeds is then the most");
+  command.flag("--no-match-scale", &options.match_scale,
+               "Train each function as typed, and not at ReLU's scale");
+  flags.verdicts.add_to(command);
   command.flag("--shard", &flags.shard, "I/N: train only part I of N, counting from 0");
   command.flag("--dry-run", &flags.dry_run, "List the runs, and estimate time and disk");
   command

@@ -3,6 +3,59 @@
 #include <wick/core/support/text.hpp>
 
 namespace wick::apps {
+namespace {
+
+bool is_activation(const std::string& text) {
+  try {
+    const Formula formula(text);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+// The commas of if(a, b, c) and of "where a=1, b=2" belong to a formula,
+// as do those of a comment, of Python and of LaTeX, and that of "mine, tuned = …" to its name.
+void split_at_commas(std::vector<std::string>& words) {
+  std::vector<std::string> parts;
+  for (const std::string& word : words) {
+    const size_t where = std::min({word.find(" where "), word.find(")where "), word.find(" # "),
+                                   word.find('\n'), word.find("begin{"), word.find("lambda ")});
+    int depth = 0;
+    parts.emplace_back();
+    for (size_t i = 0; i < word.size(); ++i) {
+      if (word[i] == '(' || word[i] == '[' || word[i] == '{') ++depth;
+      if (word[i] == ')' || word[i] == ']' || word[i] == '}') --depth;
+      const bool separates = word[i] == ',' && depth == 0 && i < where &&
+                             (word.find('=', i) >= where || is_activation(parts.back()));
+      if (!separates) {
+        parts.back() += word[i];
+      } else if (i + 1 < word.size()) {
+        parts.emplace_back();
+      }
+    }
+  }
+  words = parts;
+}
+
+void VerdictFlags::add_to(Command& command) {
+  command.flag("--baseline", &given.baselines, "What the others are compared with (default: relu)");
+  command.flag("--metric", &given.metric,
+               "What verdicts are about: accuracy (the default for classes) or loss");
+  command
+      .flag("--margin", &margin,
+            "A difference surely within this is the same (default: 0.2 points, or 0.005 nats)")
+      .at_least(0);
+}
+
+VerdictOptions VerdictFlags::options(const Command& command) const {
+  VerdictOptions options = given;
+  split_at_commas(options.baselines);
+  if (command.given("--margin")) options.margin = margin;
+  return options;
+}
 
 void TrainingFlags::add_to(Command& command, const std::set<std::string>& except) {
   for (const Setting& setting : setting_table()) {

@@ -5,7 +5,7 @@
 
 #include <wick/apps/cli/command.hpp>
 #include <wick/apps/cli/weights_flags.hpp>
-#include <wick/apps/experiment/run/inputs.hpp>
+#include <wick/apps/experiment/study/study.hpp>
 
 namespace wick::apps {
 
@@ -26,6 +26,18 @@ struct TrainingFlags {
   std::string out;
   DataOfWeights of_init;
 };
+
+// The flags of `study` and `report` that say how a study is judged.
+struct VerdictFlags {
+  void add_to(Command& command);
+  VerdictOptions options(const Command& command) const;  // for the running command
+
+  VerdictOptions given;
+  double margin = 0;
+};
+
+// "relu,silu" is two words, and "max(x, 0)" is one.
+void split_at_commas(std::vector<std::string>& words);
 
 // The flags of the commands that build a network and need no data.
 struct ShapeFlags {

@@ -67,9 +67,9 @@ double usual_losses(const Model& model) {
 Picture draw_curves(const Analysis& analysis, const Model& model, const std::vector<Group>& groups,
                     bool with_bands = true) {
   Picture picture(2 * groups.size());
-  const Metric& metric = model.metric();
+  const Metric& metric = model.metric;
   std::vector<std::tuple<std::string, Measure, double>> plots = {
-      {score_title(metric, "Test "), &EpochRecord::test_score, metric.scale()},
+      {score_title(metric, "Test "), model.score, metric.scale()},
       {"Train loss", &EpochRecord::train_loss, 1}};
   if (!metric.is_loss()) plots.emplace_back("Test loss", &EpochRecord::test_loss, 1);
   for (const auto& [title, measure, scale] : plots) {
@@ -124,8 +124,8 @@ Point point(double x, const Estimate& y, double scale) {
 
 std::string marked_name(const Analysis& analysis, const Entry& entry) {
   const std::string& name = analysis.name(entry.activation);
-  if (entry.runs().diverged.empty()) return name;
-  return fmt::format("{} († {})", shorten(name, 18), diverged_share(entry.runs()));
+  if (entry.runs().failed.empty()) return name;
+  return fmt::format("{} († {})", shorten(name, 18), failed_share(entry.runs()));
 }
 
 void add_difference_figure(Document& document, const Analysis& analysis) {
@@ -133,14 +133,14 @@ void add_difference_figure(Document& document, const Analysis& analysis) {
   for (const Model& model : analysis.models) {
     for (int baseline = 0; baseline < analysis.baselines; ++baseline) {
       BarPlot plot{.title = model.title,
-                   .x_label = difference_unit(model.metric(), true) + " above " +
+                   .x_label = difference_unit(model.metric, true) + " above " +
                               shorten(analysis.name(baseline), 20),
                    .filled = false};
       for (const Entry* entry : model.ranked()) {
         const Comparison* comparison = entry->against(baseline);
         if (comparison == nullptr || comparison->difference.count == 0) continue;
-        const Point difference = point(0, comparison->difference, model.metric().scale());
-        const char* mark = comparison->verdict == Verdict::diverged ? "† " : "";
+        const Point difference = point(0, comparison->difference, model.metric.scale());
+        const char* mark = comparison->verdict == Verdict::failed ? "† " : "";
         plot.bars.push_back({mark + analysis.name(entry->activation), entry->activation,
                              difference.y, difference.margin});
       }
@@ -241,7 +241,7 @@ void add_depth_figure(Document& document, const Analysis& analysis) {
     const std::vector<int> shown = at_several_depths(models);
     if (shown.empty()) continue;
     const Model& first = *models.begin()->second;
-    const Metric& metric = first.metric();
+    const Metric& metric = first.metric;
     const std::string series = first.proper_title.before + "N" + first.proper_title.after +
                                first.title.substr(first.shown_name.size());
     LinePlot scores{.title = score_title(metric, "Test "),
@@ -266,9 +266,8 @@ void add_depth_figure(Document& document, const Analysis& analysis) {
         if (entry == nullptr || entry->runs().finished() == 0) continue;
         const double x = depth + offset;
         const Comparison* comparison = entry->against(0);
-        if (!entry->runs().diverged.empty()) own.name = "† " + analysis.name(i);
-        own.points.push_back(
-            point(x, entry->runs().at_end(&EpochRecord::test_score), metric.scale()));
+        if (!entry->runs().failed.empty()) own.name = "† " + analysis.name(i);
+        own.points.push_back(point(x, entry->runs().at_end(model->score), metric.scale()));
         if (comparison != nullptr)
           difference.points.push_back(point(x, comparison->difference, metric.scale()));
         if (i == 0) difference.points.push_back({x, 0, unknown});

@@ -181,7 +181,7 @@ void add_learned_function_figure(Document& document, const Analysis& analysis) {
       const Tensor low = min(y, 1).values;
       const Tensor high = max(y, 1).values;
       const int style = entry.activation;
-      plots.push_back({.title = fmt::format("{}{} in {}", entry.runs().diverged.empty() ? "" : "† ",
+      plots.push_back({.title = fmt::format("{}{} in {}", entry.runs().failed.empty() ? "" : "† ",
                                             shorten(analysis.name(style), 16), model.title),
                        .x_label = "x",
                        .series = {curve_of({.name = "range", .style = style, .band_alone = true},
@@ -215,7 +215,7 @@ void add_parameter_figure(Document& document, const Analysis& analysis) {
                               {learned.points.back().x, parameter.initial, unknown}},
                              true};
         const std::string title =
-            fmt::format("{}{}: {}", entry.runs().diverged.empty() ? "" : "† ",
+            fmt::format("{}{}: {}", entry.runs().failed.empty() ? "" : "† ",
                         shorten(analysis.name(entry.activation), 16), parameter.name);
         tiles.push_back(draw(LinePlot{.title = title,
                                       .x_label = "layer of " + model.title,

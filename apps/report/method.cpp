@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -58,22 +59,33 @@ std::string describe_statistics(const Analysis& analysis) {
   text +=
       " and every band is a 95% interval for the mean, from Student’s t. One seed gives all "
       "activations the same initial weights, order and augmentation, so differences are taken seed "
-      "by seed. The intervals cover the luck of the seed, and not that of the test set.";
+      "by seed.";
   if (analysis.score_tests == 0) return text;
-  text += " A verdict is a two-sided paired t-test at 5%";
-  if (analysis.score_tests > 1) {
-    text += fmt::format(
-        ", with Holm’s correction over the study’s {} comparisons of {}; the intervals are "
-        "not corrected",
-        analysis.score_tests, analysis.metric.name);
+  std::set<std::string> margins;
+  for (const Model& model : analysis.models) {
+    if (model.margin > 0)
+      margins.insert(fmt::format("±{:g} {}", model.margin * model.metric.scale(),
+                                 difference_unit(model.metric, true)));
   }
-  text +=
-      ". Where a result is inconclusive, the number of seeds that would settle it is a rough "
-      "guide. With that many in all, a difference of the size seen is detected 80% of the time.";
+  const std::vector<Combined> all = analysis.comparisons();
+  if (std::ranges::any_of(
+          all, [](const Combined& one) { return one.comparison.difference.examples > 0; })) {
+    text +=
+        " A difference’s interval also covers the luck of the test set, by the part of each "
+        "example’s "
+        "difference that seeds share.";
+  }
+  text += fmt::format(
+      " A verdict is a two-sided test at 5%, with Holm’s correction over the study’s {}. With more "
+      "than three seeds, a fifth of the 5% goes to the readings before the last. The intervals are "
+      "not corrected.",
+      count_of(analysis.score_tests, "comparison"));
+  if (!margins.empty())
+    text += fmt::format(" “Same” means within {}, by the same test.", fmt::join(margins, " or "));
   if (!analysis.study.looks.empty()) {
     text += fmt::format(
-        " The study had finished {} before it grew to this size. A comparison that is tested for "
-        "the k-th time, on more runs or more epochs, has its p multiplied by k(k − 1).",
+        " The study grew {} after it had results. A comparison that has gained runs or epochs k "
+        "times has its p multiplied by k(k + 1).",
         count_of(std::ssize(analysis.study.looks), "time"));
   }
   return text;

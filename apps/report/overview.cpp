@@ -50,8 +50,8 @@ using ActivationColumns = std::vector<Column<int>>;
 Cell score_cell(const Analysis& analysis, const Model& model, int activation) {
   const Entry* entry = model.find(activation);
   if (entry == nullptr || entry->runs().finished() == 0) return {"–"};
-  if (entry->runs().done.empty()) return {"diverged"};
-  return mean_cell(analysis, entry->runs(), &EpochRecord::test_score, model.metric());
+  if (entry->runs().done.empty()) return {entry->runs().failure()};
+  return mean_cell(analysis, entry->runs(), model.score, model.metric);
 }
 
 // The best is bold.
@@ -100,7 +100,7 @@ std::vector<Table> overview_table(const Analysis& analysis) {
       {},
       {},
       "overview"};
-  if (std::ranges::any_of(models, &Model::any_diverged)) table.caption += survivors_note;
+  if (std::ranges::any_of(models, &Model::any_failed)) table.caption += survivors_note;
   std::vector<int> rows(analysis.activations.size());
   std::iota(rows.begin(), rows.end(), 0);
   ActivationColumns columns = {{{"Activation"}, [&](int i) { return name_cell(analysis, i); }}};
@@ -119,7 +119,7 @@ std::vector<Table> overview_table(const Analysis& analysis) {
   if (ranks.size() < rows.size())
     table.caption += " Only activations that have results in every model are ranked.";
   std::vector<Table> tables = {fill(table, columns, rows)};
-  if (models[0]->metric() != analysis.metric) return tables;  // no mean spans two metrics
+  if (analysis.overall.empty()) return tables;
 
   // Beside many models, the verdicts would make the table too wide for a page.
   if (std::ssize(models) + 3 * analysis.baselines > 7) tables.push_back(apart);

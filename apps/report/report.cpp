@@ -49,8 +49,8 @@ std::string count_of(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string diverged_share(const Runs& runs) {
-  return fmt::format("{}/{} diverged", runs.diverged.size(), runs.finished());
+std::string failed_share(const Runs& runs) {
+  return fmt::format("{}/{} {}", runs.failed.size(), runs.finished(), runs.failure());
 }
 
 Document study_report(const Analysis& analysis) {
@@ -75,7 +75,10 @@ Document study_report(const Analysis& analysis) {
   for (const Model& model : analysis.models) {
     for (const Table& table : verdict_tables(analysis, model)) document.add(table);
   }
-  if (const std::string how = how_to_settle(analysis); !how.empty()) document.add(Paragraph{how});
+  for (const auto& [reason, command] : next_steps(analysis)) {
+    document.add(Paragraph{reason});
+    if (!command.empty()) document.add(Commands{{command}});
+  }
   add_difference_figure(document, analysis);
   section("Results", add_result_tables, add_divergence_table);
   section("Learning rates", add_rate_tables);
@@ -122,21 +125,23 @@ Files figure_files(const Document& document, Listener& listener) {
 }  // namespace
 
 StudyRecord write_results_and_report(const std::filesystem::path& folder, Listener& listener,
-                                     std::optional<bool> shows_deviation) {
+                                     const VerdictOptions& options) {
   require_study(folder);  // before the lock would make the folder
   const FolderLock lock(folder, listener);
-  StudyRecord study = read_study(folder);
-  if (shows_deviation) {
-    study.shows_deviation = *shows_deviation;
+  StudyRecord study = read_study_to_judge(folder);
+  if (!options.is_empty()) {
+    options.apply_to(study);
     write_study(folder, study);
   }
   for (RunRecord& run : study.runs) {
     if (run.status == RunStatus::done)
       run.diagnostics = read_diagnostics(folder / run.folder, run.settings.epochs);
   }
-  const Document document = report::study_report(report::analyse(study, report::Names::proper));
+  const report::Analysis analysis = report::analyse(study, report::Names::proper);
+  const Document document = report::study_report(analysis);
 
   Files files = {{"results.csv", results_csv(study)},
+                 {"comparisons.csv", comparisons_csv(analysis)},
                  {"tables.tex", to_latex(document)},
                  {"report.md", to_markdown(document)},
                  {"report.html", to_html(document)}};
@@ -151,7 +156,7 @@ StudyRecord write_results_and_report(const std::filesystem::path& folder, Listen
   return study;
 }
 
-std::string ranking_text(const StudyRecord& study, const std::string& folder) {
+std::string ranking_text(const StudyRecord& study, const StudyPaths& paths) {
   using namespace report;
   const Analysis analysis = analyse(study);
 
@@ -165,11 +170,11 @@ std::string ranking_text(const StudyRecord& study, const std::string& folder) {
     for (const Table& table : verdict_tables(analysis, model)) text += '\n' + to_text(table);
   }
   for (const Table& table : overview_tables(analysis)) text += '\n' + to_text(table);
-  std::vector<Paragraph> notes = cautions(analysis);
-  if (const std::string how = how_to_settle(analysis, folder); !how.empty())
-    notes.insert(notes.begin(), {how});
-  if (!notes.empty()) text += '\n';
-  for (const Paragraph& note : notes) text += printable(note.text) + '\n';
+  for (const Paragraph& note : cautions(analysis)) text += '\n' + printable(note.text) + '\n';
+  text +=
+      "\nThe report is " + (std::filesystem::path(paths.folder) / "report.html").string() + '\n';
+  for (const auto& [reason, command] : next_steps(analysis, paths))
+    text += '\n' + printable(reason) + (command.empty() ? "" : "\n  " + printable(command)) + '\n';
   return text;
 }
 

@@ -1,22 +1,27 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 
 #include <wick/apps/experiment/listener.hpp>
-#include <wick/apps/experiment/records/study_record.hpp>
+#include <wick/apps/experiment/study/study.hpp>
 
 // Both take a study that is finished or not.
 namespace wick::apps {
 
-// Takes the study's lock, and writes results.csv, report.html, report.md, tables.tex, figures.tex,
-// tables/ and figures/. It returns the study as it read it. The study remembers `shows_deviation`.
+// Takes the study's lock, and writes its CSV files, report.html, report.md, tables.tex,
+// figures.tex, tables/ and figures/. It returns the study as it read it.
 StudyRecord write_results_and_report(const std::filesystem::path& folder, Listener& listener,
-                                     std::optional<bool> shows_deviation = {});
+                                     const VerdictOptions& options = {});
 
-// For a terminal: the activations of each model, best first, with their verdicts, and then the
-// tables that span the study.
-std::string ranking_text(const StudyRecord& study, const std::string& folder = "");
+// What a command needs to go on with a study, which stores no paths.
+struct StudyPaths {
+  std::string folder = "DIR";
+  std::vector<std::string> data = {};  // as typed
+  std::string init = {};
+};
+
+// For a terminal: the verdicts, what to know before trusting them, and how to go on.
+std::string ranking_text(const StudyRecord& study, const StudyPaths& paths = {});
 
 }  // namespace wick::apps

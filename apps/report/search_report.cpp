@@ -6,6 +6,7 @@
 #include <wick/apps/document/escape.hpp>
 #include <wick/apps/experiment/listener.hpp>
 #include <wick/apps/experiment/search/results.hpp>
+#include <wick/apps/experiment/settings/scale.hpp>
 #include <wick/apps/report/search_report.hpp>
 #include <wick/apps/report/sections.hpp>
 
@@ -85,7 +86,7 @@ Table finalist_table(const Plan& plan, const Findings& findings) {
   for (const auto& [candidate, score, diverged, leads] : standings(plan, findings)) {
     const std::string lost = diverged > 0 ? fmt::format(", and {} diverged", diverged) : "";
     std::vector<Cell> row{{candidate->name},
-                          {candidate->formula},
+                          {scaled(candidate->formula, candidate->scale)},
                           {std::to_string(score.count) + lost},
                           {report::with_margin(score, plan.metric)}};
     for (const Standing::Lead& lead : leads) {
@@ -187,7 +188,7 @@ void add_leader_figures(Document& document, const Plan& plan, const Findings& fi
     analysis.activations.push_back(
         {candidate.formula, Formula::stored(candidate.formula), candidate.name});
   }
-  add_function_figures(document, analysis);
+  report::add_function_figures(document, analysis);
   document.add(loss_figure(plan, findings, leaders));
 }
 
@@ -270,7 +271,10 @@ std::string SearchReport::study_command() const {
   }
   return fmt::format(
       "wick study --data {} {} --seed {} --seeds 10 --baseline relu silu --activations {}",
-      shell_quote(data), recipe_flags(recipe), plan.seed + plan.final_seeds + 1, activations);
+      shell_quote(data),
+      recipe_flags(recipe) +
+          (can_match_scale(recipe) && !plan.match_scale ? " --no-match-scale" : ""),
+      plan.seed + plan.final_seeds + 1, activations);
 }
 
 std::string SearchReport::html() const {
@@ -291,9 +295,12 @@ std::string SearchReport::html() const {
   document.add(Heading{"The search"});
   document.add(Paragraph{fmt::format(
       "Strategy: {}, from seed {}, over functions of up to {}. Each candidate trained on {} "
-      "with {}, and was scored on {} more that were held out.",
+      "with {}, and was scored on {} more that were held out.{}",
       plan.strategy, plan.seed, count_of(plan.units, "core unit"),
-      count_of(recipe.train_examples, recipe.example), recipe_flags(recipe), recipe.validation)});
+      count_of(recipe.train_examples, recipe.example), recipe_flags(recipe), recipe.validation,
+      plan.match_scale ? " Each was multiplied by the constant that gives it ReLU’s second moment, "
+                         "which the finalists’ formulas show."
+                       : "")});
   document.add(Paragraph{describe_work(plan, findings)});
   if (count_on_rung(findings, 0) > 0) {
     document.add(best_so_far_figure(plan, findings));

@@ -6,10 +6,13 @@
 #include <vector>
 
 #include <wick/apps/document/document.hpp>
-#include <wick/apps/report/analysis.hpp>
+#include <wick/apps/experiment/verdict/analysis.hpp>
+#include <wick/apps/report/report.hpp>
 
 // The parts of a study's report.
 namespace wick::apps::report {
+
+using namespace verdict;
 
 // summary.cpp: the answer in words.
 
@@ -17,9 +20,9 @@ namespace wick::apps::report {
 std::string describe_recipe(const Model& model);
 // "a, b and c". The tables have the rest of a long list.
 std::string list_of(std::vector<std::string> items);
-// How many seeds would settle the inconclusive comparisons, if there are any, and how to add them.
-// A document, which may be published, names no folder.
-std::string how_to_settle(const Analysis& analysis, const std::string& folder = "");
+// What would settle or confirm the verdicts, each with its command.
+std::vector<std::pair<std::string, std::string>> next_steps(const Analysis& analysis,
+                                                            const StudyPaths& paths = {});
 std::vector<Paragraph> answers(const Analysis& analysis);
 // Whatever a reader should know before trusting the answer.
 std::vector<Paragraph> cautions(const Analysis& analysis);
@@ -39,7 +42,8 @@ std::vector<Table> overview_tables(const Analysis& analysis);
 
 // tables.cpp
 
-inline constexpr const char* survivors_note = " † Only the runs that did not diverge.";
+inline constexpr const char* survivors_note =
+    " † Only the runs that neither diverged nor failed to learn.";
 // A column of a table whose rows are `Row`s.
 template <class Row>
 struct Column {
@@ -78,7 +82,7 @@ inline constexpr const char* bands_caption =
     "Means over seeds, with 95% bands where there are several. A wide band is cut at the plot’s "
     "edge.";
 Point point(double x, const Estimate& y, double scale = 1);
-// With the share of its runs that diverged, if any did.
+// With the share of its runs that failed, if any did.
 std::string marked_name(const Analysis& analysis, const Entry& entry);
 void add_difference_figure(Document& document, const Analysis& analysis);
 void add_learning_curves(Document& document, const Analysis& analysis);
@@ -113,6 +117,6 @@ std::string difference_unit(const Metric& metric, bool is_short = false);
 // "1 seed", "3 seeds"
 std::string count_of(int64_t count, std::string_view noun);
 // "2/5 diverged"
-std::string diverged_share(const Runs& runs);
+std::string failed_share(const Runs& runs);
 
 }  // namespace wick::apps::report

@@ -8,6 +8,7 @@
 
 #include <wick/apps/document/escape.hpp>
 #include <wick/apps/experiment/settings/presets.hpp>
+#include <wick/apps/experiment/settings/scale.hpp>
 #include <wick/apps/report/sections.hpp>
 #include <wick/data/catalog.hpp>
 #include <wick/models/training/optimizers.hpp>
@@ -21,17 +22,6 @@ std::string short_name(const Analysis& analysis, int activation) {
 
 // An activation, and how it compares with a baseline.
 using Judged = std::pair<int, const Comparison*>;
-
-// "about 5 seeds", "about 5 to 18 seeds" or "about 5 to over 1000 seeds".
-std::string seeds_wanted_by_all(const std::vector<Judged>& entries) {
-  const auto needed = [](const Judged& entry) { return entry.second->seeds_needed(); };
-  const auto [least, most] = std::ranges::minmax(entries, {}, needed);
-  if (needed(least) == needed(most)) {
-    return fmt::format("{} {} seeds", needed(most) < most_seeds ? "about" : "over", needed(most));
-  }
-  return fmt::format("about {} to {}{} seeds", needed(least),
-                     needed(most) < most_seeds ? "" : "over ", needed(most));
-}
 
 // A sentence for each verdict. Where the differences would crowd it, the tables have them.
 std::string verdict_sentences(const Analysis& analysis, const std::vector<Judged>& judged,
@@ -62,20 +52,20 @@ std::string verdict_sentences(const Analysis& analysis, const std::vector<Judged
       case Verdict::worse:
         text += fmt::format("Worse than {}: {}. ", name, list);
         break;
+      case Verdict::same:
+        text += fmt::format("The same as {}: {}. ", name, list);
+        break;
       case Verdict::inconclusive:
-        text += fmt::format("Inconclusive against {}: {}. Settling that would take {}. ", name,
-                            list, seeds_wanted_by_all(entries));
+        text += fmt::format("Inconclusive against {}: {}. ", name, list);
         break;
       case Verdict::too_few_pairs:
         text += groups.size() == 1
                     ? fmt::format("No verdict against {}: that takes at least two seeds. ", name)
                     : fmt::format("Too few seeds for a verdict: {}. ", list);
         break;
-      case Verdict::diverged:
-        text += !entries[0].second->baseline_diverged
-                    ? fmt::format("No verdict against {}, because runs diverged: {}. ", name, list)
-                    : fmt::format("No verdict against {}, because the baseline’s runs diverged. ",
-                                  name);
+      case Verdict::failed:
+        text +=
+            fmt::format("No verdict against {} ({}): {}. ", name, entries[0].second->failure, list);
         break;
       case Verdict::other_rates:
         text += fmt::format(
@@ -90,19 +80,19 @@ std::string verdict_sentences(const Analysis& analysis, const std::vector<Judged
 std::string score_sentence(const Analysis& analysis, const Model& model) {
   const std::vector<const Entry*> ranked = model.ranked();
   const Runs& runs = ranked.front()->runs();
-  const Metric& metric = model.metric();
-  const Estimate score = runs.at_end(&EpochRecord::test_score);
+  const Metric& metric = model.metric;
+  const Estimate score = runs.at_end(model.score);
   const bool same_seeds = std::ranges::all_of(
       ranked, [&](const Entry* entry) { return entry->runs().finished() == runs.finished(); });
   const std::string best =
       fmt::format("{} test {}{}", metric.higher_is_better ? "Highest" : "Lowest", metric.name,
                   same_seeds ? "" : ", on shared seeds");
-  return fmt::format(
-      "{}{}: {}, at {}{} with {}{}.", ranked.size() > 1 ? best : "Test " + metric.name,
-      model.any_diverged() && runs.diverged.empty() ? " of those that never diverged" : "",
-      short_name(analysis, ranked.front()->activation), with_margin(score, metric),
-      metric.is_share() ? "%" : "", count_of(score.count, "seed"),
-      runs.diverged.empty() ? "" : " that survived (" + diverged_share(runs) + ")");
+  return fmt::format("{}{}: {}, at {}{} with {}{}.",
+                     ranked.size() > 1 ? best : "Test " + metric.name,
+                     model.any_failed() && runs.failed.empty() ? " of those that never failed" : "",
+                     short_name(analysis, ranked.front()->activation), with_margin(score, metric),
+                     metric.is_share() ? "%" : "", count_of(score.count, "seed"),
+                     runs.failed.empty() ? "" : " that survived (" + failed_share(runs) + ")");
 }
 
 // The activations that pass a test, such as "silu in resnet20".
@@ -119,6 +109,69 @@ std::vector<std::string> entries_where(const Analysis& analysis, Describe detail
     }
   }
   return items;
+}
+
+// " --data …" and " --init …", as they were typed, or else by the names that the study knows.
+std::string path_flags(const Analysis& analysis, StudyPaths paths, bool even_if_published) {
+  const bool was_typed = !paths.data.empty();
+  for (const Model& model : analysis.models) {
+    if (!was_typed) paths.data.push_back(model.recipe->data);
+    if (paths.init.empty()) paths.init = model.recipe->init;
+    even_if_published |= data::find_published(model.recipe->data) == nullptr;
+  }
+  remove_repeats(paths.data);
+  std::string flags = " --data";
+  for (const std::string& data : paths.data) flags += " " + shell_quote(data);
+  return (even_if_published ? flags : "") +
+         (paths.init.empty() ? "" : " --init " + shell_quote(paths.init));
+}
+
+// For each family whose best rate is at an edge, the flags that go one step beyond it.
+std::vector<std::string> wider_grids(const Analysis& analysis) {
+  std::map<std::string, std::pair<std::set<std::string>, std::set<double>>> families;
+  for (const Model& model : analysis.models) {
+    auto& [models, rates] = families[family_key(model.recipe->model)];
+    for (const Entry& entry : model.entries) {
+      if (!entry.rate_at_edge()) continue;
+      const double best = entry.runs().lr;
+      const double inner = entry.trials[entry.chosen == 0 ? 1 : entry.chosen - 1].lr;
+      models.insert(unambiguous_name(model.recipe->model));
+      rates.insert(rounded(best * std::clamp(best / inner, 1.0 / 3, 3.0), 3));
+    }
+  }
+  std::vector<std::string> flags;
+  for (const auto& [family, wanted] : families) {
+    if (wanted.second.empty()) continue;
+    flags.push_back(fmt::format(" --models {} --lr {}", fmt::join(wanted.first, " "),
+                                fmt::join(wanted.second, " ")));
+  }
+  return flags;
+}
+
+// The families' whole recipes on new seeds, for the functions that a screen has not ruled out.
+std::string confirming_flags(const Analysis& analysis) {
+  std::set<int> hopeful;
+  for (const auto& [activation, comparison, models] : analysis.comparisons()) {
+    if (comparison.verdict != Verdict::worse && comparison.verdict != Verdict::failed)
+      hopeful.insert(activation);
+  }
+  std::vector<std::string> models;
+  for (const Model& model : analysis.models)
+    models.push_back(unambiguous_name(model.recipe->model));
+  remove_repeats(models);
+  std::string baselines;
+  std::string functions;
+  for (int i = 0; i < std::ssize(analysis.activations); ++i) {
+    const std::string word = " " + shell_quote(analysis.activations[i].text);
+    if (i < analysis.baselines) baselines += word;
+    if (i < analysis.baselines || hopeful.empty() || hopeful.contains(i)) functions += word;
+  }
+  int64_t seed = 0;
+  for (const RunRecord& run : analysis.study.runs) seed = std::max(seed, run.settings.seed + 1);
+  return fmt::format(
+      " --models {} --activations{} --baseline{} --seed {} --seeds 10 --until-settled{}",
+      fmt::join(models, " "), functions, baselines, seed,
+      analysis.study.match_scale ? "" : " --no-match-scale");
 }
 
 }  // namespace
@@ -152,30 +205,41 @@ Provenance provenance(const StudyRecord& study) {
   return {listed(versions), listed(hardware)};
 }
 
-std::string how_to_settle(const Analysis& analysis, const std::string& folder) {
-  std::vector<Judged> open;
-  int least = most_seeds;
-  bool reads_files = false;  // a study stores no paths
-  for (const Model& model : analysis.models) {
-    reads_files |=
-        !model.recipe->init.empty() || data::find_published(model.recipe->data) == nullptr;
-    for (const Entry& entry : model.entries) {
-      for (const Comparison& comparison : entry.comparisons) {
-        if (comparison.verdict != Verdict::inconclusive) continue;
-        open.emplace_back(entry.activation, &comparison);
-        least = std::min(least, comparison.seeds_needed());
-      }
-    }
+std::vector<std::pair<std::string, std::string>> next_steps(const Analysis& analysis,
+                                                            const StudyPaths& paths) {
+  std::vector<std::pair<std::string, std::string>> steps;
+  const std::string again =
+      "wick study --out " + shell_quote(paths.folder) + path_flags(analysis, paths, false);
+  if (!analysis.runs_to_train().empty()) return {{"To finish the study:", again}};
+  for (const std::string& flags : wider_grids(analysis))
+    steps.emplace_back("To try a learning rate beyond the best:", again + flags);
+  if (preset_named(analysis.study.preset).asks_to_confirm) {
+    steps.emplace_back(
+        "To confirm this, with the whole recipes and new seeds:",
+        "wick study" + path_flags(analysis, paths, true) + confirming_flags(analysis));
+    return steps;
   }
-  if (open.empty()) return "";
-  std::string text =
-      "Settling what is inconclusive would take " + seeds_wanted_by_all(open) + " in all.";
-  if (least == most_seeds) return text;
-  return text +
-         (folder.empty() || reads_files
-              ? fmt::format(" To go on, give the study’s command again with --seeds {}.", least)
-              : fmt::format(" To go on: wick study --out {} --seeds {}", shell_quote(folder),
-                            least));
+  std::set<int> needed;
+  for (const auto& [activation, comparison, models] : analysis.comparisons()) {
+    if (comparison.verdict == Verdict::inconclusive && models.size() == 1)
+      needed.insert(comparison.seeds_needed());
+  }
+  if (needed.empty()) return steps;
+  const bool some_stay = needed.erase(most_seeds) > 0;
+  if (needed.empty()) {
+    steps.emplace_back(
+        "More seeds are unlikely to settle what is inconclusive: the differences are too small for "
+        "this test set.",
+        "");
+    return steps;
+  }
+  const int least = *needed.begin();
+  const std::string most = needed.size() > 1 ? fmt::format(" to {}", *needed.rbegin()) : "";
+  steps.emplace_back(
+      fmt::format("Settling {}what is inconclusive would take about {}{} seeds in all:",
+                  some_stay ? "some of " : "", least, most),
+      fmt::format("{} --seeds {}", again, least));
+  return steps;
 }
 
 std::string describe_recipe(const Model& model) {
@@ -229,7 +293,7 @@ std::vector<Paragraph> answers(const Analysis& analysis) {
   }
   for (const Model& model : analysis.models) {
     if (!model.any_done()) {
-      const char* why = model.any_diverged() ? "without diverging" : "yet";
+      const char* why = model.any_failed() ? "without failing" : "yet";
       paragraphs.push_back({fmt::format("No run of {} has finished {}.", model.title, why),
                             Paragraph::Kind::answer});
       continue;
@@ -259,9 +323,14 @@ std::vector<Paragraph> cautions(const Analysis& analysis) {
 
   if (const std::string& caution = preset_named(study.preset).caution; !caution.empty())
     add(caution);
-  if (finished < std::ssize(study.runs)) {
-    std::string text = fmt::format("The study is unfinished: this covers {} of its {}.", finished,
-                                   count_of(std::ssize(study.runs), "run"));
+  if (finished < std::ssize(study.runs) && analysis.runs_to_train().empty()) {
+    add(fmt::format("Functions stopped training once their verdicts were in, after {} of {}.",
+                    finished, count_of(std::ssize(study.runs), "run")));
+  } else if (finished < std::ssize(study.runs)) {
+    std::string text = fmt::format(
+        "The study is unfinished: this covers {} of its {}. An early verdict needs stronger "
+        "evidence.",
+        finished, count_of(std::ssize(study.runs), "run"));
     for (const Model& model : analysis.models) {
       std::vector<std::string> missing;
       for (const Entry& entry : model.entries) {
@@ -285,29 +354,31 @@ std::vector<Paragraph> cautions(const Analysis& analysis) {
                     "random weights, shuffle nor augment.",
                     count_of(analysis.repeats, "run")));
   }
-  const std::vector<std::string> diverged = entries_where(analysis, [](const Entry& entry) {
+  if (std::ranges::any_of(analysis.comparisons(), [](const Combined& one) {
+        return one.comparison.difference.count > 1 && one.comparison.difference.examples == 0;
+      })) {
+    add("Some runs have no outcome for each test example, so their intervals and verdicts leave "
+        "out the luck of the test set.");
+  }
+  size_t failures = 0;
+  const std::vector<std::string> failed = entries_where(analysis, [&](const Entry& entry) {
     std::vector<std::string> shares;
-    for (const Runs& runs : entry.rates) {
-      if (runs.diverged.empty()) continue;
-      shares.push_back(
-          fmt::format("{}/{}{}", runs.diverged.size(), runs.finished(),
-                      entry.rates.size() > 1 ? fmt::format(" at rate {}", runs.lr) : ""));
+    for (const Runs& runs : entry.trials) {
+      failures += runs.failed.size();
+      if (runs.failed.empty()) continue;
+      shares.push_back(failed_share(runs) +
+                       (entry.trials.size() > 1 ? fmt::format(" at rate {}", runs.lr) : ""));
     }
     return list_of(shares);
   });
-  if (!diverged.empty()) {
-    add(fmt::format("{} of {} diverged: {}. A number marked † covers only the runs that survived.",
-                    runs_with(RunStatus::diverged), count_of(finished, "run"), list_of(diverged)));
-  }
+  if (failures > 0)
+    add(fmt::format("{} of {} failed: {}.", failures, count_of(finished, "run"), list_of(failed)));
   const std::vector<std::string> at_edge = entries_where(analysis, [](const Entry& entry) {
     if (!entry.rate_at_edge()) return std::string();
     return fmt::format("{}, the {}", entry.runs().lr, entry.chosen == 0 ? "lowest" : "highest");
   });
   if (!at_edge.empty()) {
-    add(fmt::format(
-        "The best rate is the lowest or the highest tried for {}. A rate beyond it may do "
-        "better: add one with --lr.",
-        list_of(at_edge)));
+    add(fmt::format("The best rate is the lowest or the highest tried for {}.", list_of(at_edge)));
   }
   const auto [versions, hardware] = provenance(study);
   if (versions.size() > 1) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include <fmt/format.h>
@@ -27,8 +28,8 @@ Column<const Entry*> mean_column(const Analysis& analysis, const std::string& ti
           }};
 }
 
-Cell diverged_cell(const Runs& runs) {
-  return {fmt::format("{}/{}", runs.diverged.size(), runs.finished())};
+Cell failed_cell(const Runs& runs) {
+  return {fmt::format("{}/{}", runs.failed.size(), runs.finished())};
 }
 
 // The columns that say what a row's figures rest on, up to its score. The caption gains their
@@ -36,7 +37,7 @@ Cell diverged_cell(const Runs& runs) {
 EntryColumns leading_columns(const Analysis& analysis, const Model& model, std::string& caption) {
   EntryColumns columns = {name_column(analysis)};
   const auto has_own_rate = [&](const Entry& entry) {
-    return entry.rates.size() > 1 || entry.runs().lr != model.entries.front().runs().lr;
+    return entry.trials.size() > 1 || entry.runs().lr != model.entries.front().runs().lr;
   };
   if (std::ranges::any_of(model.entries, has_own_rate)) {
     columns.push_back({{"Rate", numeric}, [](const Entry* entry) {
@@ -47,18 +48,18 @@ EntryColumns leading_columns(const Analysis& analysis, const Model& model, std::
   columns.push_back({{"Seeds", numeric}, [](const Entry* entry) {
                        return Cell{fmt::to_string(entry->runs().finished())};
                      }});
-  if (model.any_diverged()) {
+  if (model.any_failed()) {
     columns.push_back(
-        {{"Diverged", numeric}, [](const Entry* entry) { return diverged_cell(entry->runs()); }});
+        {{"Failed", numeric}, [](const Entry* entry) { return failed_cell(entry->runs()); }});
     caption += survivors_note;
   }
   if (std::ranges::any_of(model.entries, &Entry::rate_at_edge)) {
     caption += " ‡ The lowest or the highest rate tried.";
   }
-  const Metric& metric = model.metric();
+  const Metric& metric = model.metric;
   columns.push_back(mean_column(analysis, score_title(metric, metric.is_loss() ? "Test " : ""),
-                                &EpochRecord::test_score, metric));
-  if (metric.has_perplexity()) {
+                                model.score, metric));
+  if (model.recipe->metric.has_perplexity()) {
     columns.push_back(
         {{"Perplexity", numeric}, [](const Entry* entry) {
            return Cell{number(std::exp(entry->runs().at_end(&EpochRecord::test_loss).mean), 3)};
@@ -73,10 +74,12 @@ Cell verdict_cell(const Comparison& comparison, const char* better, const char* 
       return {better, true};
     case Verdict::worse:
       return {worse, true};
+    case Verdict::same:
+      return {"same", true};
     case Verdict::inconclusive:
       return {"inconclusive"};
-    case Verdict::diverged:
-      return {comparison.own_diverged ? "none: diverged" : "none: baseline diverged"};
+    case Verdict::failed:
+      return {"none: " + comparison.failure};
     case Verdict::other_rates:
       return {"none: other rates"};
     case Verdict::too_few_pairs:
@@ -91,15 +94,16 @@ Table verdict_table(const Analysis& analysis, const Model& model, int baseline) 
       .caption =
           fmt::format("Test {} after {}, best first, with {}. The difference is in {}, over the "
                       "seeds that both have, with its 95% interval, and p has Holm’s correction.",
-                      model.metric().name, describe_recipe(model), spread_name(analysis),
-                      difference_unit(model.metric())),
+                      model.metric.name, describe_recipe(model), spread_name(analysis),
+                      difference_unit(model.metric)),
       .name = fmt::format("verdicts{}-{}", baseline == 0 ? "" : fmt::to_string(baseline + 1),
                           model.file_name)};
   EntryColumns columns = leading_columns(analysis, model, table.caption);
-  const auto cells = [baseline](const Entry* entry) -> std::vector<Cell> {
+  const auto cells = [&](const Entry* entry) -> std::vector<Cell> {
     if (const Comparison* comparison = entry->against(baseline))
       return comparison_cells(*comparison);
-    return {{"–"}, {"–"}, {entry->activation == baseline ? "baseline" : "none: no baseline"}};
+    return {
+        {"–"}, {"–"}, {entry->activation < analysis.baselines ? "baseline" : "none: no baseline"}};
   };
   columns.push_back({{"Difference", numeric}, [&](const Entry* entry) { return cells(entry)[0]; }});
   columns.push_back({{"p", numeric}, [&](const Entry* entry) { return cells(entry)[1]; }});
@@ -109,7 +113,7 @@ Table verdict_table(const Analysis& analysis, const Model& model, int baseline) 
 
 Table result_table(const Analysis& analysis, const Model& model, const std::string& name,
                    const std::string& title, const std::vector<const Entry*>& entries) {
-  const Metric& metric = model.metric();
+  const Metric& metric = model.metric;
   Table table{.title = title + model.title,
               .caption = fmt::format(
                   "{} after {}. They are means over seeds, with {} where there are several.",
@@ -123,13 +127,13 @@ Table result_table(const Analysis& analysis, const Model& model, const std::stri
   return fill(table, columns, entries);
 }
 
-Cell held_out_cell(const Entry& entry, double rate, const Metric& metric) {
-  const auto runs = std::ranges::find(entry.rates, rate, &Runs::lr);
-  if (runs == entry.rates.end()) return {"–"};
-  std::string text =
-      number(metric.scale() * runs->at_end(&EpochRecord::validation_score).mean, metric.decimals());
-  if (!runs->diverged.empty()) {
-    text += fmt::format("{} ({})", runs->done.empty() ? "" : "†", diverged_cell(*runs).text);
+Cell held_out_cell(const Entry& entry, double rate, const Model& model) {
+  const Metric& metric = model.metric;
+  const auto runs = std::ranges::find(entry.trials, rate, &Runs::lr);
+  if (runs == entry.trials.end()) return {"–"};
+  std::string text = number(metric.scale() * runs->at_end(model.held_out).mean, metric.decimals());
+  if (!runs->failed.empty()) {
+    text += fmt::format("{} ({})", runs->done.empty() ? "" : "†", failed_cell(*runs).text);
   }
   return {text, &*runs == &entry.runs() && !runs->done.empty()};
 }
@@ -180,7 +184,7 @@ Cell mean_cell(const Analysis& analysis, const Runs& runs, Measure measure, cons
   const std::string text = analysis.study.shows_deviation && value.count > 1
                                ? shown(value.mean) + " ± " + shown(value.deviation)
                                : with_margin(value, metric);
-  return {text + (!runs.diverged.empty() && !runs.done.empty() ? "†" : "")};
+  return {text + (!runs.failed.empty() && !runs.done.empty() ? "†" : "")};
 }
 
 std::string spread_name(const Analysis& analysis) {
@@ -189,7 +193,7 @@ std::string spread_name(const Analysis& analysis) {
 
 std::vector<Cell> comparison_cells(const Comparison& comparison, const char* better,
                                    const char* worse) {
-  const bool survivors = comparison.verdict == Verdict::diverged && comparison.difference.count > 0;
+  const bool survivors = comparison.verdict == Verdict::failed && comparison.difference.count > 0;
   return {{with_margin(comparison.difference, *comparison.metric, true) + (survivors ? "†" : "")},
           p_cell(comparison.p_value),
           verdict_cell(comparison, better, worse)};
@@ -226,19 +230,19 @@ void add_rate_tables(Document& document, const Analysis& analysis) {
     if (std::ranges::none_of(model.entries, &Entry::rate_was_tuned)) continue;
     std::set<double> rates;
     for (const Entry& entry : model.entries) {
-      for (const Runs& runs : entry.rates) rates.insert(runs.lr);
+      for (const Runs& runs : entry.trials) rates.insert(runs.lr);
     }
     EntryColumns columns = {name_column(analysis)};
     for (const double rate : rates) {
       columns.push_back({{fmt::to_string(rate), numeric}, [&, rate](const Entry* entry) {
-                           return held_out_cell(*entry, rate, model.metric());
+                           return held_out_cell(*entry, rate, model);
                          }});
     }
     const std::string caption = fmt::format(
-        "{} on the {} held out of training, with the chosen rate in bold. The rate that diverges "
+        "{} on the {} held out of training, with the chosen rate in bold. The rate that fails "
         "least often is chosen, and then the one that scores best. The test set is not used. "
-        "† Only the runs that did not diverge; the share that did is in brackets.",
-        score_title(model.metric(), "Mean "),
+        "† Only the runs that did not fail; the share that did is in brackets.",
+        score_title(model.metric, "Mean "),
         count_of(model.recipe->validation, model.recipe->example));
     document.add(fill({.title = "Rates in " + model.title,
                        .caption = caption,
@@ -248,24 +252,30 @@ void add_rate_tables(Document& document, const Analysis& analysis) {
 }
 
 void add_divergence_table(Document& document, const Analysis& analysis) {
-  Table table{"Diverged runs",
-              "The step at which each run’s loss stopped being finite.",
-              {{"Activation"}, {"Model"}, {"Rate", numeric}, {"Diverged", numeric}, {"Steps"}},
+  Table table{"Failed runs",
+              "A run diverged at the step where its loss stopped being finite. One that never "
+              "learned ended near chance, or with a loss far above its first.",
+              {{"Activation"}, {"Model"}, {"Rate", numeric}, {"Failed", numeric}, {"How"}},
               {},
               "diverged"};
   for (const Model& model : analysis.models) {
     for (const Entry& entry : model.entries) {
-      for (const Runs& runs : entry.rates) {
-        if (runs.diverged.empty()) continue;
+      for (const Runs& runs : entry.trials) {
+        if (runs.failed.empty()) continue;
         std::string steps;
-        for (const RunRecord* run : runs.diverged) {
-          steps += fmt::format("{}{} (seed {})", steps.empty() ? "" : ", ", run->diverged_step,
-                               run->settings.seed);
+        for (const RunRecord* run : runs.failed) {
+          const std::string how =
+              run->status == RunStatus::diverged
+                  ? fmt::format("diverged at step {}", run->diverged_step)
+                  : fmt::format("never learned, ending at {}",
+                                score_text(model.metric, run->result()->*model.score));
+          steps +=
+              fmt::format("{}{} (seed {})", steps.empty() ? "" : "; ", how, run->settings.seed);
         }
         table.rows.push_back({name_cell(analysis, entry.activation),
                               {model.title},
                               {fmt::to_string(runs.lr)},
-                              diverged_cell(runs),
+                              failed_cell(runs),
                               {steps}});
       }
     }
@@ -306,10 +316,30 @@ void add_formula_table(Document& document, const Analysis& analysis) {
               {{"Activation"}, {"Formula"}},
               {},
               "definitions"};
+  std::map<int, std::set<double>> scales;
+  std::vector<std::string> matched;
+  for (const Model& model : analysis.models) {
+    for (const Entry& entry : model.entries) {
+      const double scale = entry.runs().listed.empty() ? 1 : entry.runs().listed[0]->settings.scale;
+      if (scale != 1) scales[entry.activation].insert(scale);
+      if (scale != 1) matched.push_back(model.shown_name);
+    }
+  }
+  remove_repeats(matched);
+  if (!matched.empty()) {
+    table.columns.push_back({"Scale", numeric});
+    table.caption += fmt::format(
+        " In {}, each function was multiplied by its scale, which gives it ReLU’s second moment on "
+        "normal inputs.",
+        list_of(matched));
+  }
   for (int i = 0; i < std::ssize(analysis.activations); ++i) {
     const Formula& formula = analysis.activations[i].formula;
     table.rows.push_back(
         {name_cell(analysis, i), {.text = formula.definition(), .latex = typeset(formula)}});
+    if (!matched.empty())
+      table.rows.back().push_back(
+          {scales.contains(i) ? fmt::to_string(fmt::join(scales[i], " or ")) : "1"});
   }
   document.add(table);
 }

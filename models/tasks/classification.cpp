@@ -56,8 +56,7 @@ class ImageExamples final : public Examples {
                                    .seed = static_cast<uint64_t>(recipe.seed),
                                    .device = device,
                                    .resized_crop = resizes,
-                                   .cutout = recipe.cutout,
-                                   .mild = batching_.mild};
+                                   .cutout = recipe.cutout};
     return std::make_unique<ImageBatches>(images_, normalization_, options);
   }
 

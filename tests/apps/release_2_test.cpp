@@ -1,3 +1,5 @@
+#include <sstream>
+
 #include <wick/tests/apps/program.hpp>
 
 // What release 0.2.0 stored. The losses are those that it gave when it went on with these files,
@@ -56,7 +58,13 @@ TEST_CASE("release 2: a study of two data sets and two families takes more seeds
   const SecondRelease place;
   const std::string results = place.read("study/results.csv");
   place.run("report study");
-  CHECK(place.read("study/results.csv") == results);
+  // Columns are only ever added, at the end.
+  std::istringstream rows_now(place.read("study/results.csv"));
+  std::istringstream rows_then(results);
+  for (std::string now, then; std::getline(rows_then, then);) {
+    std::getline(rows_now, now);
+    CHECK(now.starts_with(then + ","));
+  }
 
   const auto loss_of = [](const apps::Json& rows, const std::string& folder) {
     for (const apps::Json& row : rows) {

@@ -85,7 +85,7 @@ TEST_CASE("a study is the union of its commands, wherever it is and without its 
 
   const std::string wider = study + "--activations ReLU swish --seeds 2 --epochs 1 --out s ";
   CHECK(contains(place.run(wider).err, "1 finished, 3 to train"));
-  CHECK(place.list(first_run) == "diagnostics.csv metrics.csv run.json");
+  CHECK(place.list(first_run) == "diagnostics.csv metrics.csv outcomes.bin run.json");
   CHECK(place.json(study + "--activations gelu --epochs 1 --out s").size() == 6);
   CHECK(apps::read_study(place / "s").commands.size() == 3);
 

@@ -188,21 +188,5 @@ TEST_CASE("diagnostics resume with their run") {
         doctest::Approx(apps::read_run(place / "r")->learned.at(1).values.at(0)));
 }
 
-TEST_CASE("the screen has three families and three seeds, and adds the baseline") {
-  const Workplace place;
-  const apps::Json runs = place.json(
-      "study --preset screen --data shades --batch-size 2 --activations tanh --dry-run")["runs"];
-  REQUIRE(runs.size() == 18);
-  CHECK(runs[0]["folder"] == "resnet8-relu-lr0.001-seed0");
-  CHECK(runs[2]["settings"]["optimizer"] == "sgd");
-  CHECK(runs[4]["settings"]["optimizer"] == "adamw");
-  CHECK(contains(
-      place
-          .run(study_in_s +
-               "--preset screen --data shades --models mlp1x4 --seeds 1 --activations relu")
-          .out,
-      "it proves little"));
-}
-
 }  // namespace
 }  // namespace wick::test

@@ -56,7 +56,7 @@ fs::path made(const fs::path& folder) {
 
 std::string run_folder_name(const RunSettings& settings) {
   const std::string activation =
-      distinct_name(Formula::stored(settings.activation).name(), settings.activation);
+      distinct_name(Formula::stored(settings.function()).name(), settings.function());
   return fmt::format("{}-{}-lr{}-seed{}", settings.model, activation, settings.lr, settings.seed);
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <set>
 #include <vector>
 
 #include <fmt/format.h>
@@ -8,6 +9,7 @@
 #include <wick/apps/experiment/json.hpp>
 #include <wick/apps/experiment/records/folder.hpp>
 #include <wick/apps/experiment/records/results.hpp>
+#include <wick/apps/experiment/settings/scale.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/support/checksum.hpp>
 #include <wick/core/support/files.hpp>
@@ -85,17 +87,16 @@ void write_generated(const fs::path& folder, const std::map<std::string, std::st
 namespace {
 
 // Where the metric is the loss, two entries name one column.
-Json results_of(const RunRecord& run) {
+Json results_of(const RunRecord& run, bool is_chosen = false, bool has_learned = false) {
   constexpr double nan = std::numeric_limits<double>::quiet_NaN();
   const RunSettings& settings = run.settings;
   const std::string& metric = settings.metric.name;
-  const Formula formula = Formula::stored(settings.activation);
   EpochRecord last{0, nan, nan, nan, nan, nan, nan, nan};
   EpochRecord saved = last;
   if (run.status == RunStatus::done) last = run.metrics.back();
   if (run.result() != nullptr) saved = *run.result();
   const bool held_out = settings.validation > 0;
-  Json row = Json::object({{"activation", formula.name()},
+  Json row = Json::object({{"activation", Formula::stored(settings.function()).name()},
                            {"model", settings.model},
                            {"depth", model_title(settings.model).depth},
                            {"data", settings.data},
@@ -112,10 +113,13 @@ Json results_of(const RunRecord& run) {
                            {"validation_loss", held_out ? saved.validation_loss : nan},
                            {"epochs", std::ssize(run.metrics)},
                            {"diverged_step", run.diverged_step},
-                           {"formula", formula.definition()},
+                           {"formula", Formula::stored(settings.activation).definition()},
                            {"folder", run.folder},
                            {"running_" + metric, last.test_score},
-                           {"running_loss", last.test_loss}});
+                           {"running_loss", last.test_loss},
+                           {"scale", rounded(settings.scale)},
+                           {"learned", has_learned ? 1 : 0},
+                           {"chosen", is_chosen ? 1 : 0}});
   if (settings.steps > 0) row["steps"] = settings.time_after(std::ssize(run.metrics));
   if (settings.metric.has_perplexity()) row["perplexity"] = std::exp(saved.test_loss);
   return row;
@@ -126,12 +130,36 @@ std::string csv_text(const Json& value) {
   return value.is_number_float() ? fmt::to_string(value.get<double>()) : value.dump();
 }
 
+// The columns are the keys of an object, and a row that lacks one has "nan" there.
+std::string csv_of(const Json& columns, const Json& rows) {
+  std::string csv;
+  for (const auto& column : columns.items()) csv += escape_csv(column.key()) + ',';
+  csv.back() = '\n';
+  for (const Json& row : rows) {
+    for (const auto& column : columns.items())
+      csv += csv_text(row.value(column.key(), Json(NAN))) + ',';
+    csv.back() = '\n';
+  }
+  return csv;
+}
+
 }  // namespace
 
 Json results_json(const StudyRecord& study) {
+  std::set<const RunRecord*> chosen;
+  std::set<const RunRecord*> failed;
+  const verdict::Analysis analysis = verdict::analyse(study);
+  for (const verdict::Model& model : analysis.models) {
+    for (const verdict::Entry& entry : model.entries) {
+      chosen.insert(entry.runs().listed.begin(), entry.runs().listed.end());
+      for (const verdict::Runs& runs : entry.trials)
+        failed.insert(runs.failed.begin(), runs.failed.end());
+    }
+  }
   Json rows = Json::array();
   for (const RunRecord& run : study.runs) {
-    if (run.status != RunStatus::unfinished) rows.push_back(results_of(run));
+    if (run.status != RunStatus::unfinished)
+      rows.push_back(results_of(run, chosen.contains(&run), !failed.contains(&run)));
   }
   return rows;
 }
@@ -143,13 +171,23 @@ std::string results_csv(const StudyRecord& study) {
     run.settings = recipe;
     columns.update(results_of(run));
   }
-  std::string csv;
-  for (const auto& column : columns.items()) csv += escape_csv(column.key()) + ',';
-  csv.back() = '\n';
-  for (const Json& row : results_json(study)) {
-    for (const auto& column : columns.items())
-      csv += csv_text(row.value(column.key(), Json(NAN))) + ',';
-    csv.back() = '\n';
+  return csv_of(columns, results_json(study));
+}
+
+std::string comparisons_csv(const verdict::Analysis& analysis) {
+  std::string csv =
+      "activation,baseline,model,data,metric,seeds,difference,low,high,p,corrected_p,verdict\n";
+  for (const auto& [activation, comparison, models] : analysis.comparisons()) {
+    const RunSettings& first = *models.front()->recipe;
+    const Estimate& difference = comparison.difference;
+    const auto name = [&](int i) { return escape_csv(analysis.activations[i].formula.name()); };
+    csv += fmt::format(
+        "{},{},{},{},{},{},{},{},{},{},{},{}\n", name(activation), name(comparison.baseline),
+        models.size() > 1 ? "overall" : escape_csv(first.model),
+        models.back()->recipe->data != first.data ? "overall" : escape_csv(first.data),
+        escape_csv(comparison.metric->name), difference.count, difference.mean,
+        difference.mean - difference.margin(), difference.mean + difference.margin(),
+        difference.p_value(), comparison.p_value, comparison.word());
   }
   return csv;
 }

@@ -5,7 +5,7 @@
 #include <string>
 
 #include <wick/apps/experiment/listener.hpp>
-#include <wick/apps/experiment/records/study_record.hpp>
+#include <wick/apps/experiment/verdict/analysis.hpp>
 
 namespace wick::apps {
 
@@ -13,6 +13,8 @@ namespace wick::apps {
 // diverged has "nan" for them.
 std::string results_csv(const StudyRecord& study);
 Json results_json(const StudyRecord& study);
+// A row for each comparison in a model, and for each overall one.
+std::string comparisons_csv(const verdict::Analysis& analysis);
 
 // Takes the study's lock, and writes results.csv again.
 void write_results(const std::filesystem::path& folder, Listener& listener);

@@ -6,6 +6,7 @@
 #include <wick/apps/experiment/records/run_record.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/core/support/text.hpp>
+#include <wick/layers/weights.hpp>
 
 namespace wick::apps {
 
@@ -188,6 +189,35 @@ void write_run(const fs::path& folder, const RunRecord& run) {
 void write_last_epoch(const fs::path& folder, const RunRecord& run) {
   write_run_json(folder, run);
   append_to_file(folder / "metrics.csv", metrics_row(run.metrics.back(), run.settings));
+}
+
+// The tensors are named like "10.loss". The file is no .safetensors, since users may delete those.
+std::map<int64_t, TestOutcomes> read_outcomes(const fs::path& folder) {
+  std::map<int64_t, TestOutcomes> found;
+  if (!fs::exists(folder / "outcomes.bin")) return found;
+  for (const auto& [name, tensor] : load_safetensors(folder / "outcomes.bin").tensors) {
+    TestOutcomes& outcomes = found[parse_integer(name.substr(0, name.find('.'))).value_or(0)];
+    (name.ends_with(".loss") ? outcomes.losses : outcomes.scores) = tensor.to_vector<float>();
+  }
+  return found;
+}
+
+void add_outcomes(const fs::path& folder, int64_t epoch, const TestOutcomes& outcomes) {
+  std::map<int64_t, TestOutcomes> all = read_outcomes(folder);
+  all[epoch] = outcomes;
+  NamedTensors tensors;
+  const auto add = [&](const std::string& name, const std::vector<float>& values) {
+    const bool is_right_or_wrong =
+        std::ranges::all_of(values, [](float v) { return v == 0 || v == 1; });
+    if (!values.empty())
+      tensors.push_back(
+          {name, Tensor::from(values).to(is_right_or_wrong ? DType::uint8 : DType::float32)});
+  };
+  for (const auto& [length, each] : all) {
+    add(fmt::format("{}.loss", length), each.losses);
+    add(fmt::format("{}.score", length), each.scores);
+  }
+  save_safetensors(folder / "outcomes.bin", tensors);
 }
 
 const EpochRecord* RunRecord::result() const {

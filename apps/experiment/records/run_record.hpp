@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,7 +11,7 @@
 #include <wick/apps/experiment/settings/settings.hpp>
 #include <wick/data/csv.hpp>
 
-// What a run leaves in its folder, apart from weights: run.json and metrics.csv.
+// What a run leaves in its folder, apart from weights: run.json, metrics.csv and outcomes.bin.
 
 namespace wick::apps {
 
@@ -61,6 +62,11 @@ struct LayerDiagnostics {
   std::vector<double> parameters;  // the formula's, each as its mean over the channels
 };
 
+// Each test example's loss and score. Either is empty where the task has none for one example.
+struct TestOutcomes {
+  std::vector<float> losses, scores;
+};
+
 enum class RunStatus { unfinished, done, diverged };
 std::string to_string(RunStatus status);
 
@@ -79,6 +85,7 @@ struct RunRecord {
   double evaluation_seconds = 0;
   std::vector<LearnedParameter> learned;      // in the network's order, once the run is done
   std::vector<LayerDiagnostics> diagnostics;  // empty unless read_diagnostics is asked for them
+  std::map<int64_t, TestOutcomes> outcomes;   // likewise, from read_outcomes
 
   // All that have trained it, the latest last. They are empty before a run starts.
   std::vector<std::string> versions;
@@ -95,6 +102,10 @@ std::optional<RunRecord> read_run(const std::filesystem::path& folder);
 void write_run(const std::filesystem::path& folder, const RunRecord& run);
 // The same for a record that has gained one epoch since, in a time that does not grow with them.
 void write_last_epoch(const std::filesystem::path& folder, const RunRecord& run);
+
+// By epoch, for each length at which the run finished. There are none if it has no such file.
+std::map<int64_t, TestOutcomes> read_outcomes(const std::filesystem::path& folder);
+void add_outcomes(const std::filesystem::path& folder, int64_t epoch, const TestOutcomes& outcomes);
 
 // The whole rows of a CSV file that grows row by row, its header first. A row that a kill or a full
 // disk cut short is left out.

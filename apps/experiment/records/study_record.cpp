@@ -29,7 +29,8 @@ void cut_to(RunRecord& run, int64_t epochs) {
 }  // namespace
 
 RunKey key_of(const RunSettings& settings) {
-  return {settings.data, settings.model, settings.activation, settings.lr, settings.seed};
+  return {settings.data,  settings.model, settings.activation,
+          settings.typed, settings.lr,    settings.seed};
 }
 
 std::string family_key(const std::string& model) {
@@ -98,6 +99,12 @@ StudyRecord read_study(const fs::path& folder) {
   return study;
 }
 
+StudyRecord read_study_to_judge(const fs::path& folder) {
+  StudyRecord study = read_study(folder);
+  for (RunRecord& run : study.runs) run.outcomes = read_outcomes(folder / run.folder);
+  return study;
+}
+
 // Reading and writing study.json.
 
 WICK_JSON_MEMBERS(ModelTiming::Activation, activation, seconds_per_step, seconds_per_inference)
@@ -119,6 +126,8 @@ RunRecord planned_run(const Json& json, const std::vector<RunSettings>& recipes)
   require(recipe != recipes.end(), "it has no recipe for the run {}", run.folder);
   run.settings = *recipe;
   read_field(json, "activation", run.settings.activation);
+  run.settings.typed = json.value("typed", "");
+  run.settings.scale = json.value("scale", 1.0);
   read_field(json, "lr", run.settings.lr);
   read_field(json, "seed", run.settings.seed);
   return run;
@@ -153,6 +162,10 @@ StudyRecord read_study_file(const fs::path& folder) {
     read_field(json, "shows_deviation", study.shows_deviation);
     read_field(json, "looks", study.looks);
     read_field(json, "timings", study.timings);
+    study.match_scale = json.value("match_scale", false);
+    study.until_settled = json.value("until_settled", false);
+    study.metric = json.value("metric", "");
+    study.margins = json.value("margins", std::map<std::string, double>());
     study.chosen.update(json.at("chosen"));
     std::vector<RunSettings> recipes;
     read_field(json, "recipes", recipes);
@@ -164,8 +177,8 @@ StudyRecord read_study_file(const fs::path& folder) {
   study.default_baseline = study.baselines.empty();
   if (study.default_baseline) {
     const bool has_relu = std::ranges::any_of(
-        study.runs, [](const RunRecord& run) { return run.settings.activation == "relu"; });
-    study.baselines = {has_relu ? "relu" : study.runs.front().settings.activation};
+        study.runs, [](const RunRecord& run) { return run.settings.function() == "relu"; });
+    study.baselines = {has_relu ? "relu" : study.runs.front().settings.function()};
   }
   return study;
 }
@@ -179,12 +192,18 @@ void write_study(const fs::path& folder, const StudyRecord& study) {
                                  {"activation", run.settings.activation},
                                  {"lr", run.settings.lr},
                                  {"seed", run.settings.seed}}));
+    if (!run.settings.typed.empty())
+      runs.back().update({{"typed", run.settings.typed}, {"scale", run.settings.scale}});
   }
   study_format.write(folder / "study.json",
                      {{"preset", study.preset},
                       {"commands", study.commands},
                       {"baselines", study.default_baseline ? Json::array() : Json(study.baselines)},
                       {"shows_deviation", study.shows_deviation},
+                      {"match_scale", study.match_scale},
+                      {"until_settled", study.until_settled},
+                      {"metric", study.metric},
+                      {"margins", study.margins},
                       {"chosen", study.chosen},
                       {"recipes", study.recipes()},
                       {"runs", runs},

@@ -30,8 +30,8 @@ struct ModelTiming {
   std::vector<Activation> activations;
 };
 
-// A moment at which a study was complete, and so showed its verdicts. Runs are only ever added at
-// the end of the list, so a count says which it had.
+// What a study planned to train. Runs are only ever added at the end of the list, so a count says
+// which it had.
 struct InterimAnalysis {
   int64_t runs = 0;
   std::vector<int64_t> epochs;  // of each recipe that it had
@@ -44,17 +44,21 @@ struct StudyRecord {
   // short, or behind a recipe whose epochs have since been raised are `unfinished`.
   std::vector<RunRecord> runs;
   // The settings that the user chose, by key, for a family or data set that is added later. "lr"
-  // is a list.
+  // and "lr_times" are lists.
   Json chosen = Json::object();
-  // As in RunSettings::activation, and each among the runs: those that --baseline last named, or
+  // As in RunSettings::function, and each among the runs: those that --baseline last named, or
   // else ReLU, or else the first activation.
   std::vector<std::string> baselines;
   bool default_baseline = false;       // --baseline has named none
   std::vector<std::string> commands;   // as typed, oldest first, each once
-  std::string preset;                  // the last that was given, or empty
+  std::string preset;                  // the first that was given, or empty
   std::vector<ModelTiming> timings;    // at most one for each recipe
-  std::vector<InterimAnalysis> looks;  // before it grew, oldest first
+  std::vector<InterimAnalysis> looks;  // its plans before it grew, oldest first
   bool shows_deviation = false;        // its tables do, in place of intervals
+  bool match_scale = false;
+  bool until_settled = false;
+  std::string metric;             // that --metric last named, or empty
+  Json margins = Json::object();  // by metric, in the unit that tables show
 
   // The settings of each model on each data set, in the order of their first runs. The other runs
   // differ from these in activation, lr and seed alone.
@@ -65,8 +69,9 @@ struct StudyRecord {
   void add_command(const std::string& line);
 };
 
-// What tells a study's runs apart: data, model, activation, lr and seed.
-using RunKey = std::tuple<std::string, std::string, std::string, double, int64_t>;
+// What tells a study's runs apart: data, model, the activation as trained and as typed, lr and
+// seed.
+using RunKey = std::tuple<std::string, std::string, std::string, std::string, double, int64_t>;
 RunKey key_of(const RunSettings& settings);
 
 // The same for all models that train alike: a family's, on images of one size.
@@ -78,6 +83,8 @@ void read_progress(const std::filesystem::path& folder, RunRecord& planned);
 
 // A folder without a study, a damaged file and one from a later wick are each an Error.
 StudyRecord read_study(const std::filesystem::path& folder);
+// The same with the runs' outcomes, which verdicts need.
+StudyRecord read_study_to_judge(const std::filesystem::path& folder);
 // The same from study.json alone, so that every run is `unfinished`.
 StudyRecord read_study_file(const std::filesystem::path& folder);
 bool holds_study(const std::filesystem::path& folder);

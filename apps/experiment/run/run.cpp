@@ -8,14 +8,16 @@
 #include <wick/apps/experiment/run/diagnostics.hpp>
 #include <wick/apps/experiment/run/run.hpp>
 #include <wick/core/formula/hazards.hpp>
+#include <wick/core/ops.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/files.hpp>
+#include <wick/models/training/passes.hpp>
 #include <wick/models/training/support.hpp>
 #include <wick/models/training/trainer.hpp>
 
 // After an epoch, the files are written in this order:
 //
-//   diagnostics.csv        run.json and metrics.csv        the checkpoint        the model
+//   outcomes.bin     diagnostics.csv     run.json and metrics.csv     the checkpoint     the model
 //
 // The checkpoint says where the run is, and resuming drops any row beyond it. It keeps the norms'
 // running statistics, so a run can be extended after its model has been given precise ones. The
@@ -192,7 +194,8 @@ class Run {
       const bool is_on_the_way = settings_.steps > 0 && row.epoch < settings_.epochs;
       return trainer_.evaluate(is_on_the_way && sample ? sample : all);
     };
-    const Evaluation test = evaluate(inputs_.data.test, test_sample_);
+    const Evaluation test =
+        row.epoch == settings_.epochs ? evaluate_each() : evaluate(inputs_.data.test, test_sample_);
     row.test_loss = test.loss;
     row.test_score = test.accuracy;
     if (settings_.validation > 0) {
@@ -201,6 +204,32 @@ class Run {
       row.validation_score = held_out.accuracy;
     }
     record_.evaluation_seconds += since_training.seconds();
+  }
+
+  // Scores the test set, and keeps each example's outcome for the verdicts.
+  Evaluation evaluate_each() {
+    const Objective usual = settings_.task().objective({});
+    std::vector<Tensor> losses;
+    std::vector<Tensor> scores;
+    Objective keeping = usual;
+    keeping.loss = [&](const Tensor& outputs, const Tensor& targets) {
+      std::vector<Tensor> batch;
+      for (int64_t i = 0; i < targets.size(0) && outputs.size(0) == targets.size(0); ++i)
+        batch.push_back(
+            reshape(usual.loss(slice(outputs, 0, i, i + 1), slice(targets, 0, i, i + 1)), {1}));
+      if (!batch.empty()) losses.push_back(cat(batch));
+      if (usual.score)
+        scores.push_back(sum(
+            reshape(usual.score(outputs, targets), {targets.size(0), -1}).to(DType::float32), 1));
+      return usual.loss(outputs, targets);
+    };
+    const int64_t batch_size = std::min<int64_t>(settings_.batch_size, 128);
+    Evaluation test = Evaluator(*network_, inputs_.data.test, keeping, batch_size, false)();
+    const auto joined = [](const std::vector<Tensor>& parts) {
+      return parts.empty() ? std::vector<float>() : cat(parts).to_vector<float>();
+    };
+    add_outcomes(folder_, settings_.epochs, {joined(losses), joined(scores)});
+    return test;
   }
 
   void score_precisely() {
@@ -269,8 +298,9 @@ RunRecord open_run(const fs::path& folder, const RunSettings& settings) {
             "choose another --out or delete the folder.",
             folder.string(), record.metrics.size(), checkpoint_name);
   } else {
-    require_wick_folder(folder, "run.json",
-                        {model_file_name, checkpoint_name, "metrics.csv", diagnostics_name});
+    require_wick_folder(
+        folder, "run.json",
+        {model_file_name, checkpoint_name, "metrics.csv", "outcomes.bin", diagnostics_name});
     if (const auto stuck = formula::stuck_parameter(Formula::stored(settings.activation)))
       fail("{}", *stuck);
   }

@@ -38,6 +38,17 @@ Outcome outcome_in(const Json& record, const Metric& metric) {
   return outcome;
 }
 
+bool began_matching_scale(const std::filesystem::path& folder, bool wanted) {
+  if (!std::filesystem::exists(folder / "search.json")) return wanted;
+  bool stored = false;
+  search_format.read(folder / "search.json",
+                     [&](const Json& json) { stored = json.value("match_scale", false); });
+  require(wanted || !stored,
+          "{} was started without --no-match-scale.\nKeep to that, or use another --out.",
+          folder.string());
+  return stored;
+}
+
 Journal::Journal(const std::filesystem::path& folder, const RunSettings& recipe, const Plan& plan)
     : path_(folder / "search.json"), recipe_(recipe), plan_(plan) {
   if (!std::filesystem::exists(path_)) return;
@@ -84,6 +95,7 @@ void Journal::save() const {
   search_format.write(path_, {{"version", version()},
                               {"strategy", plan_.strategy},
                               {"units", plan_.units},
+                              {"match_scale", plan_.match_scale},
                               {"budget", plan_.budget},
                               {"minutes", plan_.minutes},
                               {"finalists", plan_.finalists},

@@ -17,6 +17,9 @@ void from_json(const Json& json, Trial& trial);
 Json trial_record(const Trial& trial, const Outcome& outcome, const Metric& metric);
 Outcome outcome_in(const Json& record, const Metric& metric);
 
+// A stored search keeps what it began with, and a new one does what is wanted.
+bool began_matching_scale(const std::filesystem::path& folder, bool wanted);
+
 // search.json: a search's settings, and the outcome of every trial so far. That is all its state.
 // A search resumes by starting over, and finding here whatever it has trained before.
 class Journal {

@@ -11,7 +11,7 @@ BySeed final_scores(const Candidate& candidate) {
   BySeed by_seed;
   for (const Outcome& outcome : candidate.finals) {
     if (outcome.diverged()) return {};
-    by_seed.emplace(std::ssize(by_seed), outcome.score);
+    by_seed.emplace(std::ssize(by_seed), Score{outcome.score});
   }
   return by_seed;
 }

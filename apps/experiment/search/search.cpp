@@ -4,6 +4,7 @@
 
 #include <wick/apps/experiment/search/search.hpp>
 #include <wick/apps/experiment/search/space.hpp>
+#include <wick/apps/experiment/settings/scale.hpp>
 
 namespace wick::apps::search {
 namespace {
@@ -19,7 +20,7 @@ class Search {
     for (const char* name : {"relu", "silu"}) {
       const Formula formula = Formula::stored(name);
       fingerprints_.insert(screen(formula).fingerprint);
-      candidates_.push_back({name, formula.definition()});
+      candidates_.push_back({name, formula.definition(), {}, *scale_of(formula)});
     }
     train_rung(0, with_leaders(0, 0));
     explore();
@@ -32,6 +33,10 @@ class Search {
   }
 
  private:
+  std::optional<double> scale_of(const Formula& formula) const {
+    return plan_.match_scale ? matching_scale(formula.text()) : 1;
+  }
+
   // Short runs of what the strategy proposes, for as long as the later stages stay affordable.
   void explore() {
     const auto strategy = make_strategy(plan_.strategy, Space(plan_.units), plan_.seed);
@@ -68,16 +73,17 @@ class Search {
     const auto [kind, fingerprint] = screen(formula);
     if (kind == constant) ++findings_.constant;
     if (kind == linear) ++findings_.linear;
-    if (kind == not_finite) ++findings_.not_finite;
-    if (kind != trainable) return std::nullopt;
+    const std::optional<double> scale = kind == trainable ? scale_of(formula) : 1;
+    if (kind == not_finite || !scale) ++findings_.not_finite;
+    if (kind != trainable || !scale) return std::nullopt;
 
     if (!fingerprints_.insert(fingerprint).second) {
       ++findings_.repeated;
       return std::nullopt;
     }
     const size_t place = candidates_.size();
-    candidates_.push_back(
-        {"f" + std::to_string(place - baseline_count + 1), formula.definition(), components});
+    candidates_.push_back({"f" + std::to_string(place - baseline_count + 1), formula.definition(),
+                           components, *scale});
     return place;
   }
 
@@ -194,7 +200,8 @@ class Search {
   // The same trial for each of these candidates.
   std::vector<Trial> trials_of(const std::vector<size_t>& places, const Trial& shared) const {
     std::vector<Trial> trials(places.size(), shared);
-    for (size_t i = 0; i < places.size(); ++i) trials[i].formula = candidates_[places[i]].formula;
+    for (size_t i = 0; i < places.size(); ++i)
+      trials[i].formula = scaled(candidates_[places[i]].formula, candidates_[places[i]].scale);
     return trials;
   }
 

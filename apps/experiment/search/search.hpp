@@ -63,6 +63,7 @@ struct Plan {
   int64_t full_steps = 0;
   int64_t test_examples = 0;
   Metric metric = image_classification().metric;
+  bool match_scale = false;
 
   int64_t budget = 24;  // in full runs, for the candidates' rungs; 0 for no limit
   double minutes = 0;   // for everything; 0 for no limit
@@ -81,6 +82,7 @@ struct Candidate {
   std::string name;  // "relu", "silu", and then "f1", "f2", …
   std::string formula;
   std::set<std::string> components = {};
+  double scale = 1;                  // by which it is multiplied for training
   std::vector<Outcome> rungs = {};   // as far as it rose
   std::vector<Outcome> finals = {};  // by seed
 };

@@ -29,12 +29,9 @@ const std::vector<Preset>& presets() {
          "data": "cifar10", "limit": 10000, "test_limit": 2000, "epochs": 4, "batch_size": 64,
          "schedule": "cosine", "augment": false})"),
        .seeds = 3,
-       .baseline = "relu",
-       .caution =
-           "This is a screen, and it proves little: small networks trained briefly, on few "
-           "seeds. It can show that a function diverges or falls far behind. A lead here may "
-           "only be a faster start, and a difference of a point or two will be inconclusive. "
-           "Confirm what looks promising with a longer study on new seeds."},
+       .baselines = {"relu"},
+       .caution = "This is a screen, and it proves little: small networks trained briefly, on few "
+                  "seeds. A lead here may only be a faster start."},
       {.name = "paper",
        .activations = published,
        .models = {"resnet20", "resnet32", "resnet44", "resnet56"},

@@ -125,6 +125,8 @@ const std::vector<Setting>& setting_table() {
       {"content", &S::content, fact, never},
       {"reading", &S::reading, fact, never},
       {"metric", &S::metric, fact, never},
+      {"typed", &S::typed, fact, never},
+      {"scale", &S::scale, fact, never},
       {"example", &S::example, fact, never}};
   // clang-format on
   return table;

@@ -30,7 +30,12 @@ struct RunSettings : Recipe, DataChoice, DataFacts {
   Metric metric = image_classification().metric;
   std::string example = image_classification().example;
 
+  // Where a study has made `activation` out of another formula: that one, and its factor.
+  std::string typed;
+  double scale = 1;
+
   bool operator==(const RunSettings&) const = default;
+  const std::string& function() const { return typed.empty() ? activation : typed; }
   int64_t examples_per_step() const { return std::min(batch_size, train_examples); }
   // Between two rows of metrics.
   int64_t examples_per_epoch() const {

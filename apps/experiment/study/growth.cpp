@@ -18,7 +18,7 @@ std::map<std::string, std::string> activations_by_name(const std::vector<RunReco
   std::set<std::string> texts;
   std::map<std::string, std::string> by_name;
   for (const RunRecord& run : runs) {
-    const std::string& text = run.settings.activation;
+    const std::string& text = run.settings.function();
     if (!texts.insert(text).second) continue;
     const auto [entry, is_new] = by_name.emplace(Formula::stored(text).name(), text);
     require(is_new, "two activations of this study are called {}:\n  {}\n  {}\nRename the second.",
@@ -48,7 +48,9 @@ std::string find_baseline(const std::string& typed,
 
 // The recipe, for the same model, activation, rate and seed as `run` has.
 RunSettings under_recipe(RunSettings recipe, const RunSettings& run) {
-  std::tie(recipe.data, recipe.model, recipe.activation, recipe.lr, recipe.seed) = key_of(run);
+  std::tie(recipe.data, recipe.model, recipe.activation, recipe.typed, recipe.lr, recipe.seed) =
+      key_of(run);
+  recipe.scale = run.scale;
   return recipe;
 }
 
@@ -130,21 +132,44 @@ void require_choosable_rates(const StudyRecord& study, const std::string& folder
 
 }  // namespace
 
+void VerdictOptions::apply_to(StudyRecord& study) const {
+  const auto by_name = activations_by_name(study.runs);
+  if (!baselines.empty()) {
+    study.default_baseline = false;
+    study.baselines.clear();
+    for (const std::string& typed : baselines)
+      study.baselines.push_back(find_baseline(typed, by_name));
+    remove_repeats(study.baselines);
+  }
+  std::set<std::string> scores;  // apart from the loss
+  for (const RunSettings& recipe : study.recipes()) scores.insert(recipe.metric.name);
+  scores.erase("loss");
+  require(metric.empty() || metric == "loss" || scores.contains(metric),
+          "no model of this study has the metric {}. Give --metric loss{}{}.", metric,
+          scores.empty() ? "" : " or ", fmt::to_string(fmt::join(scores, " or ")));
+  study.shows_deviation = shows_deviation.value_or(study.shows_deviation);
+  if (!metric.empty()) study.metric = metric;
+  // One number cannot be both points and nats.
+  if (margin)
+    study.margins[study.metric == "loss" || scores.empty() ? "loss" : *scores.begin()] = *margin;
+}
+
 StudyRecord StudyPlan::extended() const {
   require(!std::filesystem::exists(folder / "run.json"),
           "{} holds a single run, not a study. Choose another --out.", folder.string());
   StudyRecord study;
   study.default_baseline = true;
+  study.match_scale = options.match_scale;
   if (holds_study(folder)) {
     study = read_study(folder);
   } else {
     require_wick_folder(folder, "study.json",
-                        {"results.csv", "report.html", "report.md", "tables.tex", "tables",
-                         "figures.tex", "figures"});
+                        {"results.csv", "comparisons.csv", "report.html", "report.md", "tables.tex",
+                         "tables", "figures.tex", "figures"});
   }
   const InterimAnalysis before = study.look();
-  const bool was_complete = before.runs > 0 && std::ranges::count(study.runs, RunStatus::unfinished,
-                                                                  &RunRecord::status) == 0;
+  const bool had_results = std::ranges::any_of(
+      study.runs, [](const RunRecord& run) { return run.status != RunStatus::unfinished; });
 
   for (const StudyPart& part : parts) match_part(study, part, *this);
   update_runs(study, *this);
@@ -153,18 +178,13 @@ StudyRecord StudyPlan::extended() const {
     if (run.status == RunStatus::unfinished) open_run(folder / run.folder, run.settings);
   }
   require_choosable_rates(study, folder.string());
-  // A complete study has shown its verdicts, so more training is another chance of a false one.
-  if (was_complete && study.look() != before) study.looks.push_back(before);
+  // Its verdicts could be read, so another plan is another chance of a false one.
+  if (had_results && study.look() != before) study.looks.push_back(before);
 
-  const auto by_name = activations_by_name(study.runs);
-  if (!options.baselines.empty()) {
-    study.default_baseline = false;
-    study.baselines.clear();
-    for (const std::string& typed : options.baselines) {
-      study.baselines.push_back(find_baseline(typed, by_name));
-    }
-    remove_repeats(study.baselines);
-  }
+  options.verdicts.apply_to(study);
+  study.until_settled = options.until_settled.value_or(study.until_settled);
+  require(!study.until_settled || !options.shard,
+          "shards cannot agree on when a verdict is in. Give --no-until-settled, or use mpirun.");
   const SettingSources& sources = options.request.sources;
   for (const Json* source : {&sources.preset, &sources.flags}) {
     // Where both are given, steps would win.
@@ -175,7 +195,8 @@ StudyRecord StudyPlan::extended() const {
     }
   }
   if (!options.rates.empty()) study.chosen["lr"] = options.rates;
-  if (!options.preset.empty()) study.preset = options.preset;
+  if (!options.rate_multiples.empty()) study.chosen["lr_times"] = options.rate_multiples;
+  if (study.preset.empty()) study.preset = options.preset;
   study.add_command(options.command_line);
   return study;
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <wick/apps/experiment/records/folder.hpp>
+#include <wick/apps/experiment/settings/scale.hpp>
 #include <wick/apps/experiment/study/study.hpp>
 #include <wick/data/readers.hpp>
 
@@ -14,7 +15,19 @@ struct PartRequest {
   Request request;
   std::vector<std::string> models;
   std::vector<double> rates;
+  std::vector<double> rate_multiples;
 };
+
+// Multiples of the rate that the part would have had, were it new to the study.
+std::vector<double> multiplied_rates(const PartRequest& part, const StudyRecord& study) {
+  SettingSources sources = part.request.sources;
+  sources.stored = study.chosen;
+  sources.stored.erase("lr");
+  std::vector<double> rates = part.rate_multiples;
+  for (double& rate : rates) rate = rounded(rate * merge_settings(sources).lr);
+  remove_repeats(rates);
+  return rates;
+}
 
 // The stored recipes from which a part takes its settings, if the study has any such.
 struct StoredDefaults {
@@ -50,6 +63,9 @@ PartRequest with_stored_settings(PartRequest part, const std::string& data,
             "this study's runs of {} start from {}. Give --init again.", same_family->model,
             same_family->init);
   }
+  if (part.rates.empty() && part.rate_multiples.empty() && !same_family)
+    part.rate_multiples = study.chosen.value("lr_times", part.rate_multiples);
+  if (!part.rate_multiples.empty()) part.rates = multiplied_rates(part, study);
   sources.stored = study.chosen;
   sources.stored.erase("lr");
   for (const Setting& row : setting_table()) {
@@ -177,8 +193,8 @@ class EachNoteOnce final : public Listener {
 };
 
 // A request for each family, which still lacks its data set.
-std::vector<PartRequest> by_family(const StudyOptions& options) {
-  PartRequest shared{options.request, {}, options.rates};
+std::vector<PartRequest> by_family(const StudyOptions& options, const Preset& preset) {
+  PartRequest shared{options.request, {}, options.rates, options.rate_multiples};
   shared.request.other_models = options.models;
   // Weights that do not name their activation are taken to have had the study's first.
   Json& flags = shared.request.sources.flags;
@@ -195,12 +211,17 @@ std::vector<PartRequest> by_family(const StudyOptions& options) {
     flags["model"] = model;
     if (part == parts.end()) part = parts.insert(part, shared);
     part->models.push_back(model);
+    for (const auto& member : preset.family_settings.items()) {
+      if (family_key(member.key()) == family_key(model))
+        part->request.sources.preset.update(member.value());
+    }
   }
   return parts;
 }
 
 // Where the families have several tasks, each trains on the data sets of its kind.
-std::vector<PartRequest> families_for(const std::string& data, std::vector<PartRequest> families) {
+std::vector<PartRequest> families_for(const std::string& data, std::vector<PartRequest> families,
+                                      bool is_needed = true) {
   for (PartRequest& family : families) family.request.sources.flags["data"] = data;
   const auto task = [](const PartRequest& part) -> const Task& {
     return merge_settings(part.request.sources).task();
@@ -213,7 +234,7 @@ std::vector<PartRequest> families_for(const std::string& data, std::vector<PartR
   std::erase_if(kept, [&](const PartRequest& part) {
     return is_claimed ? !claims(part) : task(part).claims != nullptr;
   });
-  return kept.empty() ? families : kept;  // whose task will say what is wrong with the data
+  return kept.empty() && is_needed ? families : kept;  // whose task says what is wrong with it
 }
 
 // A data set that counted twice would pass for more evidence.
@@ -237,20 +258,31 @@ void share_examples(Inputs& inputs, const Inputs& other) {
 }  // namespace
 
 // `stored` gives the settings that the command leaves open, and is empty without --out.
-void StudyPlan::load_parts(const StudyRecord& stored, Listener& listener) {
+void StudyPlan::load_parts(const StudyRecord& stored, const Preset& preset, Listener& listener) {
   EachNoteOnce once(listener);
-  const std::vector<PartRequest> all_families = by_family(options);
+  const std::vector<PartRequest> all_families = by_family(options, preset);
   std::optional<Inputs> first;
   folder = options.out;
   if (folder.empty()) {
-    first = load_part(families_for(options.data[0], all_families)[0], once);
+    const PartRequest part = families_for(options.data[0], all_families)[0];
+    first = load_part(with_stored_settings(part, "", stored), once);
     folder = default_study_folder(first->recipe, options.preset);
+    if (!options.match_scale) folder += "-as-typed";
   }
   const StudyRecord existing = holds_study(folder) ? read_study_file(folder) : StudyRecord();
-  if (!existing.runs.empty()) first.reset();
+  if (!existing.runs.empty()) {
+    first.reset();
+    require(options.match_scale || !existing.match_scale,
+            "{} was started without --no-match-scale.\nKeep to that, or use another --out.",
+            folder.string());
+    options.match_scale = existing.match_scale;
+  }
 
   for (const std::string& data : options.data) {
-    const std::vector<PartRequest> families = families_for(data, all_families);
+    // A command may be for some of a stored study's models, which have no use for the others' data.
+    const bool is_needed = stored.runs.empty() || (&data == &options.data.back() && parts.empty());
+    const std::vector<PartRequest> families = families_for(data, all_families, is_needed);
+    if (families.empty()) continue;
     const std::string name = stored_name(data, families[0], existing, folder);
     const size_t start = parts.size();
     for (const PartRequest& family : families) {
@@ -271,7 +303,8 @@ void StudyPlan::load_parts(const StudyRecord& stored, Listener& listener) {
     const auto trains = [&](const StudyPart& part) {
       return std::ranges::count(part.models, model) > 0;
     };
-    require(!stored.runs.empty() || std::ranges::any_of(parts, trains),
+    require(!stored.runs.empty() || options.models == preset.models ||
+                std::ranges::any_of(parts, trains),
             "{} learns from {}s, and no data set of the study has any.", model,
             family_of(model).task.example);
   }

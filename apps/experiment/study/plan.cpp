@@ -3,7 +3,7 @@
 #include <numeric>
 #include <set>
 
-#include <wick/apps/experiment/settings/presets.hpp>
+#include <wick/apps/experiment/settings/scale.hpp>
 #include <wick/apps/experiment/study/study.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/require.hpp>
@@ -16,18 +16,22 @@ namespace {
 constexpr int64_t max_runs = 100'000;
 
 // Fills in what the preset says for each option that the user left open.
-void apply_preset(const Preset& preset, StudyOptions& options) {
+void apply_preset(const Preset& preset, StudyOptions& options, const StudyRecord& stored) {
   SettingSources& sources = options.request.sources;
   sources.preset = preset.settings;
   if (options.activations.empty()) options.activations = preset.activations;
-  if (options.baselines.empty() && !preset.baseline.empty()) {
-    options.activations.insert(options.activations.begin(), preset.baseline);
+  if (options.verdicts.baselines.empty()) {
+    options.activations.insert(options.activations.begin(), preset.baselines.begin(),
+                               preset.baselines.end());
+    if (stored.runs.empty()) options.verdicts.baselines = preset.baselines;
   }
+  if (options.data.empty() && stored.runs.empty()) options.data = preset.data;
   if (options.models.empty()) options.models = preset.models;
   if (options.seeds == 0) options.seeds = preset.seeds;
   const std::string optimizer = preset.settings.value("optimizer", "");
   if (options.rates.empty() && sources.flags.value("optimizer", optimizer) == optimizer) {
-    options.rates = preset.rates;
+    if (options.rate_multiples.empty()) options.rates = preset.rates;
+    if (!preset.rates.empty()) sources.preset["lr"] = preset.rates[0];
   }
 }
 
@@ -37,15 +41,15 @@ void fill_lists(StudyOptions& options, const StudyRecord& stored) {
   if (options.data.empty() && (sources.chose("data") || stored.runs.empty())) {
     options.data = {merge_settings(sources).data};
   }
-  using List = std::pair<std::vector<std::string>*, std::string RunSettings::*>;
-  for (const auto& [list, member] :
-       {List(&options.data, &RunSettings::data), List(&options.models, &RunSettings::model),
-        List(&options.activations, &RunSettings::activation)}) {
-    if (list->empty()) {
-      for (const RunRecord& run : stored.runs) list->push_back(run.settings.*member);
+  const auto fill = [&](std::vector<std::string>& list, auto member) {
+    if (list.empty()) {
+      for (const RunRecord& run : stored.runs) list.push_back(std::invoke(member, run.settings));
     }
-    remove_repeats(*list);
-  }
+    remove_repeats(list);
+  };
+  fill(options.data, &RunSettings::data);
+  fill(options.models, &RunSettings::model);
+  fill(options.activations, &RunSettings::function);
   // A study stores no paths, and its own-cifar10 came from a folder called cifar10.
   for (std::string& data : options.data) {
     if (data.starts_with("own-") && data::find_published(data.substr(4)) != nullptr &&
@@ -91,16 +95,33 @@ void check_models(const StudyPart& part, const std::vector<std::string>& activat
   }
 }
 
+// The formula that is trained for an activation, and the factor that it has gained.
+std::pair<std::string, double> with_matched_scale(const std::string& activation) {
+  const std::optional<double> scale = matching_scale(activation);
+  require(scale.has_value(),
+          "{} cannot be given ReLU's scale, since its mean square on normal inputs is not "
+          "finite.\nTo train every function as typed, start the study with --no-match-scale.",
+          Formula::stored(activation).name());
+  return {scaled(activation, *scale), rounded(*scale)};
+}
+
 std::vector<RunRecord> plan_runs(const StudyPlan& plan, const std::vector<int64_t>& seeds,
                                  const Preset& preset) {
   std::vector<RunRecord> runs;
   RunRecord run;
+  std::map<std::string, std::pair<std::string, double>> matched;
   const auto add = [&](const std::vector<std::string>& activations, const StudyPart& part) {
     for (const std::string& activation : activations) {
+      RunSettings& settings = run.settings;
+      const bool matches = plan.options.match_scale && can_match_scale(settings);
+      if (matches && !matched.contains(activation))
+        matched[activation] = with_matched_scale(activation);
+      std::tie(settings.activation, settings.scale) =
+          matches ? matched[activation] : std::pair(activation, 1.0);
+      settings.typed = settings.activation == activation ? "" : activation;
       for (const double lr : part.rates) {
         require(std::ssize(runs) < max_runs, "a command may plan {} runs at most", max_runs);
-        run.settings.activation = activation;
-        run.settings.lr = lr;
+        settings.lr = lr;
         runs.push_back(run);
       }
     }
@@ -126,8 +147,8 @@ void keep_to_stored(StudyPlan& plan, const StudyRecord& stored, bool only_adds_s
   std::map<std::string, std::string> stored_names;
   for (const StudyPart& part : plan.parts) stored_names[part.inputs.recipe.data] = part.stored_data;
   const auto cell = [&](const std::string& data, const RunSettings& run) {
-    return only_adds_seeds ? RunKey(data, run.model, run.activation, run.lr, 0)
-                           : RunKey(data, run.model, "", 0, 0);
+    return only_adds_seeds ? RunKey(data, run.model, run.activation, run.typed, run.lr, 0)
+                           : RunKey(data, run.model, "", "", 0, 0);
   };
   std::set<RunKey> cells;
   for (const RunRecord& run : stored.runs) cells.insert(cell(run.settings.data, run.settings));
@@ -140,17 +161,19 @@ void keep_to_stored(StudyPlan& plan, const StudyRecord& stored, bool only_adds_s
 }  // namespace
 
 StudyPlan::StudyPlan(StudyOptions asked, Listener& listener) : options(std::move(asked)) {
-  Preset preset = preset_named(options.preset);
-  if (!options.activations.empty()) preset.further_activations.clear();
-  apply_preset(preset, options);
-  const bool keeps_models = options.models.empty();
-  const bool only_adds_seeds = keeps_models && options.activations.empty() && options.rates.empty();
   const StudyRecord stored = !options.out.empty() && holds_study(options.out)
                                  ? read_study_file(options.out)
                                  : StudyRecord();
+  if (stored.preset.starts_with(options.preset + " ")) options.preset = stored.preset;
+  Preset preset = preset_named(options.preset);
+  if (!options.activations.empty()) preset.further_activations.clear();
+  apply_preset(preset, options, stored);
+  const bool keeps_models = options.models.empty();
+  const bool only_adds_seeds = keeps_models && options.activations.empty() &&
+                               options.rates.empty() && options.rate_multiples.empty();
   fill_lists(options, stored);
 
-  load_parts(stored, listener);
+  load_parts(stored, preset, listener);
   settle_device(options.request.execution, folder, listener);
   for (StudyPart& part : parts) part.inputs.execution = options.request.execution;
   if (options.activations.empty()) {

@@ -117,7 +117,7 @@ std::vector<Json> jobs_of(const std::vector<RunRecord>& runs, const StudyPlan& p
 
 std::string describe(const RunSettings& settings) {
   return printable(fmt::format("{} with {} on {}, rate {}, seed {}", settings.model,
-                               Formula::stored(settings.activation).name(), settings.data,
+                               Formula::stored(settings.function()).name(), settings.data,
                                settings.lr, settings.seed));
 }
 
@@ -230,6 +230,32 @@ std::vector<RunRecord> with_progress(std::vector<RunRecord> planned, const Study
   return planned;
 }
 
+// Those of the runs that the study in the folder has yet to train.
+std::vector<RunRecord> still_wanted(const std::vector<RunRecord>& runs, const fs::path& folder) {
+  const StudyRecord study = read_study_to_judge(folder);
+  std::set<RunKey> wanted;
+  for (const RunRecord* run : verdict::analyse(study).runs_to_train())
+    wanted.insert(key_of(run->settings));
+  std::vector<RunRecord> left = with_progress(runs, study);
+  std::erase_if(left, [&](const RunRecord& run) { return !wanted.contains(key_of(run.settings)); });
+  return left;
+}
+
+// A seed at a time, of the activations whose verdicts are not in yet.
+void train_until_settled(const StudyPlan& plan, const std::vector<RunRecord>& runs, Runner& runner,
+                         Listener& listener) {
+  std::vector<RunRecord> next = runs;  // at first also finished runs, which may lack a score
+  std::erase_if(next, [](const RunRecord& run) { return run.status == RunStatus::unfinished; });
+  for (;; next.clear()) {
+    const std::vector<RunRecord> left = still_wanted(runs, plan.folder);
+    std::ranges::copy_if(left, std::back_inserter(next), [&](const RunRecord& run) {
+      return run.settings.seed == left[0].settings.seed;
+    });
+    if (next.empty()) return;
+    train_runs(plan, next, runner, listener);
+  }
+}
+
 }  // namespace
 
 size_t run_study(const StudyPlan& plan, Runner& runner, Listener& listener) {
@@ -260,11 +286,11 @@ size_t run_study(const StudyPlan& plan, Runner& runner, Listener& listener) {
     EventFile(plan.folder / run.folder, true, plan.inputs_of(run.settings)->steps_per_epoch())
         .write(run);
   }
-  train_runs(plan, runs, runner, listener);
+  study.until_settled ? train_until_settled(plan, runs, runner, listener)
+                      : train_runs(plan, runs, runner, listener);
 
   // The last shard to finish does the timing, which should have the machine to itself.
-  const size_t left = std::ranges::count(with_progress(plan.runs, read_study(plan.folder)),
-                                         RunStatus::unfinished, &RunRecord::status);
+  const size_t left = still_wanted(plan.runs, plan.folder).size();
   if (left > 0) write_results(plan.folder, listener);
   if (left == 0 && plan.options.timing_rounds > 0) {
     time_study(plan.folder, plan.options, false, listener);

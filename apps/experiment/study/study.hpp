@@ -10,10 +10,23 @@
 #include <wick/apps/experiment/records/study_record.hpp>
 #include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/apps/experiment/runner.hpp>
+#include <wick/apps/experiment/settings/presets.hpp>
 
 // From a study's options to its runs.
 
 namespace wick::apps {
+
+// How a study is judged, which can change without training. The study remembers what is given.
+struct VerdictOptions {
+  std::vector<std::string> baselines = {};
+  std::string metric = {};
+  std::optional<double> margin = {};
+  std::optional<bool> shows_deviation = {};
+
+  bool operator==(const VerdictOptions&) const = default;
+  bool is_empty() const { return *this == VerdictOptions(); }
+  void apply_to(StudyRecord& study) const;
+};
 
 struct StudyOptions {
   Request request = {};  // what all runs share; the lists below replace its model, rate and so on
@@ -25,8 +38,11 @@ struct StudyOptions {
   std::vector<std::string> activations = {};
   std::vector<std::string> models = {};
   std::vector<double> rates = {};
-  int64_t seeds = 0;  // counting up from the request's seed
-  std::vector<std::string> baselines = {};
+  int64_t seeds = 0;                        // counting up from the request's seed
+  std::vector<double> rate_multiples = {};  // of each family's own, in place of `rates`
+  VerdictOptions verdicts = {};
+  bool match_scale = true;  // a stored study keeps what it began with
+  std::optional<bool> until_settled = {};
 
   std::optional<Place> shard = {};  // the part of the runs that this process trains
   int64_t timing_rounds = 5;
@@ -63,7 +79,7 @@ struct StudyPlan {
   std::filesystem::path folder;
 
  private:
-  void load_parts(const StudyRecord& stored, Listener& listener);
+  void load_parts(const StudyRecord& stored, const Preset& preset, Listener& listener);
 };
 
 // Keeps the first of each.

@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace wick::apps {
@@ -22,16 +23,25 @@ struct Estimate {
   int count = 0;
   double mean = unknown;
   double deviation = unknown;  // of one value, with count − 1 below the line
+  // The standard error that the choice of test examples adds, and their number if that is known.
+  double test_error = 0;
+  int64_t examples = 0;
 
-  // Half the width of the 95% interval.
-  double margin() const;
-  // Of the two-sided t-test that the mean is zero.
-  double p_value() const;
+  // Half the width of the interval. Each error has the t of its own degrees of freedom, as one t
+  // for their sum would be too small where the seeds are few.
+  double margin(double level = significance) const;
+  // The level at which the interval just reaches `value`. Without a test error, this is the
+  // two-sided t-test.
+  double p_value(double value = 0) const;
 };
 
 Estimate estimate(std::span<const double> sample);
 
-using BySeed = std::map<int64_t, double>;
+struct Score {
+  double mean = 0;
+  std::span<const float> examples = {};  // each test example's, if they are known
+};
+using BySeed = std::map<int64_t, Score>;
 
 // One activation's scores and another's, on the same test examples.
 struct PairedScores {
@@ -39,10 +49,15 @@ struct PairedScores {
   BySeed baseline;
   double resolution = 0;  // if scores move in steps, as an accuracy does by one example
   double weight = 1;
+  std::string test_set = {};  // terms that share one share its luck
 };
 
 // For each seed that is in all of them, Σ weight·(score − baseline).
 Estimate paired_difference(const std::vector<PairedScores>& terms);
+
+// What a p-value is multiplied by when so many of the planned seeds are in, so that the chances of
+// a false verdict at all readings add up to the significance, or to twice that if the plan grows.
+double factor_for_reading(int seeds, int planned, int earlier_plans = 0);
 
 // Holm's adjusted p-values, in the same order. Rejecting those below α errs at all with a chance of
 // at most α, however the tests depend on each other.

@@ -73,7 +73,7 @@ TEST_CASE("the overall difference and the trend with depth are t-tests over the 
   CHECK(contains(markdown_of(study), "**falls**"));
 
   diverge(study.runs.back());
-  CHECK(analyse(study).overall[0].comparison.verdict == Verdict::diverged);
+  CHECK(analyse(study).overall[0].comparison.verdict == Verdict::failed);
   CHECK(analyse(study).trends[0].comparison.verdict == Verdict::worse);
 }
 
@@ -110,26 +110,26 @@ TEST_CASE("a look counts for the comparisons that have since gained seeds, epoch
   MadeUpStudy study = empty_study();
   const auto factors = [&] {
     const Analysis analysis = analyse(study);
-    return std::pair(analysis.models[0].entries[1].comparisons[0].later_look,
-                     analysis.overall.at(0).comparison.later_look);
+    return std::pair(analysis.models[0].entries[1].comparisons[0].earlier_plans,
+                     analysis.overall.at(0).comparison.earlier_plans);
   };
   add_leads(study, "resnet8", {1, 2});
   study.looks.push_back(study.look());
   add_leads(study, "resnet14", {1, 2});
-  CHECK(factors() == std::pair(1.0, 1.0));
+  CHECK(factors() == std::pair(0, 0));
   study.looks.push_back(study.look());
   add_runs(study, "gelu", {0.8, 0.8});
-  CHECK(factors() == std::pair(1.0, 1.0));
+  CHECK(factors() == std::pair(0, 0));
   study.looks.push_back(study.look());
   add_leads(study, "resnet20", {1, 2});
-  CHECK(factors() == std::pair(1.0, 2.0));
+  CHECK(factors() == std::pair(0, 1));
   study.looks.push_back(study.look());
   study.recipe.model = "resnet8";
   for (const char* activation : {"relu", "silu"}) add_run(study, activation, 2, 0.8);
-  CHECK(factors() == std::pair(2.0, 2.0));
+  CHECK(factors() == std::pair(1, 2));
   study.looks.push_back(study.look());
   for (RunRecord& run : study.runs) ++run.settings.epochs;
-  CHECK(factors() == std::pair(6.0, 6.0));
+  CHECK(factors() == std::pair(2, 3));
 }
 
 TEST_CASE("an extended study keeps the verdict that it had at each length") {
@@ -145,7 +145,7 @@ TEST_CASE("an extended study keeps the verdict that it had at each length") {
   for (const char* activation : {"relu", "silu"}) add_run(study, activation, 3, 0.9);
   CHECK(contains(markdown_of(study),
                  "| SiLU | 2 | 3 | +2.00 ± 0.25 | &lt;0.001 | **better** |\n"
-                 "| ResNet-20 | SiLU | 3 | 4 | 0.00 ± 0.01 | 1.000 | inconclusive"));
+                 "| ResNet-20 | SiLU | 3 | 4 | 0.00 ± 0.01 | 1.000 | **same**"));
   study.runs[1].metrics.pop_back();
   study.runs[1].status = RunStatus::diverged;
   CHECK(contains(markdown_of(study), "| SiLU | 2 | 3 | +2.00 ± 0.25 | &lt;0.001 | **better** |"));

@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-#include <wick/apps/report/analysis.hpp>
+#include <wick/apps/experiment/verdict/analysis.hpp>
 #include <wick/core/random.hpp>
 #include <wick/core/support/files.hpp>
 #include <wick/tests/apps/report/synthetic.hpp>
@@ -76,7 +76,7 @@ TEST_CASE("a study's intervals and paired tests match SciPy") {
       CHECK(found.mean - found.margin() == close_to(numbers(row.at(key))[0]));
       CHECK(found.mean + found.margin() == close_to(numbers(row.at(key))[1]));
     }
-    CHECK(comparison.p_value == close_to(row.at("p").get<double>()));
+    CHECK(comparison.difference.p_value() == close_to(row.at("p").get<double>()));
   }
 }
 
@@ -123,7 +123,7 @@ TEST_CASE("about 5% at most of studies with no true difference report one" *
 }
 
 TEST_CASE("with the seeds that would tell, about four studies in five do") {
-  const int seeds = seeds_to_tell({2, 0.01, 0.01 * std::numbers::sqrt2}, significance);
+  const int seeds = seeds_to_tell({2, 0.01, 0.01 * std::numbers::sqrt2}, significance / 1.25);
   Random random(6);
   int reported = 0;
   for (int i = 0; i < 500; ++i) {
@@ -201,17 +201,19 @@ TEST_CASE("verdicts") {
   add_runs(study, "mish", {0.990});
   add_runs(study, "cosx", {0.991, 0.992, 0.993});
   diverge(study.runs.back());
+  add_runs(study, "elu", {0.850, 0.871, 0.829});
   study.baselines = {"relu", "silu"};
   const Analysis analysis = analyse(study);
 
-  CHECK(entry(analysis, 1).against(0)->verdict == Verdict::better);
-  CHECK(entry(analysis, 0).against(1)->verdict == Verdict::worse);
+  CHECK(entry(analysis, 0).comparisons.empty());
+  CHECK(entry(analysis, 1).comparisons.empty());
+  CHECK(entry(analysis, 6).against(0)->verdict == Verdict::better);
   CHECK(entry(analysis, 2).against(0)->verdict == Verdict::worse);
   CHECK(entry(analysis, 3).against(0)->verdict == Verdict::inconclusive);
   CHECK(entry(analysis, 3).against(0)->seeds_needed() > 3);
   CHECK(entry(analysis, 4).against(0)->verdict == Verdict::too_few_pairs);
-  CHECK(entry(analysis, 5).against(0)->verdict == Verdict::diverged);
-  CHECK(analysis.score_tests == 5);  // the two baselines meet once
+  CHECK(entry(analysis, 5).against(0)->verdict == Verdict::failed);
+  CHECK(analysis.score_tests == 8);  // four functions were to have several seeds
   CHECK(analysis.models[0].ranked().back() == &entry(analysis, 5));
 }
 

@@ -164,17 +164,16 @@ TEST_CASE("the report leads with the answer, which names its recipe") {
   CHECK(report.says("wick study --out somewhere"));
   CHECK(report.says("wick 1.0"));
   CHECK(report.says("abacus"));
-  CHECK_FALSE(report.says("\n> "));  // nothing to warn of
+  CHECK(report.says("\n> Some runs have no outcome for each test example"));
 }
 
 TEST_CASE("where it cannot tell, the answer says how many seeds would") {
   MadeUpStudy study = relu_and_silu();
   study.runs.back().metrics.back().test_score = 0.78;
   const int seeds = analyse(study).models[0].entries[1].comparisons[0].seeds_needed();
-  CHECK(Rendered(study).says("points). Settling that would take about " + std::to_string(seeds) +
-                             " seeds."));
-  add_runs(study, "gelu", {0.801, 0.819, 0.780});
-  CHECK(Rendered(study).says(" to over 1000 seeds."));
+  CHECK(Rendered(study).says("wick study --out DIR --seeds " + std::to_string(seeds)));
+  add_runs(study, "gelu", {0.852, 0.769, 0.782});
+  CHECK(Rendered(study).says("Settling some of what is inconclusive"));
 }
 
 TEST_CASE("the recipe has its schedule and decay, and the quick preset says what it is") {
@@ -198,7 +197,7 @@ TEST_CASE("the page needs no other file") {
 
 TEST_CASE("one seed gets no verdict and no interval") {
   MadeUpStudy study = empty_study();
-  add_runs(study, "relu", {0.1});
+  add_runs(study, "relu", {0.5});
   add_runs(study, "silu", {0.9});
   const Rendered report(study);
   check_well_formed(report);
@@ -234,7 +233,7 @@ TEST_CASE("diverged runs are counted, and a mean of survivors is marked") {
   SUBCASE("some") {
     diverge(study.runs.back(), 123);
     const Rendered report(study);
-    CHECK(report.says("1 of 6 runs diverged"));
+    CHECK(report.says("1 of 6 runs failed: silu (1/3 diverged)"));
     CHECK(report.says("| silu | 3 | 1/3 | 83.05 ± 13.34† |"));
     CHECK(report.says("123 (seed 2)"));
     CHECK(contains(report.html, "silu († 1/3 diverged)</text>"));
@@ -242,19 +241,19 @@ TEST_CASE("diverged runs are counted, and a mean of survivors is marked") {
   }
   SUBCASE("all") {
     for (RunRecord& run : study.runs) diverge(run);
-    CHECK(Rendered(study).says("6 of 6 runs diverged"));
+    CHECK(Rendered(study).says("6 of 6 runs failed"));
   }
   check_well_formed(Rendered(study));
 }
 
 TEST_CASE("the words agree with the table when seeds are unequal, or the baseline diverged") {
   MadeUpStudy study = empty_study();
-  add_runs(study, "relu", {0.8, 0.8, 0.8, 0.1});
+  add_runs(study, "relu", {0.8, 0.8, 0.8, 0.3});
   add_runs(study, "silu", {0.7, 0.7, 0.7});
   CHECK(Rendered(study).says("Worse than relu: silu"));
   CHECK(Rendered(study).says("Highest test accuracy, on shared seeds: relu"));
   diverge(study.runs[0]);
-  CHECK(Rendered(study).says("No verdict against relu, because the baseline’s runs diverged."));
+  CHECK(Rendered(study).says("No verdict against relu (baseline diverged)"));
 }
 
 TEST_CASE("different versions and hardware are flagged, even within one resumed run") {
@@ -273,7 +272,7 @@ TEST_CASE("a best rate at the edge of the list is flagged") {
   MadeUpStudy study = empty_study();
   study.recipe.validation = 100;
   for (const double lr : {0.001, 0.01, 0.1}) {
-    add_run(study, "relu", 0, 0.8, lr).metrics.back().validation_score = lr;
+    add_run(study, "relu", 0, 0.8, lr).metrics.back().validation_score = 0.5 + lr;
     add_run(study, "silu", 0, 0.8, lr).metrics.back().validation_score = lr == 0.01 ? 0.7 : 0.6;
   }
   const Rendered report(study);
@@ -402,7 +401,7 @@ TEST_CASE("a study's folder gets its report") {
   CHECK_FALSE(fs::exists(folder.path / "figures" / "figure2-2.svg"));
   CHECK(fs::exists(folder.path / "figures" / "figure2-mine.svg"));
 
-  apps::write_results_and_report(folder.path, silent, true);
+  apps::write_results_and_report(folder.path, silent, {.shows_deviation = true});
   CHECK(apps::read_study(folder.path).shows_deviation);
 }
 

@@ -4,10 +4,12 @@
 #include <string>
 #include <vector>
 
-#include <wick/apps/report/analysis.hpp>
+#include <wick/apps/experiment/verdict/analysis.hpp>
 
 // Made-up studies, whose right answers are known.
 namespace wick::apps::report {
+
+using namespace verdict;
 
 struct MadeUpStudy : StudyRecord {
   RunSettings recipe;  // of the runs that are added from now on
@@ -59,11 +61,11 @@ inline void diverge(RunRecord& run, int64_t step = 7) {
   run.metrics.clear();
 }
 
-// In any model, across them all, or of a trend.
+// Of a difference: in any model, across them all, or of a trend.
 inline bool has_verdict(const Analysis& analysis) {
   bool found = false;
   const auto look_at = [&](const Comparison& comparison) {
-    found |= comparison.verdict != Verdict::inconclusive;
+    found |= comparison.verdict == Verdict::better || comparison.verdict == Verdict::worse;
   };
   for (const Model& model : analysis.models) {
     for (const Entry& entry : model.entries) {

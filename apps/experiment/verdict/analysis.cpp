@@ -2,16 +2,17 @@
 #include <cctype>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <set>
 #include <tuple>
 #include <utility>
 
-#include <wick/apps/report/analysis.hpp>
+#include <wick/apps/experiment/verdict/analysis.hpp>
 #include <wick/core/formula/builtins.hpp>
 #include <wick/core/support/text.hpp>
 #include <wick/data/catalog.hpp>
 
-namespace wick::apps::report {
+namespace wick::apps::verdict {
 namespace {
 
 // With given weights and nothing drawn at random, another seed changes at most the rounding.
@@ -46,21 +47,22 @@ void gather(Analysis& analysis) {
         models.try_emplace({settings.data, settings.model}, models.size()).first->second;
     if (m == analysis.models.size()) analysis.models.push_back({&settings, m});
     std::vector<Entry>& its_entries = analysis.models[m].entries;
-    const int activation = place(settings.activation);
+    const int activation = place(settings.function());
     const size_t e = entries.try_emplace({m, activation}, its_entries.size()).first->second;
     if (e == its_entries.size()) its_entries.push_back({activation});
-    std::vector<Runs>& rates = its_entries[e].rates;
-    const auto rate = std::ranges::find(rates, settings.lr, &Runs::lr);
-    Runs& runs = rate == rates.end() ? rates.emplace_back(Runs{settings.lr}) : *rate;
-    runs.listed.push_back(&run);
-    if (run.result() == nullptr) {
-      analysis.unscored += run.status == RunStatus::done ? 1 : 0;
-    } else if (!runs.done.empty() && repeats(run, *runs.done.front())) {
+    std::vector<Runs>& trials = its_entries[e].trials;
+    const auto trial = std::ranges::find(trials, settings.lr, &Runs::lr);
+    Runs& runs = trial == trials.end() ? trials.emplace_back(Runs{settings.lr, settings.activation})
+                                       : *trial;
+    if (run.status == RunStatus::done && run.result() == nullptr) {
+      ++analysis.unscored;
+    } else if (run.status == RunStatus::done && !runs.done.empty() && repeats(run, *runs.done[0])) {
       ++analysis.repeats;
     } else {
-      runs.done.push_back(&run);
+      runs.listed.push_back(&run);
+      if (run.status == RunStatus::done) runs.done.push_back(&run);
+      if (run.status == RunStatus::diverged) runs.failed.push_back(&run);
     }
-    if (run.status == RunStatus::diverged) runs.diverged.push_back(&run);
   }
 
   std::map<std::string, int> uses;
@@ -101,14 +103,66 @@ void arrange_models(Analysis& analysis) {
   });
 }
 
-// The seeds that every rate has tried, leaving aside rates that have tried none.
-std::set<int64_t> common_seeds(const std::vector<Runs>& rates) {
-  std::map<int64_t, int64_t> tries;
-  for (const Runs& runs : rates) {
-    for (const RunRecord* run : runs.done) ++tries[run->settings.seed];
-    for (const RunRecord* run : runs.diverged) ++tries[run->settings.seed];
+void choose_metric(Model& model, const StudyRecord& study) {
+  model.metric = model.recipe->metric;
+  if (study.metric == "loss" && !model.metric.is_loss()) {
+    model.metric = {.unit = model.metric.name == "accuracy" ? "nats" : ""};
+    model.score = &EpochRecord::test_loss;
+    model.held_out = &EpochRecord::validation_loss;
   }
-  const int64_t started = std::ranges::count_if(rates, &Runs::finished);
+  // A loss of another kind may have any size.
+  const double usual = model.metric.is_share() ? 0.2 : (model.metric.has_perplexity() ? 0.005 : 0);
+  model.margin = study.margins.value(model.metric.name, usual) / model.metric.scale();
+}
+
+// A run never learned if its losses end far above where they began, or if it gains on a uniform
+// guess less than a tenth of what a baseline does.
+void find_failures(Model& model, int baselines) {
+  const RunSettings& recipe = *model.recipe;
+  const bool has_classes = recipe.metric.name == "accuracy";
+  const bool can_guess = (has_classes || recipe.metric.has_perplexity()) && recipe.outputs > 1;
+  const double choices = can_guess ? static_cast<double>(recipe.outputs) : unknown;
+  const auto gain = [&](double score) {
+    return has_classes ? score - 1 / choices : std::log(choices) - score;
+  };
+  // Where a rate may be chosen, the test set must have no say in that.
+  const bool holds_out = recipe.validation > 0;
+  const Measure score = holds_out ? &EpochRecord::validation_score : &EpochRecord::test_score;
+  const auto examples = static_cast<double>(holds_out ? recipe.validation : recipe.test_examples);
+  double best_gain = 0;
+  for (const Entry& entry : model.entries) {
+    for (const Runs& runs : entry.trials) {
+      if (entry.activation < baselines)
+        best_gain = std::fmax(best_gain, gain(runs.at_end(score).mean));
+    }
+  }
+  // Three standard errors of a guess's accuracy, or for text, half a nat.
+  const double clear_gain = has_classes ? 3 * std::sqrt((choices - 1) / examples) / choices : 0.5;
+
+  for (Entry& entry : model.entries) {
+    for (Runs& runs : entry.trials) {
+      std::erase_if(runs.done, [&](const RunRecord* run) {
+        const EpochRecord& last = *run->result();
+        const double first = std::fmin(std::abs(run->metrics[0].train_loss), std::log(choices));
+        const bool fails = std::fmin(last.train_loss, holds_out ? last.validation_loss
+                                                                : last.test_loss) > 2 * first + 2 ||
+                           (best_gain > clear_gain && gain(last.*score) < best_gain / 10) ||
+                           !std::isfinite(last.*model.score);
+        if (fails) runs.failed.push_back(run);
+        return fails;
+      });
+    }
+  }
+}
+
+// The seeds that every trial has finished, leaving aside those that have finished none.
+std::set<int64_t> common_seeds(const std::vector<Runs>& trials) {
+  std::map<int64_t, int64_t> tries;
+  for (const Runs& runs : trials) {
+    for (const RunRecord* run : runs.done) ++tries[run->settings.seed];
+    for (const RunRecord* run : runs.failed) ++tries[run->settings.seed];
+  }
+  const int64_t started = std::ranges::count_if(trials, &Runs::finished);
   std::set<int64_t> seeds;
   for (const auto& [seed, count] : tries) {
     if (count == started) seeds.insert(seed);
@@ -116,35 +170,36 @@ std::set<int64_t> common_seeds(const std::vector<Runs>& rates) {
   return seeds;
 }
 
-// Lower is better: the share that diverged, then the held-out score, then held-out loss. The test
-// set has no say.
-std::tuple<double, double, double> rate_score(const Runs& runs, const std::set<int64_t>& seeds) {
-  if (runs.done.empty()) return {runs.diverged.empty() ? 2 : 1, 0, 0};
-  const double sign = runs.done[0]->settings.metric.sign();
+// Lower is better: the share that failed, then the held-out score, then held-out loss.
+std::tuple<double, double, double> trial_score(const Runs& runs, const Model& model,
+                                               const std::set<int64_t>& seeds) {
+  if (runs.done.empty()) return {runs.failed.empty() ? 2 : 1, 0, 0};
   Runs alike = runs;
   std::erase_if(alike.done,
                 [&](const RunRecord* run) { return !seeds.contains(run->settings.seed); });
   if (alike.done.empty()) alike = runs;
-  return {static_cast<double>(runs.diverged.size()) / runs.finished(),
-          std::fmin(-sign * alike.at_end(&EpochRecord::validation_score).mean, HUGE_VAL),
+  return {static_cast<double>(runs.failed.size()) / runs.finished(),
+          std::fmin(-model.metric.sign() * alike.at_end(model.held_out).mean, HUGE_VAL),
           std::fmin(alike.at_end(&EpochRecord::validation_loss).mean, HUGE_VAL)};  // NaN is last
 }
 
 // With no held-out examples there is nothing fair to choose by, so the rate first asked for stands.
-void choose_rate(Entry& entry, bool has_validation) {
-  double lr = entry.rates.front().lr;
-  std::ranges::sort(entry.rates, {}, &Runs::lr);
-  if (has_validation) {
-    const std::set<int64_t> seeds = common_seeds(entry.rates);
-    lr = std::ranges::min(entry.rates, {}, [&](const Runs& runs) {
-           return rate_score(runs, seeds);
-         }).lr;
-  }
-  entry.chosen = std::ranges::find(entry.rates, lr, &Runs::lr) - entry.rates.begin();
-  entry.rate_was_tuned = has_validation && entry.rates.size() > 1 && !entry.runs().done.empty();
+void choose_trial(Entry& entry, const Model& model) {
+  if (model.recipe->validation == 0 || entry.trials.size() == 1) return;
+  std::ranges::stable_sort(entry.trials, {}, &Runs::lr);
+  const std::set<int64_t> seeds = common_seeds(entry.trials);
+  const auto score = [&](const Runs& runs) { return trial_score(runs, model, seeds); };
+  entry.chosen = std::ranges::min_element(entry.trials, {}, score) - entry.trials.begin();
+  entry.rate_was_tuned = !entry.runs().done.empty();
 }
 
 }  // namespace
+
+std::string Runs::failure() const {
+  const auto diverged = std::ranges::count(failed, RunStatus::diverged, &RunRecord::status);
+  if (diverged == std::ssize(failed)) return "diverged";
+  return diverged == 0 ? "never learned" : "failed";
+}
 
 Estimate Runs::at_epoch(Measure metric, size_t epoch) const {
   std::vector<double> values;
@@ -161,9 +216,19 @@ Estimate Runs::at_end(Measure metric) const {
   return estimate(values);
 }
 
-BySeed Runs::scores() const {
+BySeed Model::scores(const Runs& runs) const {
   BySeed by_seed;
-  for (const RunRecord* run : done) by_seed[run->settings.seed] = run->result()->test_score;
+  for (const RunRecord* run : runs.done) {
+    Score& found = by_seed[run->settings.seed] = {run->result()->*score};
+    const auto outcomes = run->outcomes.find(run->settings.epochs);
+    if (outcomes == run->outcomes.end()) continue;
+    const std::vector<float>& each =
+        metric.is_loss() ? outcomes->second.losses : outcomes->second.scores;
+    // They may be those of another score, from before the norms' statistics were recomputed.
+    const double mean =
+        std::accumulate(each.begin(), each.end(), 0.0) / static_cast<double>(each.size());
+    if (std::abs(mean - found.mean) <= 1e-5 * std::abs(mean)) found.examples = each;
+  }
   return by_seed;
 }
 
@@ -182,9 +247,9 @@ bool Model::any_done() const {
                              [](const Entry& entry) { return !entry.runs().done.empty(); });
 }
 
-bool Model::any_diverged() const {
+bool Model::any_failed() const {
   return std::ranges::any_of(entries,
-                             [](const Entry& entry) { return !entry.runs().diverged.empty(); });
+                             [](const Entry& entry) { return !entry.runs().failed.empty(); });
 }
 
 std::vector<const Entry*> Model::with_results() const {
@@ -197,15 +262,15 @@ std::vector<const Entry*> Model::with_results() const {
 
 Model::Standing Model::standing(const Entry& entry) const {
   const Runs& runs = entry.runs();
-  double score = runs.done.empty() ? 0 : runs.at_end(&EpochRecord::test_score).mean;
+  double mean = runs.done.empty() ? 0 : runs.at_end(score).mean;
   // A mean over other seeds would rank by their luck, and could contradict the verdict.
   if (const Comparison* paired = entry.against(0);
       paired != nullptr && paired->difference.count > 0) {
-    score = find(0)->runs().at_end(&EpochRecord::test_score).mean + paired->difference.mean;
+    mean = find(0)->runs().at_end(score).mean + paired->difference.mean;
   }
   // Rounded, so that the order of a sum breaks no tie.
-  return {runs.done.empty(), !runs.diverged.empty(),
-          std::fmin(-metric().sign() * std::round(score * 1e10), HUGE_VAL)};
+  return {runs.done.empty(), !runs.failed.empty(),
+          std::fmin(-metric.sign() * std::round(mean * 1e10), HUGE_VAL)};
 }
 
 std::vector<const Entry*> Model::ranked() const {
@@ -235,18 +300,17 @@ Analysis analyse(const StudyRecord& study, Names names) {
   Analysis analysis{study, names};
   gather(analysis);
   arrange_models(analysis);
-  if (!analysis.models.empty()) analysis.metric = analysis.models[0].metric();
-  for (const Model& model : analysis.models) {
-    if (model.metric() != analysis.metric) analysis.metric = {"score"};
-  }
-
   for (Model& model : analysis.models) {
+    choose_metric(model, study);
+    const bool is_shared = &model == analysis.models.data() || model.metric == analysis.metric;
+    analysis.metric = is_shared ? model.metric : Metric{"score"};
     std::ranges::sort(model.entries, {}, &Entry::activation);
-    for (Entry& entry : model.entries) choose_rate(entry, model.recipe->validation > 0);
+    find_failures(model, analysis.baselines);
+    for (Entry& entry : model.entries) choose_trial(entry, model);
   }
   compare_scores(analysis);
   compare_speeds(analysis);
   return analysis;
 }
 
-}  // namespace wick::apps::report
+}  // namespace wick::apps::verdict

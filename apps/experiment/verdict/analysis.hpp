@@ -10,12 +10,12 @@
 #include <wick/core/formula.hpp>
 
 // What a study's runs say, before any of it is put into words or pictures.
-namespace wick::apps::report {
+namespace wick::apps::verdict {
 
 using Measure = double EpochRecord::*;
 
 struct Activation {
-  std::string text;  // as in RunSettings
+  std::string text;  // as RunSettings::function has it
   Formula formula;
   std::string name;                 // unlike any other's
   std::optional<double> beta = {};  // if it is x·σ(βx), and infinite where β is learned
@@ -26,34 +26,37 @@ struct Activation {
 // The runs of one activation in one model at one learning rate.
 struct Runs {
   double lr = 0;
-  std::vector<const RunRecord*> listed = {};  // finished or not
+  std::string activation = {};                // as it was trained
+  std::vector<const RunRecord*> listed = {};  // those that count, or will once they finish
   std::vector<const RunRecord*> done = {};
-  std::vector<const RunRecord*> diverged = {};
+  std::vector<const RunRecord*> failed = {};  // they diverged, or never learned
 
-  int finished() const { return static_cast<int>(done.size() + diverged.size()); }
+  int finished() const { return static_cast<int>(done.size() + failed.size()); }
+  std::string failure() const;  // "diverged", "never learned", or "failed" for some of each
   // Over the runs that are done. The epoch counts from 1.
   Estimate at_epoch(Measure metric, size_t epoch) const;
   Estimate at_end(Measure metric) const;
-  BySeed scores() const;
 };
 
-// For speed, better means faster, and for a trend, a lead that grows.
-enum class Verdict { better, worse, inconclusive, too_few_pairs, diverged, other_rates };
+// For speed, better means faster, and for a trend, a lead that grows. The last three are `none`.
+enum class Verdict { better, worse, same, inconclusive, too_few_pairs, failed, other_rates };
 
 struct Comparison {
   int baseline = 0;
   const Metric* metric = nullptr;  // null for speed
   Estimate difference = {};        // over the pairs
-  double p_value = unknown;        // with Holm's correction
+  double p_value = unknown;        // with every correction
   Verdict verdict = Verdict::too_few_pairs;
-  double later_look = 1;                  // the factor on its p-value for the study's earlier looks
-  double strictest_level = significance;  // that Holm's correction applies to its family
-  bool own_diverged = false;
-  bool baseline_diverged = false;
+  double margin = 0;  // within which a difference is the same
+  int planned = 0;    // pairs
+  int earlier_plans = 0;
+  int family_size = 1;       // the tests that Holm's correction covers
+  std::string failure = {};  // such as "baseline diverged"
 
-  bool has_results() const { return difference.count > 0 || verdict == Verdict::diverged; }
-  // For one that is inconclusive.
-  int seeds_needed() const { return seeds_to_tell(difference, strictest_level); }
+  bool has_results() const { return difference.count > 0 || verdict == Verdict::failed; }
+  std::string word() const;  // the verdict, as comparisons.csv has it
+  // For one that is inconclusive, were the study to grow.
+  int seeds_needed() const;
 };
 
 // From the interleaved timings.
@@ -65,23 +68,23 @@ struct Speed {
 // One activation in one model.
 struct Entry {
   int activation = 0;
-  std::vector<Runs> rates = {};  // from the lowest
+  std::vector<Runs> trials = {};  // from the lowest rate
   size_t chosen = 0;
   bool rate_was_tuned = false;
-  std::vector<Comparison> comparisons = {};  // against each other baseline that the model has
+  std::vector<Comparison> comparisons = {};  // against each baseline, unless it is one
   Speed training = {};
   Speed inference = {};
 
-  const Runs& runs() const { return rates[chosen]; }
+  const Runs& runs() const { return trials[chosen]; }
   bool rate_at_edge() const {
-    return rate_was_tuned && (chosen == 0 || chosen + 1 == rates.size());
+    return rate_was_tuned && (chosen == 0 || chosen + 1 == trials.size());
   }
   const Comparison* against(int baseline) const;
 };
 
 // One model on one data set.
 struct Model {
-  // Lower is better. The runs that all diverged come last, and those that ever did before them.
+  // Lower is better. The runs that all failed come last, and those that ever did before them.
   using Standing = std::tuple<bool, bool, double>;
 
   const RunSettings* recipe = nullptr;
@@ -95,14 +98,19 @@ struct Model {
   int series = 0;
   std::vector<Entry> entries = {};  // in the activations' order
   const ModelTiming* timing = nullptr;
+  // What verdicts are about, and where an epoch has that.
+  Metric metric = {};
+  Measure score = &EpochRecord::test_score;
+  Measure held_out = &EpochRecord::validation_score;
+  double margin = 0;
 
-  const Metric& metric() const { return recipe->metric; }
+  BySeed scores(const Runs& runs) const;
   double depth() const { return static_cast<double>(proper_title.depth); }
   const Entry* find(int activation) const;
   // These two look at the chosen rates.
   bool any_done() const;
-  bool any_diverged() const;
-  // The entries with a run that is done or diverged.
+  bool any_failed() const;
+  // The entries with a run that is done or has failed.
   std::vector<const Entry*> with_results() const;
   // By the test score, taken seed for seed where the seeds differ.
   Standing standing(const Entry& entry) const;
@@ -110,7 +118,7 @@ struct Model {
   std::vector<const Entry*> ranked() const;
 };
 
-// One activation against a baseline, over several models.
+// One activation against a baseline, in one model or over several.
 struct Combined {
   int activation = 0;
   Comparison comparison;
@@ -128,18 +136,22 @@ struct Analysis {
   // style in the plots too.
   std::vector<Activation> activations = {};
   int baselines = 0;
-  std::vector<Model> models = {};  // by data set and then by series, from the shallowest
-  std::vector<Combined> overall =
-      {};                             // the mean difference over all models, if they share a metric
-  std::vector<Combined> trends = {};  // within a series, its change as the depth doubles
+  std::vector<Model> models = {};      // by data set and then by series, from the shallowest
+  std::vector<Combined> overall = {};  // the mean difference over the models that share a metric
+  std::vector<Combined> trends = {};   // within a series, its change as the depth doubles
   int unscored = 0;     // stored runs that lack the precise score which the others have
   int repeats = 0;      // runs whose seed changed nothing
   int score_tests = 0;  // how many Holm's correction covers
 
   // That of all its models, or if they differ, one that is called "score".
   Metric metric = {};
+  InterimAnalysis plan = study.look();
 
   const std::string& name(int activation) const { return activations[activation].name; }
+  // For each activation, those in each model and then the overall ones.
+  std::vector<Combined> comparisons() const;
+  // The unfinished ones. Under --until-settled, those whose verdicts are all in are left out.
+  std::vector<const RunRecord*> runs_to_train() const;
 };
 
 Analysis analyse(const StudyRecord& study, Names names = Names::typed);
@@ -154,4 +166,4 @@ void compare_speeds(Analysis& analysis);
 // SiLU and its variants by rising β, and then the learned one. Empty if the model has no variant.
 std::vector<const Entry*> silu_family(const Analysis& analysis, const Model& model);
 
-}  // namespace wick::apps::report
+}  // namespace wick::apps::verdict
