@@ -117,9 +117,9 @@ Tensor matmul(const Tensor& a, const Tensor& b);
 // x: (…, I)   weight: (O, I)   bias: (O), optional
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 
-// x: (N, H, W, I)   weight: (O, I, R, S)   bias: (O), optional
+// x: (N, H, W, groups·I)   weight: (O, I, R, S)   bias: (O), optional
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, int64_t stride = 1,
-              int64_t padding = 0);
+              int64_t padding = 0, int64_t groups = 1);
 // A stride of 0 means the window's size.
 Tensor max_pool2d(const Tensor& x, int64_t size, int64_t stride = 0, int64_t padding = 0);
 Tensor avg_pool2d(const Tensor& x, int64_t size, int64_t stride = 0, int64_t padding = 0);

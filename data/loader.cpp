@@ -68,7 +68,7 @@ DataLoader::Iterator DataLoader::begin() {
 }
 
 Batch DataLoader::next() {
-  constexpr int64_t crop_padding = 4;
+  const int64_t crop_padding = options_.mild ? 2 : 4;
   Shape shape = dataset_.images.shape();
   shape[0] = batch_size_at(step_++);
   Batch batch = {Tensor::empty(shape, DType::float32, options_.device),
@@ -80,7 +80,7 @@ Batch DataLoader::next() {
       .std = view(std_),
       .position = mutable_view(position_),
       .sampling = {options_.seed, options_.shuffle, options_.crop ? crop_padding : 0,
-                   options_.mirror, options_.resized_crop, options_.cutout},
+                   options_.mirror, options_.resized_crop, options_.cutout, options_.mild},
       .aspects = view(dataset_.aspects)};
   launch<&Backend::draw_batch>(position_.device(), source, view(batch.images), view(batch.labels));
   return batch;

@@ -21,6 +21,8 @@ struct LoaderOptions {
   Device device = {};
   bool resized_crop = false;  // a random part of each image, scaled up to the whole
   int64_t cutout = 0;         // the side of a random square that is set to the mean
+  // For short runs: a crop pads 2 pixels by reflection, and mirroring alternates by epoch.
+  bool mild = false;
 };
 
 struct Batch {

@@ -16,10 +16,22 @@ inline Tensor conv_norm_activate(const Tensor& x, Conv2d& conv, BatchNorm2d& nor
   if (activation != nullptr && !conv.bias.defined() && !is_watched) {
     const NormTail tail = {activation->formula().function(), activation->parameters(), shortcut};
     return fused_conv_norm_activate(x, conv.weight, {conv.options().stride, conv.options().padding},
-                                    norm, norm.is_training(), tail);
+                                    norm, norm.is_training(), tail, conv.options().groups);
   }
   const Tensor z = norm(conv(x));
   return activate(shortcut.defined() ? z + shortcut : z);
+}
+
+// norm(conv(x)) + shortcut, fused in the same way.
+inline Tensor conv_norm(const Tensor& x, Conv2d& conv, BatchNorm2d& norm,
+                        const Tensor& shortcut = {}) {
+  if (Observer::is_watching() || conv.has_hooks() || norm.has_hooks() || conv.bias.defined()) {
+    return shortcut.defined() ? norm(conv(x)) + shortcut : norm(conv(x));
+  }
+  static const auto identity = formula::compile("x", {"x"});
+  return fused_conv_norm_activate(x, conv.weight, {conv.options().stride, conv.options().padding},
+                                  norm, norm.is_training(), {identity, {}, shortcut},
+                                  conv.options().groups);
 }
 
 // activate(norm(x)), fused in the same way.

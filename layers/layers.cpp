@@ -26,7 +26,11 @@ Conv2d::Conv2d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
   require(options.stride > 0 && options.padding >= 0,
           "Conv2d: the stride {} must be positive, and the padding {} not negative", options.stride,
           options.padding);
-  const Shape shape = {out_channels, in_channels, kernel_size, kernel_size};
+  require(
+      options.groups > 0 && in_channels % options.groups == 0 && out_channels % options.groups == 0,
+      "Conv2d: {} and {} channels cannot both be cut into {} groups", in_channels, out_channels,
+      options.groups);
+  const Shape shape = {out_channels, in_channels / options.groups, kernel_size, kernel_size};
   const int64_t fan_in = numel(shape) / out_channels;
   weight = register_parameter("weight", default_initial(shape, fan_in));
   bias =
@@ -34,7 +38,7 @@ Conv2d::Conv2d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
 }
 
 Tensor Conv2d::forward(const Tensor& x) {
-  return conv2d(x, weight, bias, options_.stride, options_.padding);
+  return conv2d(x, weight, bias, options_.stride, options_.padding, options_.groups);
 }
 
 BatchNorm2d::BatchNorm2d(int64_t channels, double epsilon, double running_momentum) {

@@ -33,6 +33,7 @@ struct Conv2dOptions {
   int64_t stride = 1;
   int64_t padding = 0;
   bool bias = true;
+  int64_t groups = 1;  // of channels, each of which is convolved alone
 };
 
 // (N, H, W, in_channels) → (N, P, Q, out_channels)
@@ -45,7 +46,7 @@ class Conv2d final : public Module {
   Tensor forward(const Tensor& x) override;
   const Conv2dOptions& options() const { return options_; }
 
-  Tensor weight;  // (out_channels, in_channels, kernel_size, kernel_size)
+  Tensor weight;  // (out_channels, in_channels / groups, kernel_size, kernel_size)
   Tensor bias;    // (out_channels), or undefined
 
  private:

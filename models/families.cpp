@@ -11,15 +11,22 @@ Family four_stage_resnet_family();
 Family resnet_family();
 Family wide_resnet_family();
 Family vision_transformer_family();
+Family mobilenet_family();
+Family airbench_family();
 Family mlp_family();
 Family decoder_family();
 
 namespace {
 
 std::vector<Family>& family_table() {
-  static std::vector<Family> table = {
-      four_stage_resnet_family(),  resnet_family(), wide_resnet_family(),
-      vision_transformer_family(), mlp_family(),    decoder_family()};
+  static std::vector<Family> table = {four_stage_resnet_family(),
+                                      resnet_family(),
+                                      wide_resnet_family(),
+                                      mobilenet_family(),
+                                      airbench_family(),
+                                      vision_transformer_family(),
+                                      mlp_family(),
+                                      decoder_family()};
   return table;
 }
 

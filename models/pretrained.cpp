@@ -70,10 +70,13 @@ std::string model_in(const json& config) {
   require(!is_altered, "it alters {} by model_args or global_pool, which wick cannot follow",
           architecture);
   try {
-    return model_name(architecture + "-imagenet");
+    return model_name((architecture == "mobilenetv2_100" ? "mobilenetv2" : architecture) +
+                      "-imagenet");
   } catch (const Error&) {
-    fail("its architecture is {}, and wick has GPT-2 and timm's resnet18, resnet34 and resnet50",
-         architecture);
+    fail(
+        "its architecture is {}, and wick has GPT-2 and timm's resnet18, resnet34, resnet50 and "
+        "mobilenetv2_100",
+        architecture);
   }
 }
 
@@ -81,7 +84,9 @@ Metadata metadata_in(const json& config) {
   for (const char* name : {"GPT2LMHeadModel", "GPT2Model", "gpt2"}) {
     if (architecture_in(config) == name) return gpt2_metadata(config);
   }
-  Metadata metadata{{"model", model_in(config)}, {"activation", "relu"}};
+  const std::string model = model_in(config);
+  Metadata metadata{{"model", model},
+                    {"activation", model.starts_with("mobilenet") ? "relu6" : "relu"}};
   if (const auto classes = class_names_in(config); !classes.empty()) {
     metadata["classes"] = json(classes).dump();
   }

@@ -67,6 +67,17 @@ FirstWeights drawn_from(const Distribution& distribution) {
                                            shift + std::max(scale, 0.0))};
 }
 
+// Whether each of the first filters passes its own channel on, as after torch.nn.init.dirac_.
+bool starts_as_identity(const Shape& shape, const std::vector<double>& values) {
+  if (shape.size() != 4) return false;
+  const int64_t taps = shape[2] * shape[3];
+  const int64_t filter = shape[1] * taps;
+  for (int64_t i = 0; i < std::min(shape[0], shape[1]) * filter; ++i) {
+    if (values[i] != (i % filter == i / filter * taps + taps / 2 ? 1 : 0)) return false;
+  }
+  return true;
+}
+
 // For a tensor that was made in any other way.
 FirstWeights copied_from_values(const Tensor& x) {
   constexpr int64_t most_spelled_out = 10'000;
@@ -74,6 +85,8 @@ FirstWeights copied_from_values(const Tensor& x) {
   if (std::ranges::adjacent_find(values, std::not_equal_to()) == values.end()) {
     return {"nn.init.constant_(", ", " + python_number(values[0], x.dtype()) + ")"};
   }
+  if (starts_as_identity(x.shape(), values))
+    return {"nn.init.dirac_(", fmt::format(".data[:{}])", x.size(1))};
   if (x.numel() <= most_spelled_out || !x.requires_grad()) {
     const Node constant{
         .operation = "constant", .shape = x.shape(), .dtype = x.dtype(), .elements = x};
@@ -86,7 +99,8 @@ FirstWeights copied_from_values(const Tensor& x) {
 
 }  // namespace
 
-std::map<std::string, FirstWeights> first_weights(const ExportOptions& options) {
+std::map<std::string, FirstWeights> first_weights(const Module& trained,
+                                                  const ExportOptions& options) {
   std::map<std::string, FirstWeights> all;
   if (!options.make) return all;
   const Random unused_numbers = default_random();
@@ -97,6 +111,13 @@ std::map<std::string, FirstWeights> first_weights(const ExportOptions& options) 
   for (const auto& [name, x] : network->state_dict()) {
     if (x.numel() == 0) continue;
     all[name] = tracer.find(x) ? drawn_from(*tracer.find(x)) : copied_from_values(x);
+  }
+  // A parameter that never learns may have been fitted to the data, so it keeps its values.
+  const NamedTensors fresh = network->named_parameters();
+  for (const auto& [name, x] : trained.named_parameters()) {
+    const auto same = std::ranges::find(fresh, name, &NamedTensor::name);
+    if (same != fresh.end() && !same->tensor.requires_grad() && x.numel() > 0)
+      all[name] = copied_from_values(x);
   }
   return all;
 }

@@ -118,7 +118,8 @@ class OnnxWriter {
     if (name.ends_with("2d")) {
       std::vector<Attribute> window = {{"strides", repeated("stride", 2)},
                                        {"pads", repeated("padding", 4)}};
-      if (name != "conv2d") window.push_back({"kernel_shape", repeated("size", 2)});
+      window.push_back(name == "conv2d" ? Attribute{"group", node.integer("groups")}
+                                        : Attribute{"kernel_shape", repeated("size", 2)});
       if (name == "avg_pool2d") window.push_back({"count_include_pad", int64_t{1}});
       return window;
     }

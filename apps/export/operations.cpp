@@ -45,8 +45,10 @@ const Exportable& exportable(std::string_view name) {
       {"detach", elementwise, "Identity", "{a}.detach()"},
       {"dropout", elementwise, "Identity", "F.dropout({a}, {p}, self.training)", "nn.Dropout({p})"},
 
-      {"conv2d", on_images, "Conv", "F.conv2d({a}, {b}, {c}, stride={stride}, padding={padding})",
-       "nn.Conv2d({in}, {out}, {window}, stride={stride}, padding={padding}{no_bias})"},
+      {"conv2d", on_images, "Conv",
+       "F.conv2d({a}, {b}, {c}, stride={stride}, padding={padding}, groups={groups})",
+       "nn.Conv2d({channels}, {out}, {window}, stride={stride}, padding={padding}, "
+       "groups={groups}{no_bias})"},
       {"max_pool2d", on_images, "MaxPool",
        "F.max_pool2d({a}, {size}, stride={stride}, padding={padding})",
        "nn.MaxPool2d({size}, stride={stride}, padding={padding})"},

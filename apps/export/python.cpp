@@ -116,7 +116,7 @@ std::string indented(const std::string& lines) {
 class PythonWriter {
  public:
   PythonWriter(const Trace& trace, Module& root, const ExportOptions& options)
-      : network_{trace}, first_weights_(first_weights(options)) {
+      : network_{trace}, first_weights_(first_weights(root, options)) {
     for (const auto& [path, module] : root.named_modules()) {
       network_.modules[path] = module;
       const size_t dot = path.rfind('.');
@@ -227,6 +227,8 @@ class PythonWriter {
       const auto first = first_weights_.extract(path);
       if (!first) continue;
       const auto& [before, after] = first.mapped();
+      if (x.state().is_parameter && !x.requires_grad())
+        text += fmt::format("        {}.requires_grad_(False)\n", network_.tensor(scope, path, x));
       // PyTorch's norms start as wick's do.
       const auto layer = layers_.find(path.substr(0, path.rfind('.')));
       const bool is_one = path.ends_with(".weight") || path.ends_with(".running_var");

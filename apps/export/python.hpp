@@ -70,6 +70,7 @@ struct FirstWeights {
   std::string before, after;
 };
 // By the tensors' names.
-std::map<std::string, FirstWeights> first_weights(const ExportOptions& options);
+std::map<std::string, FirstWeights> first_weights(const Module& trained,
+                                                  const ExportOptions& options);
 
 }  // namespace wick::apps::exporting

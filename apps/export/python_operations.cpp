@@ -151,7 +151,8 @@ bool knows_sizes(const Node& node, const Node& x) {
 std::string python_layer(const Trace& trace, const Node& node) {
   std::string text = fill_in(exportable(node.operation).python_layer, trace, node, {});
   if (node.operation.ends_with("pool2d")) return text;
-  for (const std::string usual : {", stride=1", ", padding=0", ", eps=1e-05", ", momentum=0.1"}) {
+  for (const std::string usual :
+       {", stride=1", ", padding=0", ", groups=1", ", eps=1e-05", ", momentum=0.1"}) {
     const size_t at = std::min(text.find(usual + ","), text.find(usual + ")"));
     if (at != std::string::npos) text.erase(at, usual.size());
   }

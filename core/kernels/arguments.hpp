@@ -46,10 +46,13 @@ struct Sliding {
   int64_t padding = 0;
 };
 
+// The input's channels and the filters are cut into as many groups, and a filter sees only its own.
 struct Convolution {
-  View input;   // (N, H, W, I)
+  View input;   // (N, H, W, groups·I)
   View weight;  // (O, I, R, S)
   Sliding sliding;
+
+  int64_t groups() const { return weight.shape[1] > 0 ? input.shape[3] / weight.shape[1] : 1; }
 };
 
 // Either may be left out.
@@ -159,6 +162,8 @@ struct Sampling {
   bool mirror = false;        // half the images, left to right
   bool resized_crop = false;  // a random part of each image, scaled up to the whole
   int64_t cutout = 0;         // the side of a square that is set to the mean
+  // The padding reflects the image, and each image is mirrored in every other epoch.
+  bool mild = false;
 };
 
 struct BatchSource {

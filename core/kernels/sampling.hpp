@@ -30,26 +30,37 @@ constexpr int64_t permuted(int64_t index, int64_t count, const Random& key) {
   return index;
 }
 
-// Pixel (h, w) of the sample is pixel (h + shift_y, w' + shift_x) of the image, or black outside
-// it, where w' is w counted from the right if mirrored.
+// Pixel (h, w) of the sample is pixel (row(h), column(w)) of the image, or black outside it.
 struct Sample {
   int64_t image;
   int64_t shift_y, shift_x;
-  bool mirrored;
+  bool mirrored, reflects;
+
+  constexpr int64_t row(int64_t h, int64_t height) const { return within(h + shift_y, height); }
+  constexpr int64_t column(int64_t w, int64_t width) const {
+    return within((mirrored ? width - 1 - w : w) + shift_x, width);
+  }
+  constexpr int64_t within(int64_t i, int64_t size) const {
+    if (!reflects || (i >= 0 && i < size)) return i;
+    return i < 0 ? -i : 2 * (size - 1) - i;
+  }
 };
 
 constexpr Sample sample_at(int64_t position, int64_t count, const Sampling& sampling) {
   constexpr uint64_t order_stream = 1;
   constexpr uint64_t augmentation_stream = 2;
+  constexpr uint64_t side_stream = 5;
   const Random order = Random(sampling.seed).stream(order_stream).stream(position / count);
   Random augmentation = Random(sampling.seed).stream(augmentation_stream).stream(position);
 
   const int64_t index = position % count;
+  const int64_t image = sampling.shuffle ? permuted(index, count, order) : index;
   const int64_t padding = sampling.crop_padding;
-  return {sampling.shuffle ? permuted(index, count, order) : index,
-          augmentation.below(2 * padding + 1) - padding,
-          augmentation.below(2 * padding + 1) - padding,
-          sampling.mirror && augmentation.below(2) == 1};
+  const int64_t shift_y = augmentation.below(2 * padding + 1) - padding;
+  const int64_t shift_x = augmentation.below(2 * padding + 1) - padding;
+  const int64_t first_side = Random(sampling.seed).stream(side_stream).stream(image).below(2);
+  const int64_t side = sampling.mild ? (first_side + position / count) % 2 : augmentation.below(2);
+  return {image, shift_y, shift_x, sampling.mirror && side == 1, sampling.mild};
 }
 
 // Which elements a dropout keeps. This too is the same on every device.

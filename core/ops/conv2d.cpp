@@ -52,10 +52,14 @@ Tensor pool2d(const char* name, Kind kind, const Tensor& x, int64_t size, int64_
 //   y[n, p, q, o] = Σ x[n, h, w, i] · W[o, i, r, s]        over r, s, i
 //   dx[n, h, w, i] = Σ dy[n, p, q, o] · W[o, i, r, s]      over o, and the windows on (h, w)
 //   dW[o, i, r, s] = Σ dy[n, p, q, o] · x[n, h, w, i]      over n, p, q
+//
+// With groups, the channels of x and y are cut into so many parts, and each part is convolved
+// alone.
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t stride,
-              int64_t padding) {
-  const Call call("conv2d", {x, weight, bias}, {{"stride", stride}, {"padding", padding}});
-  const ConvolutionInputs conv(x, weight, {stride, padding});
+              int64_t padding, int64_t groups) {
+  const Call call("conv2d", {x, weight, bias},
+                  {{"stride", stride}, {"padding", padding}, {"groups", groups}});
+  const ConvolutionInputs conv(x, weight, {stride, padding}, groups);
   if (bias.defined()) {
     require(bias.shape() == Shape{weight.size(0)}, "conv2d: bias {} does not fit weight {}",
             bias.shape(), weight.shape());
@@ -74,7 +78,7 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t
 }
 
 ConvolutionInputs::ConvolutionInputs(const Tensor& x, const Tensor& weight,
-                                     kernels::Sliding sliding)
+                                     kernels::Sliding sliding, int64_t groups)
     : x_(x),
       weight_(weight),
       sliding_(sliding),
@@ -83,9 +87,12 @@ ConvolutionInputs::ConvolutionInputs(const Tensor& x, const Tensor& weight,
   require_operands("conv2d", {x, weight});
   require_not_empty("conv2d", "weight", weight);
   require(weight.dim() == 4, "conv2d: the weight is {}, not (O, I, R, S)", weight.shape());
-  require(x.dim() == 4 && x.size(3) == weight.size(1),
+  require(groups > 0 && weight.size(0) % groups == 0,
+          "conv2d: the {} filters of weight {} cannot be cut into {} groups", weight.size(0),
+          weight.shape(), groups);
+  require(x.dim() == 4 && x.size(3) == groups * weight.size(1),
           "conv2d: input {} does not fit weight {}. Images are (N, H, W, C), here with C = {}.",
-          x.shape(), weight.shape(), weight.size(1));
+          x.shape(), weight.shape(), groups * weight.size(1));
   output_shape_ = slid_shape("conv2d", x, weight.size(2), weight.size(3), sliding, weight.size(0));
 }
 

@@ -6,8 +6,9 @@
 namespace wick {
 
 Tensor fused_conv_norm_activate(const Tensor& x, const Tensor& weight, kernels::Sliding sliding,
-                                const BatchNormState& state, bool training, const NormTail& tail) {
-  const ConvolutionInputs conv(x, weight, sliding);
+                                const BatchNormState& state, bool training, const NormTail& tail,
+                                int64_t groups) {
+  const ConvolutionInputs conv(x, weight, sliding, groups);
   Tensor y = conv.new_output();
   const NormInputs norm(y, state, training, tail);
 

@@ -23,18 +23,20 @@ Tensor batch_norm(const char* name, const Tensor& x, const BatchNormState& state
 
 // One operation with the value and gradients of these three:
 //
-//   z = batch_norm(conv2d(x, weight, {}, stride, padding), state, training);
+//   z = batch_norm(conv2d(x, weight, {}, stride, padding, groups), state, training);
 //   if (tail.shortcut.defined()) z = z + tail.shortcut;
 //   return activation(z, formula, tail.parameters);
 //
 // It keeps only the convolution's result for the backward pass, and crosses memory less often.
 Tensor fused_conv_norm_activate(const Tensor& x, const Tensor& weight, kernels::Sliding sliding,
-                                const BatchNormState& state, bool training, const NormTail& tail);
+                                const BatchNormState& state, bool training, const NormTail& tail,
+                                int64_t groups = 1);
 
 // What conv2d shares with the fused operation: its checked inputs, kept for both passes.
 class ConvolutionInputs {
  public:
-  ConvolutionInputs(const Tensor& x, const Tensor& weight, kernels::Sliding sliding);
+  ConvolutionInputs(const Tensor& x, const Tensor& weight, kernels::Sliding sliding,
+                    int64_t groups);
 
   kernels::Convolution for_kernel() const { return {view(*x_), view(*weight_), sliding_}; }
 

@@ -161,7 +161,9 @@ TaskData load_images(const DataRequest& request) {
     loaded.validation =
         image_examples(hold_out(data, count, reading, init, seen, trained_on), normalization);
   }
-  loaded.train = image_examples(data.train, normalization, reading.batching);
+  ImageBatching batching = reading.batching;
+  batching.mild = family_of(request.model).augments_mildly;
+  loaded.train = image_examples(data.train, normalization, batching);
   loaded.test = image_examples(data.test, normalization);
   loaded.facts = {.data_checksum = checksum,
                   .content = fmt::format("{:016x}", data.content),

@@ -56,7 +56,8 @@ class ImageExamples final : public Examples {
                                    .seed = static_cast<uint64_t>(recipe.seed),
                                    .device = device,
                                    .resized_crop = resizes,
-                                   .cutout = recipe.cutout};
+                                   .cutout = recipe.cutout,
+                                   .mild = batching_.mild};
     return std::make_unique<ImageBatches>(images_, normalization_, options);
   }
 

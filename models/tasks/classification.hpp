@@ -12,6 +12,7 @@ struct ImageBatching {
   bool resized_crop = true;
   // Leave out an epoch's last batch if it is a single image, which would spoil a norm's statistics.
   bool skip_lone_image = true;
+  bool mild = false;  // as in LoaderOptions
 
   bool resizes_crops(const Recipe& recipe, int64_t side) const {
     return resized_crop && recipe.augment && side > 64;

@@ -9,14 +9,15 @@
 #include <wick/optim/sgd.hpp>
 
 namespace wick {
+
+std::vector<ParameterGroup> airbench_optimizers(const Recipe& recipe, Module& network);
+
 namespace {
 
 template <class Kind, class Options>
 std::vector<ParameterGroup> one_group(const NamedTensors& parameters, const Options& options) {
-  std::vector<Tensor> tensors;
-  for (const auto& [name, tensor] : parameters) tensors.push_back(tensor);
   std::vector<ParameterGroup> groups;
-  groups.push_back({parameters, std::make_unique<Kind>(tensors, options)});
+  groups.push_back(make_group<Kind>(parameters, options));
   return groups;
 }
 
@@ -64,7 +65,7 @@ std::vector<ParameterGroup> make_muon(const Recipe& recipe, Module& network) {
   auto groups = adamw_for(recipe, rest);
   if (hidden.empty()) return groups;
   const MuonOptions options = {.lr = recipe.lr, .weight_decay = recipe.weight_decay};
-  groups.push_back(std::move(one_group<Muon>(hidden, options)[0]));
+  groups.push_back(make_group<Muon>(hidden, options));
   return groups;
 }
 
@@ -77,10 +78,12 @@ std::vector<ParameterGroup> make_sgd(const Recipe& recipe, Module& network) {
 }  // namespace
 
 const std::vector<OptimizerKind>& optimizer_kinds() {
-  static const std::vector<OptimizerKind> table = {{"adam", "Adam", make_adam},
-                                                   {"adamw", "AdamW", make_adamw},
-                                                   {"muon", "Muon", make_muon},
-                                                   {"sgd", "SGD", make_sgd}};
+  static const std::vector<OptimizerKind> table = {
+      {"adam", "Adam", make_adam},
+      {"adamw", "AdamW", make_adamw},
+      {"muon", "Muon", make_muon},
+      {"sgd", "SGD", make_sgd},
+      {"airbench", "Muon and SGD", airbench_optimizers}};
   return table;
 }
 

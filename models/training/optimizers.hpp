@@ -16,12 +16,21 @@ namespace wick {
 struct ParameterGroup {
   NamedTensors parameters;
   std::unique_ptr<Optimizer> optimizer;
+  double rate_factor = 1;  // its learning rate, over the recipe's
 };
+
+template <class Kind, class Options>
+ParameterGroup make_group(const NamedTensors& parameters, const Options& options,
+                          double rate_factor = 1) {
+  std::vector<Tensor> tensors;
+  for (const auto& [name, tensor] : parameters) tensors.push_back(tensor);
+  return {parameters, std::make_unique<Kind>(tensors, options), rate_factor};
+}
 
 struct OptimizerKind {
   std::string name;   // as in a recipe
   std::string title;  // as a paper prints it
-  // Every parameter goes into one group.
+  // Every parameter that learns goes into one group.
   std::vector<ParameterGroup> (*make)(const Recipe& recipe, Module& network);
 };
 

@@ -9,6 +9,7 @@ namespace wick {
 
 inline double default_lr(const std::string& optimizer) {
   if (optimizer == "sgd") return 0.1;
+  if (optimizer == "airbench") return 0.24;
   return optimizer == "muon" ? 0.01 : 1e-3;
 }
 
@@ -16,7 +17,7 @@ inline double default_lr(const std::string& optimizer) {
 struct Recipe {
   int64_t epochs = 10;
   int64_t batch_size = 128;
-  std::string optimizer = "adam";  // or "adamw", "muon" or "sgd"
+  std::string optimizer = "adam";  // or "adamw", "muon", "sgd" or "airbench"
   double lr = default_lr(optimizer);
   double momentum = 0.9;              // for SGD
   bool nesterov = false;              // likewise

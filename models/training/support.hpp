@@ -15,6 +15,12 @@ inline Device device_of(const Module& network) {
   return state.empty() ? Device() : state.front().tensor.device();
 }
 
+// A module whose first weights depend on the training examples. Each new Trainer shows it those.
+class StartsFromData : public Module {
+ public:
+  virtual void start_from(const Examples& examples) = 0;
+};
+
 // The learning rate that a Trainer gives a step, counted from 0.
 double rate_at(const Recipe& recipe, int64_t step, int64_t total_steps, int64_t steps_per_epoch);
 // The share of the run over which that rate rises.

@@ -77,6 +77,7 @@ Trainer::Trainer(Module& network, SharedExamples examples,
   if (!network.is_training()) network.train();
   for (const auto& [name, module] : network.named_modules()) {
     if (auto* dropout = dynamic_cast<Dropout*>(module)) dropouts_.push_back(dropout);
+    if (auto* fitted = dynamic_cast<StartsFromData*>(module)) fitted->start_from(*examples_);
   }
 }
 
@@ -96,7 +97,8 @@ void Trainer::advance(int64_t steps) {
   for (const int64_t stop = step_ + steps; step_ < stop; ++step_) {
     const double lr = rate_at(recipe_, step_, total_steps_, steps_per_epoch_);
     for (const ParameterGroup& group : groups_) {
-      if (lr != group.optimizer->lr()) group.optimizer->set_lr(lr);
+      const double own = lr * group.rate_factor;
+      if (own != group.optimizer->lr()) group.optimizer->set_lr(own);
     }
     for (Dropout* dropout : dropouts_) dropout->set_step(step_);
     (*step_function_)(step_ / steps_per_epoch_, step_ % steps_per_epoch_);
@@ -144,11 +146,11 @@ bool Trainer::finish(const std::function<void()>& on_batch) {
 // The optimizer numbers its parameters. Their names are safer, as modules may be reordered.
 NamedTensors Trainer::state_dict() const {
   NamedTensors state = network_.state_dict();
-  for (const auto& [parameters, optimizer] : groups_) {
-    for (const auto& [name, tensor] : optimizer->state_dict()) {
+  for (const ParameterGroup& group : groups_) {
+    for (const auto& [name, tensor] : group.optimizer->state_dict()) {
       const size_t dot = name.find('.');
       if (dot == std::string::npos) continue;  // a setting, which the recipe decides
-      const NamedTensor& parameter = parameters.at(std::stoul(name));
+      const NamedTensor& parameter = group.parameters.at(std::stoul(name));
       if (!parameter.tensor.requires_grad()) continue;
       state.push_back({"optimizer." + parameter.name + name.substr(dot), tensor});
     }

@@ -15,6 +15,9 @@ TEST_CASE("each family has the parameters of its published network") {
       {"resnet50-imagenet", 1000, 25'557'032},
       {"wrn16-4", 10, 2'748'890},
       {"wrn28-10", 10, 36'479'194},
+      {"mobilenetv2", 10, 2'236'682},
+      {"mobilenetv2-imagenet", 1000, 3'504'872},
+      {"airbench64", 10, 146'744},
       {"vit6x192", 10, 2'693'194},
       {"vit6x192-glu", 10, 2'694'730}};
   for (const auto& [name, classes, expected] : counts) {
@@ -52,6 +55,69 @@ TEST_CASE("each family takes four steps as PyTorch does, with every training opt
       CHECK(metrics.at(step).train_loss == doctest::Approx(losses[step]).epsilon(5e-5));
     }
   }
+}
+
+// Grey images of 17×17. Their noise has no period, which would make ties for max pooling to break.
+Files noisy_shades() {
+  constexpr uint32_t side = 17;
+  Files files;
+  for (const auto& [split, count] : {std::pair{"train", 20U}, {"t10k", 9U}}) {
+    std::string pixels;
+    std::string labels;
+    for (uint32_t i = 0; i < count; ++i) labels += static_cast<char>(i % 3);
+    for (int64_t i = 0; i < int64_t{side} * side * count; ++i) {
+      pixels += static_cast<char>(int64_t{90} * labels[i / side / side] + i * i * i % 1009 % 61);
+    }
+    files.emplace_back(fmt::format("{}-images-idx3-ubyte", split),
+                       idx({count, side, side}, pixels));
+    files.emplace_back(fmt::format("{}-labels-idx1-ubyte", split), idx({count}, labels));
+  }
+  return files;
+}
+
+TEST_CASE("airbench and MobileNet take four steps as PyTorch does") {
+  const std::pair<const char*, std::vector<double>> runs[] = {
+      {"airbench16", {1.070722, 0.990211, 0.859003, 0.747338}},
+#ifndef __SANITIZE_ADDRESS__
+      {"mobilenetv2 --lr 0.0001", {1.181069, 1.013147, 0.780056, 0.612637}},
+#endif
+      {"mobilenetv2-imagenet --lr 0.0001", {1.144367, 0.792262, 0.5786, 0.449664}}};
+  for (const auto& [model, losses] : runs) {
+    const Workplace place;
+    place.write_all("noisy", noisy_shades());
+    place.run(fmt::format(
+        "train --data noisy --model {} --activation silu --batch-size 20 --no-augment --no-shuffle "
+        "--optimizer adamw --weight-decay 0.5 --warmup 2.5 --label-smoothing 0.1 --epochs 4 --out "
+        "r",
+        model));
+    const std::vector<apps::EpochRecord> metrics = apps::read_run(place / "r").value().metrics;
+    for (size_t step = 0; step < losses.size(); ++step) {
+      CHECK(metrics.at(step).train_loss == doctest::Approx(losses[step]).epsilon(5e-5));
+    }
+  }
+}
+
+TEST_CASE("airbench resumes to the same bits, and fine-tuning keeps its whitening") {
+  const Workplace place;
+  place.write_all("noisy", noisy_shades());
+  const std::string train =
+      "train --model airbench8 --activation prelu --batch-size 8 --mirror --schedule constant ";
+  place.run(train + "--data noisy --epochs 2 --out whole");
+  place.run(train + "--data noisy --epochs 1 --out parts");
+  place.run(train + "--data noisy --epochs 2 --out parts");
+  CHECK(place.same("whole/model.safetensors", "parts/model.safetensors"));
+  CHECK(apps::read_run(place / "whole").value().learned.at(0).values.at(0) != 0.25);
+
+  const auto whitening = [&](const std::string& run) {
+    const NamedTensors tensors = load_safetensors(place / (run + "/model.safetensors")).tensors;
+    return std::ranges::find(tensors, "whiten.weight", &NamedTensor::name)
+        ->tensor.to_vector<float>();
+  };
+  place.run(train + "--data shades --epochs 1 --out fresh");
+  place.run(train + "--data shades --epochs 1 --init whole --out tuned");
+  CHECK(whitening("fresh") != whitening("whole"));
+  CHECK(whitening("tuned") == whitening("whole"));
+  place.check_refused("train --optimizer airbench" + tiny, "takes no other");
 }
 
 TEST_CASE("a run with dropout resumes to the same bits, and its weights open again") {

@@ -30,6 +30,8 @@ FAMILIES = {
     "resnet18": (32, 128),
     "resnet18-imagenet": (224, 32),
     "wrn16-4": (32, 128),
+    "mobilenetv2": (32, 128),
+    "airbench64": (32, 500),
     "vit6x192": (32, 128),
     "vit6x192-glu": (32, 128),
     "mlp4x512": (32, 128),

@@ -134,6 +134,12 @@ TEST_CASE("families: the three-stage and wide ResNets step as the reference does
   }
 }
 
+TEST_CASE("families: airbench and MobileNet step as the reference does") {
+  check_family({"airbench16", 9, 0, 8}, "airbench", {Tf32::off}, true);
+  on_own_stream(Device::cuda(),
+                [] { check_family({"mobilenetv2", 4, 0, 8, 1}, "sgd", {Tf32::off}, false); });
+}
+
 // These have 11 million parameters however small the images are. Their last norms see one pixel of
 // each image, which magnifies rounding unless there are several.
 TEST_CASE("families: the four-stage ResNets step as the reference does") {

@@ -24,6 +24,8 @@ FAMILIES = {
     "resnet18-imagenet": [],
     "resnet50-imagenet": [],
     "wrn10-2": ["--dropout", "0.25"],
+    "mobilenetv2": [],
+    "airbench16": [],
     "vit2x64": ["--dropout", "0.25"],
     "vit1x32-glu": [],
     "mlp2x16": ["--dropout", "0.25"],
@@ -93,10 +95,12 @@ def check_training(wick, path, weights, images, has_dropout):
         torch.manual_seed(0)
         return torch.nn.functional.cross_entropy(network(x), labels)
 
+    frozen = [name for name, p in network.named_parameters() if not p.requires_grad]
+    assert len(frozen) == (7 if source["METADATA"]["model"].startswith("airbench") else 0)
     first = loss()
     first.backward()
-    assert all(p.grad is not None for p in network.parameters())
-    norm = torch.nn.utils.get_total_norm([p.grad for p in network.parameters()])
+    assert all((p.grad is not None) == p.requires_grad for p in network.parameters())
+    norm = torch.nn.utils.get_total_norm([p.grad for p in network.parameters() if p.requires_grad])
     torch.optim.SGD(network.parameters(), lr=0.01 / norm.item() ** 2).step()
     assert loss() < first
     for name, after in network.state_dict().items():

@@ -314,8 +314,11 @@ class KernelChecks {
   // Every kernel, on small and odd sizes.
   void everything() {
     const Formula learned("x*sigmoid(a*x) + b*x where a=1 per channel, b=0.5");
-    for (const ConvolutionCase& sizes : {ConvolutionCase{{2, 5, 7, 3}, {4, 3, 3, 3}},
-                                         ConvolutionCase{{1, 6, 5, 2}, {3, 2, 3, 2}, {2, 1}}}) {
+    for (const ConvolutionCase& sizes :
+         {ConvolutionCase{{2, 5, 7, 3}, {4, 3, 3, 3}},
+          ConvolutionCase{{1, 6, 5, 2}, {3, 2, 3, 2}, {2, 1}},
+          ConvolutionCase{{2, 4, 5, 6}, {9, 2, 3, 3}},  // three groups
+          ConvolutionCase{{2, 6, 5, 5}, {5, 1, 3, 3}, {2, 1}}}) {
       convolution(sizes);
       single_gradients(sizes);
       fused(sizes, learned, sizes.input[0] == 1);
@@ -331,6 +334,7 @@ class KernelChecks {
     pooling({2, 5, 6, 3}, {kernels::Pooling::Kind::average, 2, {1, 1}});
     optimizers({1, 7, 300});
     batches({11, 5, 6, 3}, 4, {.seed = 3, .shuffle = true, .crop_padding = 2, .mirror = true});
+    batches({5, 5, 6, 3}, 4, {.shuffle = true, .crop_padding = 2, .mirror = true, .mild = true});
     batches({11, 5, 6, 3}, 4, {.mirror = true, .resized_crop = true, .cutout = 2}, true);
   }
 

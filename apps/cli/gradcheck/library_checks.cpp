@@ -171,6 +171,8 @@ void add_networks(Checklist& list) {
                  [](Tensors a) { return conv2d(a[0], a[1], a[2], 1, 1); });
   list.operation("conv2d with a stride", {images, {2, 3, 2, 5}},
                  [](Tensors a) { return conv2d(a[0], a[1], {}, 2, 2); });
+  list.operation("conv2d in groups", {{2, 4, 3, 6}, {9, 2, 3, 3}, {9}},
+                 [](Tensors a) { return conv2d(a[0], a[1], a[2], 2, 1, 3); });
   list.operation("max_pool2d", {images}, [](Tensors a) { return max_pool2d(a[0], 3, 2, 1); });
   list.operation("avg_pool2d", {images}, [](Tensors a) { return avg_pool2d(a[0], 3, 2, 1); });
   list.operation("log_softmax", {{3, 5}}, [](Tensors a) { return log_softmax(a[0]); });

@@ -7,7 +7,7 @@
 #include <wick/core/kernels/arguments.hpp>
 #include <wick/core/kernels/cpu/parallel.hpp>
 
-// The two ways to convolve. Each cuts the work into jobs, and convolution.cpp shares those among
+// The three ways to convolve. Each cuts the work into jobs, and convolution.cpp shares those among
 // the threads and attaches the stages of batch norm.
 
 namespace wick::kernels {
@@ -49,12 +49,17 @@ class ConvolutionMethod {
 // outputs whose windows do not hold it. Up to this size, that error is small beside 1.
 constexpr float winograd_limit = 4096;
 
-// For 3×3 filters with stride 1 and padding 1, whose channels fill whole packets.
+// For 3×3 filters with stride 1 and padding 1, whose channels fill a packet or more.
 bool suits_winograd(const Convolution& conv);
 std::unique_ptr<ConvolutionMethod> by_winograd(const Convolution& conv,
                                                ConvolutionMethod::Pass pass);
 
-// For any convolution.
+// For a filter to each channel.
+bool is_depthwise(const Convolution& conv);
+std::unique_ptr<ConvolutionMethod> by_channels(const Convolution& conv, const Shape& output,
+                                               ConvolutionMethod::Pass pass);
+
+// For any convolution of one group.
 std::unique_ptr<ConvolutionMethod> by_patches(const Convolution& conv, const Shape& output,
                                               ConvolutionMethod::Pass pass);
 

@@ -42,10 +42,10 @@ void CpuBackend::draw_batch(const BatchSource& source, const View& images, const
       const Cutout cutout(position + n, height, width, source.sampling);
       const auto draw = [=, table = normalised.data()](const auto& byte_at) {
         for (int64_t row = 0; row < height; ++row) {
-          const int64_t h = row + sample.shift_y;
+          const int64_t h = sample.row(row, height);
           for (int64_t c = 0; c < channels; ++c) {
             for (int64_t column = 0; column < width; ++column) {
-              const int64_t w = (sample.mirrored ? width - 1 - column : column) + sample.shift_x;
+              const int64_t w = sample.column(column, width);
               const bool inside = h >= 0 && h < height && w >= 0 && w < width;
               const int64_t byte = inside ? byte_at(h, w, c) : 0;
               to[(row * width + column) * channels + c] = table[c * byte_values + byte];

@@ -49,6 +49,20 @@ struct Tiling {
   int64_t strips_per_block;
 };
 
+// Channels are taken in whole packets. If they do not fill them, the first packet overlaps the
+// second, and its lanes that the second has too are spare: their filters are zero.
+int64_t spare_lanes(int64_t channels) { return round_up(channels, lanes) - channels; }
+int64_t first_channel(int64_t panel, int64_t channels) {
+  return std::max<int64_t>(panel * lanes - spare_lanes(channels), 0);
+}
+
+// visit(its place in the packets, the channel) for some channels
+template <class Visit>
+void for_each_channel(Range some, int64_t channels, const Visit& visit) {
+  const int64_t spare = spare_lanes(channels);
+  for (int64_t c = some.begin; c < some.end; ++c) visit(c < lanes - spare ? c : c + spare, c);
+}
+
 // The rows around a strip. Neighbouring strips share two, which are computed only once.
 class RowWindow {
  public:
@@ -119,9 +133,10 @@ template <size_t Size, Column<patch> (&times)(const Column<Size>&)>
     const auto rows = window.rows<Size>(strip, margin);
     for (int64_t t = 0; t < tiling.across; ++t) {
       const int64_t left = t * tile - margin;
-      for (int64_t c = 0; c < channels; c += lanes) {
+      for (int64_t panel = 0; panel * lanes < channels; ++panel) {
         ahead.step();
-        const AcrossPlanes target(to, (strip - block.begin) * tiling.across + t, c / lanes);
+        const int64_t c = first_channel(panel, channels);
+        const AcrossPlanes target(to, (strip - block.begin) * tiling.across + t, panel);
         const auto pixel = [&](int64_t i, int64_t j) {
           const int64_t w = left + j;
           return w >= 0 && w < width ? load(rows[i] + w * channels + c) : broadcast(0);
@@ -141,9 +156,10 @@ template <size_t Size, Column<patch> (&times)(const Column<Size>&)>
     const int64_t rows = tiling.image_rows(strip).end - top;
     for (int64_t t = 0; t < tiling.across; ++t) {
       const int64_t columns = width - t * tile;
-      for (int64_t c = 0; c < channels; c += lanes) {
+      for (int64_t panel = 0; panel * lanes < channels; ++panel) {
         ahead.step();
-        const AcrossPlanes source(from, (strip - block.begin) * tiling.across + t, c / lanes);
+        const int64_t c = first_channel(panel, channels);
+        const AcrossPlanes source(from, (strip - block.begin) * tiling.across + t, panel);
         float* corner = y + (top * width + t * tile) * channels + c;
         const auto read = [&](int64_t i, int64_t j) { return load(source(i, j)); };
         const auto write = [&](int64_t i, int64_t j, Packet value) {
@@ -172,7 +188,10 @@ class Method : public ConvolutionMethod {
         to_(conv.weight.shape[is_forward_ ? 0 : 1]),
         fits_cache_(from_ * to_ <= 64 * 64),
         tiling_(conv.input.shape, fits_cache_ ? 32 : 128),
-        u_(planes, from_, to_) {
+        depth_(round_up(from_, lanes)),
+        columns_(round_up(to_, lanes)),
+        u_(planes, depth_, to_) {
+    if (depth_ > from_) floats(u_[0].data, planes * u_.matrix_stride()) = 0;
     Split(from_, to_ * planes).run([&](int, Range channels) { transform_filters(channels); });
   }
 
@@ -192,7 +211,7 @@ class Method : public ConvolutionMethod {
       watch(v, tiles, from_);
       for (int plane = 0; plane < planes; ++plane) {
         plan_plane(ahead, plane + 1, {&u_, &v, &m});
-        multiply(v[plane], u_[plane], m[plane], {tiles, from_, to_}, ahead);
+        multiply(v[plane], u_[plane], m[plane], {tiles, depth_, columns_}, ahead);
       }
       out_of_planes(tiling_, block, m, to_, y, false, ahead);
       epilogue.finish(tiling_.elements(block, to_));
@@ -206,7 +225,7 @@ class Method : public ConvolutionMethod {
     RowWindow x_rows(x, tiling_, to_);
     const PanelStack v = new_planes(from_);
     const PanelStack m = new_planes(to_);  // holds A x Aᵀ until each plane's product replaces it
-    const PanelStack du(planes, from_, to_);
+    const PanelStack du(planes, depth_, to_);
     Prefetcher ahead;
     for_each_piece(strips, tiling_.strips_per_block * blocks_per_sum, [&](Range group) {
       for_each_piece(group, tiling_.strips_per_block, [&](Range block) {
@@ -221,10 +240,11 @@ class Method : public ConvolutionMethod {
         for (int plane = 0; plane < planes; ++plane) {
           plan_plane(ahead, plane + 1, {&du, &v, &m, &u_});
           if (dweight != nullptr) {
-            add_transposed_product(v[plane], m[plane], du[plane], {from_, tiles, to_},
+            add_transposed_product(v[plane], m[plane], du[plane], {depth_, tiles, columns_},
                                    block.begin == group.begin, ahead);
           }
-          if (dx != nullptr) multiply(v[plane], u_[plane], m[plane], {tiles, from_, to_}, ahead);
+          if (dx != nullptr)
+            multiply(v[plane], u_[plane], m[plane], {tiles, depth_, columns_}, ahead);
         }
         if (dx != nullptr) out_of_planes(tiling_, block, m, to_, dx, adds_to_dx, ahead);
       });
@@ -238,7 +258,7 @@ class Method : public ConvolutionMethod {
   void watch(const PanelStack& stack, int64_t tiles, int64_t channels) const {
     Packet found = broadcast(0);
     for (const int plane : {patch + 1, 3 * patch + 3}) {
-      for (int64_t panel = 0; panel < channels / lanes; ++panel) {
+      for (int64_t panel = 0; panel * lanes < channels; ++panel) {
         for (int64_t row = 0; row < tiles; ++row) {
           const Packet value = load(stack[plane].packet(row, panel));
           found = value * value <= winograd_limit * winograd_limit ? found : broadcast(1);
@@ -276,31 +296,37 @@ class Method : public ConvolutionMethod {
     return is_forward_ ? (b * from_ + a) * taps + tap : (a * to_ + b) * taps + (taps - 1 - tap);
   }
 
+  int64_t live_lanes(int64_t panel) const { return panel > 0 ? lanes : lanes - spare_lanes(to_); }
+
   void transform_filters(Range channels) const {
     const float* weight = conv_.weight.as<float>();
-    for (int64_t b = 0; b < to_; b += lanes) {
-      for (int64_t a = channels.begin; a < channels.end; ++a) {
+    for (int64_t panel = 0; panel * lanes < to_; ++panel) {
+      const auto is_live =
+          Eigen::internal::plset<Packet>(0) < static_cast<float>(live_lanes(panel));
+      for_each_channel(channels, from_, [&](int64_t row, int64_t a) {
         const auto tap = [&](int64_t r, int64_t s) {
-          const float* first = weight + tap_offset(a, b, r, s);
+          const float* first = weight + tap_offset(a, first_channel(panel, to_), r, s);
           const int64_t step = tap_offset(0, 1, 0, 0) - tap_offset(0, 0, 0, 0);
-          return Eigen::internal::pgather<float, Packet>(first, step);
+          return is_live ? Eigen::internal::pgather<float, Packet>(first, step) : broadcast(0);
         };
-        const AcrossPlanes target(u_, a, b / lanes);
+        const AcrossPlanes target(u_, row, panel);
         transform(times_g, tap, [&](int64_t i, int64_t j, Packet u) { store(target(i, j), u); });
-      }
+      });
     }
   }
 
   void add_filter_gradients(const PanelStack& du, float* dweight) const {
-    for (int64_t b = 0; b < to_; b += lanes) {
-      for (int64_t a = 0; a < from_; ++a) {
+    for (int64_t panel = 0; panel * lanes < to_; ++panel) {
+      const int64_t b = first_channel(panel, to_);
+      const int64_t live = live_lanes(panel);
+      for_each_channel({0, from_}, from_, [&](int64_t row, int64_t a) {
         const auto add_tap = [&](int64_t r, int64_t s, Packet dg) {
-          for (int lane = 0; lane < lanes; ++lane)
+          for (int lane = 0; lane < live; ++lane)
             dweight[tap_offset(a, b + lane, r, s)] += dg[lane];
         };
-        const AcrossPlanes source(du, a, b / lanes);
+        const AcrossPlanes source(du, row, panel);
         transform(times_gt, [&](int64_t i, int64_t j) { return load(source(i, j)); }, add_tap);
-      }
+      });
     }
   }
 
@@ -311,6 +337,7 @@ class Method : public ConvolutionMethod {
   // each plane's product fetches the next plane.
   bool fits_cache_;
   Tiling tiling_;
+  int64_t depth_, columns_;  // of U: the channels, with the spare lanes
   PanelStack u_;
   mutable std::atomic<bool> met_large_value_ = false;
 };
@@ -321,8 +348,8 @@ class Method : public ConvolutionMethod {
 bool suits_winograd(const Convolution& conv) {
   const Shape& weight = conv.weight.shape;
   return weight[2] == winograd::filter && weight[3] == winograd::filter &&
-         conv.sliding.stride == 1 && conv.sliding.padding == 1 && weight[0] % lanes == 0 &&
-         weight[1] % lanes == 0;
+         conv.sliding.stride == 1 && conv.sliding.padding == 1 &&
+         std::min(weight[0], weight[1]) >= lanes && conv.groups() == 1;
 }
 
 std::unique_ptr<ConvolutionMethod> by_winograd(const Convolution& conv,

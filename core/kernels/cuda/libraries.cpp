@@ -126,6 +126,8 @@ Cudnn::Plan Cudnn::describe(const Operands& operands) {
   check(cudnnSetConvolution2dDescriptor(plan.convolution.get(), padding, padding, stride, stride, 1,
                                         1, CUDNN_CROSS_CORRELATION, type),
         task);
+  check(cudnnSetConvolutionGroupCount(plan.convolution.get(), sizes_of(operands.input).c / i),
+        task);
   return plan;
 }
 

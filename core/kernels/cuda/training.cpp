@@ -75,11 +75,12 @@ void CudaBackend::draw_batch(const BatchSource& source, const View& images, cons
     source.images.as<Feed>()->fetch(*this, source, fetched->view());
   }
   const Sampling& sampling = source.sampling;
-  launch("draw_batch", {.blocks = {static_cast<unsigned>(count)}, .threads = {block_size}},
-         {fetched ? fetched->view() : source.images, fetched.has_value(), source.images.shape,
-          source.labels, source.mean, source.std, source.position,
-          static_cast<int64_t>(sampling.seed), sampling.shuffle, sampling.crop_padding,
-          sampling.mirror, sampling.resized_crop, sampling.cutout, source.aspects, images, labels});
+  launch(
+      "draw_batch", {.blocks = {static_cast<unsigned>(count)}, .threads = {block_size}},
+      {fetched ? fetched->view() : source.images, fetched.has_value(), source.images.shape,
+       source.labels, source.mean, source.std, source.position, static_cast<int64_t>(sampling.seed),
+       sampling.shuffle, sampling.crop_padding, sampling.mirror, sampling.resized_crop,
+       sampling.cutout, sampling.mild, source.aspects, images, labels});
   launch("increase", Grid::flat(1), {Views{source.position}, count});
 }
 

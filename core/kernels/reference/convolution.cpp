@@ -5,17 +5,27 @@
 #include <wick/core/kernels/reference/reference_backend.hpp>
 
 namespace wick::kernels {
+namespace {
 
-// y[n, p, q, o] = Σ over r, s, i of x[n, h, w, i] · weight[o, i, r, s]
+// The first input channel of filter o's group.
+int64_t first_input(const Convolution& conv, int64_t o) {
+  return o / (conv.weight.shape[0] / conv.groups()) * conv.weight.shape[1];
+}
+
+}  // namespace
+
+// y[n, p, q, o] = Σ over r, s, i of x[n, h, w, first + i] · weight[o, i, r, s]
 void ReferenceBackend::convolve(const Convolution& conv, const View& y) {
   const Shape& filter = conv.weight.shape;
   with_floating_type(y.dtype, [&]<class T>() {
     const Array<T> x(conv.input);
     const Array<T> weight(conv.weight);
     for_each_output(y, [&](int64_t n, int64_t p, int64_t q, int64_t o) {
+      const int64_t first = first_input(conv, o);
       double total = 0;
       const auto add_products = [&](int64_t r, int64_t s, int64_t h, int64_t w) {
-        for (int64_t i = 0; i < filter[1]; ++i) total += double{x(n, h, w, i)} * weight(o, i, r, s);
+        for (int64_t i = 0; i < filter[1]; ++i)
+          total += double{x(n, h, w, first + i)} * weight(o, i, r, s);
       };
       for_each_in_window(conv.input, filter[2], filter[3], conv.sliding, p, q, add_products);
       Array<T>{y}(n, p, q, o) = static_cast<T>(total);
@@ -40,11 +50,12 @@ void ReferenceBackend::convolve_backward(const Convolution& conv, const View& dy
     const Array<double> dx(dx_view);
     const Array<double> dweight(dweight_view);
     for_each_output(dy, [&](int64_t n, int64_t p, int64_t q, int64_t o) {
+      const int64_t first = first_input(conv, o);
       const double gradient = Array<T>{dy}(n, p, q, o);
       const auto send_back = [&](int64_t r, int64_t s, int64_t h, int64_t w) {
         for (int64_t i = 0; i < filter[1]; ++i) {
-          dx(n, h, w, i) += gradient * weight(o, i, r, s);
-          dweight(o, i, r, s) += gradient * x(n, h, w, i);
+          dx(n, h, w, first + i) += gradient * weight(o, i, r, s);
+          dweight(o, i, r, s) += gradient * x(n, h, w, first + i);
         }
       };
       for_each_in_window(conv.input, filter[2], filter[3], conv.sliding, p, q, send_back);

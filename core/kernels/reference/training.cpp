@@ -25,8 +25,8 @@ void ReferenceBackend::draw_batch(const BatchSource& source, const View& images,
       const auto* image = source.images[sample.image].as<uint8_t>();
       labels.as<int64_t>()[n] = source.labels.as<int64_t>()[sample.image];
       for_each_index({height, width, images.shape[3]}, [&](const Shape& at) {
-        const int64_t h = at[0] + sample.shift_y;
-        const int64_t w = (sample.mirrored ? width - 1 - at[1] : at[1]) + sample.shift_x;
+        const int64_t h = sample.row(at[0], height);
+        const int64_t w = sample.column(at[1], width);
         const int64_t c = at[2];
         const bool inside = h >= 0 && h < height && w >= 0 && w < width;
         const T pixel = inside ? crop.byte_at(image, images.shape[3], h, w, c) : 0;

@@ -60,10 +60,10 @@ TEST_CASE("Winograd's method matches the reference on random shapes") {
   Random random(1);
   for (int i = 0; i < 16; ++i) {
     Fast fast(1 + i % 3);
-    const int64_t inputs = 16 * between(random, 1, 3);
+    const int64_t inputs = between(random, 16, 48);
     const ConvolutionCase sizes = {
         {between(random, 1, 3), between(random, 1, 11), between(random, 1, 11), inputs},
-        {16 * between(random, 1, 3), inputs, 3, 3}};
+        {between(random, 16, 48), inputs, 3, 3}};
     fast.check.convolution(sizes);
     if (i % 4 == 0) fast.check.single_gradients(sizes);
   }
@@ -85,6 +85,26 @@ TEST_CASE("any other convolution matches the reference") {
   }
 }
 
+TEST_CASE("grouped and depthwise convolutions match the reference on random shapes") {
+  Random random(4);
+  for (int i = 0; i < 60; ++i) {
+    Fast fast(1 + i % 3);
+    const bool is_depthwise = i % 2 == 0;
+    const int64_t groups = between(random, 2, is_depthwise ? 70 : 5);
+    const Shape weight = {groups * (is_depthwise ? 1 : between(random, 1, 5)),
+                          is_depthwise ? 1 : between(random, 1, 5), between(random, 2, 5),
+                          between(random, 1, 5)};
+    const ConvolutionCase sizes = {{between(random, 2, 4), weight[2] + between(random, 3, 9),
+                                    weight[3] + random.below(10), groups * weight[1]},
+                                   weight,
+                                   {between(random, 1, 3), random.below(4)}};
+    fast.check.convolution(sizes);
+    if (i % 5 == 0) fast.check.single_gradients(sizes);
+    if (i % 5 == 1) fast.check.fused(sizes, Formula("silu"), i % 4 < 2);
+  }
+  Fast().check.fused({{2, 5, 6, 32}, {32, 16, 3, 3}}, Formula("silu"), false);  // Winograd's shape
+}
+
 TEST_CASE("the convolutions of wide and ImageNet networks match the reference") {
   const Formula silu("silu");
   Fast().check.fused({{2, 25, 23, 3}, {20, 3, 7, 7}, {2, 3}}, silu, false);
@@ -97,6 +117,7 @@ TEST_CASE("the convolutions of wide and ImageNet networks match the reference") 
 TEST_CASE("long sums do not drift") {
   Fast fast(1);
   fast.check.fused({{70, 32, 32, 1}, {2, 1, 3, 3}}, Formula("silu"), false);
+  fast.check.convolution({{200, 32, 32, 2}, {2, 1, 3, 3}});
   fast.check.convolution({{1100, 2, 2, 16}, {16, 16, 3, 3}});
   fast.check.norm({400'000, 1}, Formula("lsilu"), false, true);
 }

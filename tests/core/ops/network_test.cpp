@@ -29,6 +29,23 @@ TEST_CASE("conv2d correlates images (N, H, W, C) with filters (O, I, R, S)") {
   CHECK_ERROR("bias [2]", conv2d(image, filter, randn({2})));
 }
 
+TEST_CASE("a grouped convolution is one for each group of channels") {
+  const Tensor x = randn({2, 5, 4, 6});
+  const Tensor weight = randn({9, 2, 3, 3});
+  std::vector<Tensor> parts;
+  parts.reserve(3);
+  for (int g = 0; g < 3; ++g)
+    parts.push_back(conv2d(chunk(x, 3, 3)[g], chunk(weight, 3)[g], {}, 2, 1));
+  CHECK_CLOSE(conv2d(x, weight, {}, 2, 1, 3), cat(parts, 3));
+
+  CHECK_ERROR("C = 2", conv2d(x, weight));
+  CHECK_ERROR("C = 18", conv2d(x, weight, {}, 1, 0, 9));
+  CHECK_ERROR("into 2 groups", conv2d(x, randn({9, 3, 3, 3}), {}, 1, 0, 2));
+  CHECK_ERROR("into 0 groups", conv2d(x, weight, {}, 1, 0, 0));
+  CHECK_ERROR("into 4 groups", Conv2d(6, 8, 3, {.groups = 4}));
+  CHECK_ERROR("into 3 groups", Conv2d(6, 8, 3, {.groups = 3}));
+}
+
 TEST_CASE("a strided convolution of 32×31 has an input gradient of 32×31") {
   const Tensor x = randn({1, 32, 31, 1}).set_requires_grad();
   const Tensor y = conv2d(x, tensor(Values(9, 1), Shape{1, 1, 3, 3}), {}, 2, 1);

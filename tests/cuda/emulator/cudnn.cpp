@@ -52,6 +52,7 @@ enum Algorithm { not_deterministic, sound, greedy, unsupported };
 struct Problem {
   std::array<Layout, 3> layouts;  // by role
   std::array<int, 2> padding{}, stride{}, dilation{};
+  int groups = 0;
   cudnnConvolutionMode_t mode{};
   cudnnDataType_t type{};
   cudnnMathType_t math{};
@@ -64,6 +65,7 @@ struct Problem {
     cudnnGetConvolutionNdDescriptor(conv, 2, &rank, padding.data(), stride.data(), dilation.data(),
                                     &mode, &type);
     cudnnGetConvolutionMathType(conv, &math);
+    cudnnGetConvolutionGroupCount(conv, &groups);
     std::array<int, 4> expected{};
     status = cudnnGetConvolutionNdForwardOutputDim(conv, x, w, 4, expected.data());
     if (expected != layouts[output].sizes) status = CUDNN_STATUS_BAD_PARAM;
@@ -107,8 +109,9 @@ struct Problem {
         const int v = q * stride[1] - padding[1] + (flip ? w.sizes[3] - 1 - s : s) * dilation[1];
         if (h < 0 || h >= x.sizes[2] || v < 0 || v >= x.sizes[3]) continue;
         for (int k = 0; k < w.sizes[0]; ++k) {
+          const int first = k / (w.sizes[0] / groups) * w.sizes[1];
           for (int c = 0; c < w.sizes[1]; ++c) {
-            use(std::array{x.at(n, c, h, v), w.at(k, c, r, s), y.at(n, k, p, q)});
+            use(std::array{x.at(n, first + c, h, v), w.at(k, c, r, s), y.at(n, k, p, q)});
           }
         }
       }

@@ -34,6 +34,11 @@ TEST_CASE("timm's config gives the size, crop, filter, statistics and classes") 
                                             {"std", "[1,2,4]"},
                                             {"classes", R"x(["crane","owl","crane (2)"])x"}});
 
+  const Metadata mobile =
+      read_model_config(scratch.write("m.json", R"({"architecture": "mobilenetv2_100"})"));
+  CHECK(mobile.at("model") == "mobilenetv2-imagenet");
+  CHECK(mobile.at("activation") == "relu6");
+
   const std::vector<std::string> names{"b", "a"};
   CHECK(read_class_names(scratch.write("c.json", R"({"id2label": {"1": "a", "0": "b"}})")) ==
         names);
@@ -48,7 +53,7 @@ TEST_CASE("tensors name their model where no other could have them") {
     return family.recognise ? family.recognise(make_model({.name = name})->state_dict()) : "";
   };
   for (const std::string name :
-       {"resnet18-imagenet", "resnet34-imagenet", "resnet50-imagenet", "wrn22-3"}) {
+       {"resnet18-imagenet", "resnet34-imagenet", "resnet50-imagenet", "wrn22-3", "airbench96"}) {
     CHECK(recognised(name) == name);
   }
   for (const std::string name : {"resnet18", "resnet20", "vit1x32"})

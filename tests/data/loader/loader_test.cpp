@@ -111,6 +111,30 @@ TEST_CASE("augmentation moves an image by up to 4 pixels, and mirrors it") {
   CHECK(count_augmentations(true, true) == 162);
 }
 
+TEST_CASE("mild augmentation reflects up to 2 pixels, and mirrors an image every other epoch") {
+  const auto images = [](DataLoader& loader) {
+    return (loader.next().images + 0.5).to(DType::int64).to(DType::float32);
+  };
+  DataLoader mirroring(numbered(40), raw, {.mirror = true, .device = device, .mild = true});
+  const Values first = values_of(slice(slice(images(mirroring), 1, 0, 1), 2, 0, 1));
+  const Values second = values_of(slice(slice(images(mirroring), 1, 0, 1), 2, 0, 1));
+  CHECK(std::set(first.begin(), first.end()) == std::set<double>{1, width});
+  for (size_t n = 0; n < first.size(); ++n) CHECK(first[n] + second[n] == 1 + width);
+
+  DataLoader shifting(numbered(400), raw,
+                      {.batch_size = 400, .crop = true, .device = device, .mild = true});
+  const Values tops = values_of(slice(slice(images(shifting), 1, 0, 1), 2, 0, 3));
+  std::set<Values> seen;
+  for (auto at = tops.begin(); at != tops.end(); at += 3) seen.emplace(at, at + 3);
+  std::set<Values> expected;
+  for (const double row : {0, width, 2 * width}) {
+    for (const Values& x : {Values{3, 2, 1}, {2, 1, 2}, {1, 2, 3}, {2, 3, 4}, {3, 4, 5}}) {
+      expected.insert({row + x[0], row + x[1], row + x[2]});
+    }
+  }
+  CHECK(seen == expected);
+}
+
 TEST_CASE("a batch depends on the seed and the step alone") {
   const auto loader_with = [](uint64_t seed) {
     return DataLoader(numbered(20), raw, {8, true, true, true, seed, device});

@@ -98,14 +98,16 @@ __device__ void draw_batch(const uint8_t* pixels, bool fetched, const auto& shap
                            const int64_t* all_labels, const T* mean, const T* deviation,
                            const int64_t* position, int64_t seed, bool shuffle,
                            int64_t crop_padding, bool mirror, bool resized_crop,
-                           int64_t cutout_side, const float* aspects, T* images, int64_t* labels) {
+                           int64_t cutout_side, bool mild, const float* aspects, T* images,
+                           int64_t* labels) {
   const int64_t n = blockIdx.x;
   const Sampling sampling{.seed = static_cast<uint64_t>(seed),
                           .shuffle = shuffle,
                           .crop_padding = crop_padding,
                           .mirror = mirror,
                           .resized_crop = resized_crop,
-                          .cutout = cutout_side};
+                          .cutout = cutout_side,
+                          .mild = mild};
   Sample sample = sample_at(*position + n, shape[0], sampling);
   const float aspect = aspects == nullptr ? 1 : aspects[sample.image];
   const bool is_scaled = aspect != 1 || resized_crop;
@@ -117,8 +119,7 @@ __device__ void draw_batch(const uint8_t* pixels, bool fetched, const auto& shap
   const int64_t size = shape[1] * shape[2] * shape[3];
   for (int64_t i = threadIdx.x; i < size; i += blockDim.x) {
     const Pixel to = Pixel::at(i, shape);
-    const int64_t w = sample.mirrored ? shape[2] - 1 - to.w : to.w;
-    const Pixel from{sample.image, to.h + sample.shift_y, w + sample.shift_x, to.c};
+    const Pixel from{sample.image, sample.row(to.h, shape[1]), sample.column(to.w, shape[2]), to.c};
     T value = from.inside(shape) ? pixels[from.index(shape)] : 0;
     if (is_scaled && from.inside(shape)) {
       value = crop.byte_at(pixels + sample.image * size, shape[3], from.h, from.w, from.c);
