@@ -45,8 +45,8 @@ TEST_CASE("a rescaled ReLU trains as ReLU does, in every family that matches sca
       "study --data shades lines.txt --image-size 32 --context 8 --steps 1 --batch-size 2 --limit "
       "2 "
       "--test-limit 2 --timing-rounds 0 --out s --activations relu '0.3*relu(x)' '7*relu(x)' "
-      "--models resnet8 mlp2x8 vit1x32 wrn10-1 gpt1x32 llama1x32");
-  REQUIRE(rows.size() == 18);
+      "--models resnet8 mlp2x8 vit1x32 wrn10-1 gpt1x32 llama1x32 airbench8 mobilenetv2");
+  REQUIRE(rows.size() == 24);
   for (size_t i = 0; i < rows.size(); ++i) {
     INFO(rows[i].dump());
     const bool is_as_typed = i % 3 != 0 && rows[i]["model"] == "resnet8";
@@ -144,6 +144,34 @@ TEST_CASE("--lr-times multiplies each family's rate, and the printed command ext
   place.run("study --out s --models vit1x32 --timing-rounds 0");
   CHECK(rates("vit1x32") == std::set{0.001, 0.003});
   place.check_refused("study --lr 1 --lr-times 1", "not both");
+}
+
+TEST_CASE("the screen adds its baselines, holds data out, and ends with a command that confirms") {
+  const Workplace place;
+  const std::string screen =
+      "study --preset screen --data shades --image-size 32 --validation 2 --activations tanh "
+      "--timing-rounds 0 ";
+  const apps::Json runs = place.json(screen + "--dry-run")["runs"];
+  REQUIRE(runs.size() == 15);  // there is no text
+  CHECK(runs[0]["folder"] == "airbench64-gelu-lr0.24-seed0");
+  const std::string out = place.run(screen + "--models mlp1x4 --seeds 1 --out s").out;
+  CHECK(
+      out.ends_with("wick study --data shades --models mlp1x4 --activations gelu relu tanh "
+                    "--baseline gelu relu --seed 1 --seeds 10 --until-settled\n"));
+
+  // The screen of release 0.2.0 goes on as it began.
+  fs::copy(WICK_FIXTURES "/release-2/study", place / "old", fs::copy_options::recursive);
+  apps::Json file = apps::parse_json(place.read("old/study.json"));
+  file["preset"] = "screen";
+  place.write("old/study.json", file.dump());
+  CHECK(apps::read_study(place / "old").preset == "screen 0.2");
+  place.run(
+      "study --data shades --epochs 4 --batch-size 64 --schedule cosine --no-augment --limit 10000 "
+      "--test-limit 2000 --activations relu --models resnet8 --timing-rounds 0 --out t");
+  file = apps::parse_json(place.read("t/study.json"));
+  file["preset"] = "screen 0.2";
+  place.write("t/study.json", file.dump());
+  CHECK(place.json("study --preset screen --out t --dry-run")["runs"].size() == 54);
 }
 
 }  // namespace

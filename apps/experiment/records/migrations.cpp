@@ -122,6 +122,7 @@ void give_each_model_a_recipe(Json& file) {
 void migrate_study(int64_t version, Json& file) {
   if (version == 2) give_each_model_a_recipe(file);
   if (version != 3) return;
+  if (file.at("preset") == "screen") file["preset"] = "screen 0.2";
   for (Json& recipe : file.at("recipes")) {
     // Recipes that lack this key have not chosen against precise scores.
     if (!recipe.value("precise_norm", true)) file.at("chosen")["precise_norm"] = false;

@@ -23,6 +23,20 @@ const std::vector<Preset>& presets() {
                     "  wick data get cifar10\n"
                     "  wick study --preset paper"},
       {.name = "screen",
+       .activations = {"silu"},
+       .models = {"airbench64", "llama4x128"},
+       // The rate falls to 0, so the norms' statistics do not lag.
+       .settings = {{"precise_norm", false}},
+       .seeds = 5,
+       .baselines = {"gelu", "relu"},
+       .data = {"cifar10", "shakespeare"},
+       .family_settings = Json::parse(R"({
+         "airbench64": {"epochs": 1, "batch_size": 250, "validation": 2000},
+         "llama4x128": {"steps": 200, "validation": 256}})"),
+       .caution = "This is a screen of small networks, trained briefly, so a lead may only be a "
+                  "faster start.",
+       .asks_to_confirm = true},
+      {.name = "screen 0.2",
        .activations = {"gelu", "silu", "mish", "squared_relu", "telu"},
        .models = {"resnet8", "wrn10-2", "vit4x64"},
        .settings = Json::parse(R"({
