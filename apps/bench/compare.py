@@ -28,6 +28,8 @@ BATCH_SIZES = {
     "resnet18": 64,
     "resnet18-imagenet": 16,
     "resnet50-imagenet": 8,
+    "mobilenetv2": 128,
+    "airbench64": 500,
     "vit6x192": 64,
     "vit4x64": 128,
     "vit4x64-glu": 128,
@@ -44,9 +46,9 @@ Measurement = dict[str, Any]
 def usual_activation(model: str) -> str:
     if model.startswith("llama"):
         return "swiglu"
-    if model.startswith(("vit", "gpt")):
+    if model.startswith(("vit", "gpt", "airbench")):
         return "silu" if model.endswith("-glu") else "gelu"
-    return "relu"
+    return "relu6" if model.startswith("mobilenet") else "relu"
 
 
 def time_wick(wick: Path, case: list[str], steps: int) -> Measurement:

@@ -116,6 +116,72 @@ def wide_resnet(depth: int, widening: int, activation: str) -> nn.Module:
     )
 
 
+class Inverted(nn.Sequential):
+    """A block of MobileNetV2."""
+
+    def __init__(self, inputs: int, wide: int, outputs: int, stride: int, activation: str) -> None:
+        depthwise = nn.Conv2d(wide, wide, 3, stride, 1, groups=wide, bias=False)
+        convs = {"conv_pw": conv(inputs, wide, 1), "conv_dw": depthwise}
+        last = "conv_pwl"
+        if wide == inputs:
+            convs, last = {"conv_dw": depthwise}, "conv_pw"
+        layers: OrderedDict[str, nn.Module] = OrderedDict()
+        for number, (name, layer) in enumerate(convs.items(), start=1):
+            layers |= {name: layer, f"bn{number}": nn.BatchNorm2d(wide)}
+            layers[f"act{number}"] = ACTIVATIONS[activation]()
+        layers |= {last: conv(wide, outputs, 1), f"bn{len(convs) + 1}": nn.BatchNorm2d(outputs)}
+        super().__init__(layers)
+        self.has_shortcut = inputs == outputs
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = super().forward(x)
+        return y + x if self.has_shortcut else y
+
+
+def mobilenet(is_imagenet: bool, activation: str) -> nn.Module:
+    halving = {24, 32, 64, 160} if is_imagenet else {32, 64, 160}
+    blocks, channels = nn.Sequential(), 32
+    for width, count in {16: 1, 24: 2, 32: 3, 64: 4, 96: 3, 160: 3, 320: 1}.items():
+        stage = nn.Sequential()
+        for stride in [2 if width in halving else 1] + [1] * (count - 1):
+            wide = channels * (6 if width > 16 else 1)
+            stage.append(Inverted(channels, wide, width, stride, activation))
+            channels = width
+        blocks.append(stage)
+    return chain(
+        conv_stem=conv(3, 32, 3, 2 if is_imagenet else 1),
+        bn1=nn.BatchNorm2d(32),
+        act1=ACTIVATIONS[activation](),
+        blocks=blocks,
+        conv_head=conv(channels, 1280, 1),
+        bn2=nn.BatchNorm2d(1280),
+        act2=ACTIVATIONS[activation](),
+        mean=MeanOver(2, 3),
+        classifier=nn.Linear(1280, CLASSES),
+    )
+
+
+class Airbench(nn.Module):
+    def __init__(self, width: int, activation: str) -> None:
+        super().__init__()
+        self.whiten, self.act = nn.Conv2d(3, 24, 2), ACTIVATIONS[activation]()
+        self.stages, channels = nn.Sequential(), 24
+        for outputs in (max(32, width // 4), width, width):
+            stage = chain(conv1=conv(channels, outputs, 3), pool=nn.MaxPool2d(2))
+            stage.bn1, stage.act1 = nn.BatchNorm2d(outputs), ACTIVATIONS[activation]()
+            stage.conv2 = conv(outputs, outputs, 3)
+            stage.bn2, stage.act2 = nn.BatchNorm2d(outputs), ACTIVATIONS[activation]()
+            self.stages.append(stage)
+            channels = outputs
+        self.fc = nn.Linear(width, CLASSES, bias=False)
+        for name, x in self.named_parameters():
+            x.requires_grad_(not re.search(r"(whiten|bn\d)\.weight", name))
+
+    def forward(self, images: Tensor) -> Tensor:
+        features = self.stages(self.act(self.whiten(images))).amax((2, 3))
+        return self.fc(features) / self.fc.in_features
+
+
 class Encoder(nn.Module):
     """A block of the vision transformers."""
 
@@ -176,6 +242,10 @@ def make_model(name: str, activation: str, image_size: int) -> nn.Module:
         return ResNet(int(found[1]), activation)
     if found := re.fullmatch(r"wrn(\d+)-(\d+)", name):
         return wide_resnet(int(found[1]), int(found[2]), activation)
+    if found := re.fullmatch(r"mobilenetv2(-imagenet)?", name):
+        return mobilenet(bool(found[1]), activation)
+    if found := re.fullmatch(r"airbench(\d+)", name):
+        return Airbench(int(found[1]), activation)
     if found := re.fullmatch(r"vit(\d+)x(\d+)(-glu)?", name):
         blocks = [Encoder(int(found[2]), bool(found[3]), activation) for _ in range(int(found[1]))]
         return VisionTransformer(blocks, int(found[2]), image_size)

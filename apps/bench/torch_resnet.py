@@ -43,7 +43,7 @@ STUDIED: dict[str, Callable[[], nn.Module]] = {
     "lsilu": partial(Swish, 1.0, learned=True),
     **{f"silu{beta}": partial(Swish, beta) for beta in (0.5, 1.5, 2.0)},
 }
-ACTIVATIONS = STUDIED | {"gelu": nn.GELU}
+ACTIVATIONS = STUDIED | {"gelu": nn.GELU, "relu6": nn.ReLU6}
 
 
 def add_unit(

@@ -99,9 +99,8 @@ template <int Width, bool IsRounded>
   float sums[height][Width * lanes];
   tile.for_each([&](int i, int j, Packet sum) { store(&sums[i][j * lanes], scaled(i, j, sum)); });
   for (int64_t i = 0; i < count; ++i) {
-    for (int64_t j = 0; j < to.columns; ++j) {
-      to.at(i, 0)[j] = from.data != nullptr ? sums[i][j] + from.at(i, 0)[j] : sums[i][j];
-    }
+    if (from.data != nullptr) floats(sums[i], to.columns) += floats(from.at(i, 0), to.columns);
+    std::copy_n(sums[i], to.columns, to.at(i, 0));
   }
 }
 
