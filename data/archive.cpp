@@ -36,7 +36,7 @@ void refuse_parquet(const fs::path& file) {
 
 #ifdef WICK_HEADER_ONLY_DEPENDENCIES
 
-FileContents unpack_archive(const fs::path& path, bool /*recode_names*/) {
+FileContents unpack_archive(const fs::path& path, bool /*recode_names*/, bool /*may_repeat*/) {
   refuse_parquet(path);
   fail(
       "{} is not a folder, and this build reads no archives (WICK_HEADER_ONLY_DEPENDENCIES is on). "
@@ -235,8 +235,8 @@ void require_western_folders(const fs::path& name, const std::string& file) {
 }
 
 // Empty if `wants_utf8` and a zip's names are in some other encoding.
-std::optional<FileContents> unpack_with(const fs::path& path, const char* encoding,
-                                        bool wants_utf8) {
+std::optional<FileContents> unpack_with(const fs::path& path, const char* encoding, bool wants_utf8,
+                                        bool may_repeat) {
   const std::string file = path.string();
   Reader reader(path, encoding);
   Unpacker unpacker(file);
@@ -261,8 +261,12 @@ std::optional<FileContents> unpack_with(const fs::path& path, const char* encodi
       encoded_otherwise = true;
     }
     if (encoded_otherwise) continue;
-    files[name] = unpacker.collect(std::max<int64_t>(archive_entry_size(entry), 0),
-                                   [&](Block& block) { return reader.read(block); });
+    std::string contents = unpacker.collect(std::max<int64_t>(archive_entry_size(entry), 0),
+                                            [&](Block& block) { return reader.read(block); });
+    require(may_repeat || !files.contains(name) || files[name] == contents,
+            "{} has two different files called {}. Pack them again under different names", file,
+            spelled);
+    files[name] = std::move(contents);
   }
   if (encoded_otherwise) return std::nullopt;
   return files;
@@ -307,13 +311,13 @@ bool read_packed(const std::string& file, const std::function<void(std::string_v
 
 }  // namespace
 
-FileContents unpack_archive(const fs::path& path, bool recode_names) {
+FileContents unpack_archive(const fs::path& path, bool recode_names, bool may_repeat) {
   require(fs::file_size(path) > 0, "{} is empty", path.string());
   refuse_parquet(path);
   const Utf8Locale locale;
-  if (auto files = unpack_with(path, nullptr, recode_names)) return std::move(*files);
+  if (auto files = unpack_with(path, nullptr, recode_names, may_repeat)) return std::move(*files);
   // Code page 850 has all the Western letters of 437, which zip's standard names, and more.
-  return *unpack_with(path, "CP850", false);
+  return *unpack_with(path, "CP850", false, may_repeat);
 }
 
 std::string gunzip(std::string bytes, const std::string& file) {

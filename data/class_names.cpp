@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <map>
 #include <set>
 
 #include <wick/core/require.hpp>
@@ -45,6 +46,31 @@ std::vector<std::string> parse_class_names(std::string_view text, const std::str
   }
   require(!names.empty(), "{} is empty. Write one class's name on each line, or remove it", file);
   return names;
+}
+
+std::vector<std::string> in_order_of_labels(const std::vector<std::string>& lines) {
+  std::map<int64_t, std::string> by_number;
+  std::set<std::string_view> names;  // which are all the same in "Grade 2" and "Grade 1"
+  for (const std::string_view line : lines) {
+    constexpr std::string_view digits = "0123456789";
+    const size_t head = std::min(line.find_first_not_of(digits), line.size());
+    const size_t tail = line.find_last_not_of(digits) + 1;
+    const std::string_view name = head > 0 ? line.substr(head) : line.substr(0, tail);
+    const auto number = parse_integer(head > 0 ? line.substr(0, head) : line.substr(tail));
+    const bool stands_apart =
+        !name.empty() &&
+        std::string_view(" \t,;:.=)").find(head > 0 ? name.front() : name.back()) !=
+            std::string_view::npos;
+    if (!number || !stands_apart || !names.insert(name).second) return lines;
+    by_number[*number] = line;
+  }
+  const int64_t first = by_number.begin()->first;
+  if (by_number.size() < lines.size() || first > 1 ||
+      by_number.rbegin()->first - first >= std::ssize(lines))
+    return lines;
+  std::vector<std::string> ordered;
+  for (const auto& [number, line] : by_number) ordered.push_back(line);
+  return ordered;
 }
 
 void refuse_heading(const DataSplits& data, const std::filesystem::path& file) {

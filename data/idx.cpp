@@ -202,7 +202,8 @@ DataSplits read_idx(const FileTree& tree, const fs::path& folder, const fs::path
   const std::string name = lower_case(named.filename().string());
   const fs::path names = folder / "classes.txt";
   if (tree.has(names)) {
-    data.classes = parse_class_names(tree.read(names, max_class_file_bytes), names.string());
+    data.classes = in_order_of_labels(
+        parse_class_names(tree.read(names, max_class_file_bytes), names.string()));
   } else if (emnist && !emnist_classes(set).empty()) {
     for (const char character : emnist_classes(set)) data.classes.emplace_back(1, character);
   } else if (name == "fashion-mnist" || name == "fashionmnist" || name == "fashion_mnist") {

@@ -241,6 +241,8 @@ void apply_class_file(const FileTree& tree, const fs::path& file, Layout& layout
   const auto unknown = std::ranges::find_if(
       names, [&](const std::string& name) { return !layout.train.contains(name); });
   if (unknown != names.end()) {
+    const std::string stranger = *unknown;
+    names = in_order_of_labels(names);
     const int64_t first = parse_integer(layout.classes.front()) == 1 ? 1 : 0;
     std::map<std::string, std::string> by_number;
     for (const std::string& name : layout.classes) {
@@ -248,7 +250,7 @@ void apply_class_file(const FileTree& tree, const fs::path& file, Layout& layout
       require(number >= first && number - first < std::ssize(names),
               "{} names the class '{}', which {} lacks. Give both the same names, or move the "
               "first away",
-              file.string(), *unknown, layout.train_source.string());
+              file.string(), stranger, layout.train_source.string());
       by_number[name] = names[number - first];
     }
     require(by_number.size() == names.size(),

@@ -166,7 +166,9 @@ LoadedData read_path(fs::path path, const LoadOptions& options, const StoredRead
   }
 
   const FileTree tree =
-      fs::is_directory(path) ? FileTree() : FileTree(path, unpack_archive(path, checks_files));
+      fs::is_directory(path)
+          ? FileTree()
+          : FileTree(path, unpack_archive(path, checks_files, !stored.conventions.judges_content));
   std::optional<DataSplits> arrays;
   if (!is_table_name(chosen)) arrays = read_binary_formats(tree, path, chosen, checks_files);
   if (!arrays && holds_numpy_arrays(tree, path)) arrays = read_numpy_arrays(tree, path);

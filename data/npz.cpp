@@ -175,7 +175,8 @@ DataSplits read_numpy_arrays(const FileTree& tree, const fs::path& folder) {
   // For a .npz file, the names lie beside it.
   const fs::path names = (tree.on_disk() ? folder : folder.parent_path()) / "classes.txt";
   if (const FileTree disk; disk.has(names)) {
-    data.classes = parse_class_names(disk.read(names, max_class_file_bytes), names.string());
+    data.classes = in_order_of_labels(
+        parse_class_names(disk.read(names, max_class_file_bytes), names.string()));
     require(std::ssize(data.classes) == count,
             "{} names {} classes, and {} has {}. Write one name on each line, or move it away",
             names.string(), data.classes.size(), folder.string(), count);

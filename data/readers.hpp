@@ -72,6 +72,8 @@ void require_utf8(std::string_view text, const std::string& file);
 // One name a line, whatever the line ends and the spaces around it. `file` is for messages.
 std::vector<std::string> parse_class_names(std::string_view text, const std::string& file,
                                            bool may_repeat = false);
+// Lines that carry their labels, such as "cat 1" and "dog 0", are sorted by those.
+std::vector<std::string> in_order_of_labels(const std::vector<std::string>& lines);
 // A heading above the names in `file` moves each to the next label, and leaves the last without
 // one.
 void refuse_heading(const DataSplits& data, const std::filesystem::path& file);

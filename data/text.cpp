@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
 
 #include <wick/core/require.hpp>
 #include <wick/core/support/text.hpp>
@@ -114,12 +115,23 @@ Corpus read_corpus(const std::string& source, bool splits) {
           "val.txt, nor train.bin with val.bin. Or give one file, whose last tenth is then the "
           "test set",
           source);
-  const Corpus corpus{name, read_tokens(files->train, files->width),
-                      read_tokens(files->test, files->width)};
+  Corpus corpus{name, read_tokens(files->train, files->width),
+                read_tokens(files->test, files->width)};
   require(corpus.train.raw() != corpus.test.raw(),
           "{0} is the same as {1}, so it would test the model on its training text. Give only {1}, "
           "whose last tenth is then the test set",
           files->test.string(), files->train.string());
+  std::set<std::string> unused;
+  for (const fs::path& file : fs::directory_iterator(path)) {
+    const std::string other = file.filename().string();
+    if (file != files->train && file != files->test && !other.starts_with('.'))
+      unused.insert(other);
+  }
+  if (unused.empty()) return corpus;
+  corpus.notes = {
+      fmt::format("Reading only {} and {}, and not {}{}.", files->train.filename().string(),
+                  files->test.filename().string(), *unused.begin(),
+                  unused.size() > 1 ? fmt::format(" or {} more", unused.size() - 1) : "")};
   return corpus;
 }
 

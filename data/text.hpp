@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <wick/core/tensor.hpp>
 
@@ -25,6 +26,7 @@ struct Tokens {
 struct Corpus {
   std::string name;
   Tokens train, test;
+  std::vector<std::string> notes = {};  // for the user
 };
 
 // `source` is a data set's name; a file, plain or compressed, whose last tenth is the test set; or

@@ -193,8 +193,7 @@ Family decoder_family() {
     return ModelTitle{n.is_llama ? "Llama-" : "GPT-", n.depth(),
                       fmt::format("×{}{}", n.width(), n.suffix())};
   };
-  // Linear functions such as ReLU do best near twice the rate that suits quadratic ones such as
-  // SwiGLU. This one lies between the two (docs/text.md).
+  // A higher rate gains little with ReLU, and harms quadratic functions such as SwiGLU.
   const Recipe recipe = {.batch_size = 24,
                          .optimizer = "muon",
                          .lr = 0.014,

@@ -129,6 +129,7 @@ void print_info(const DataSplits& data, bool json) {
 }
 
 void print_text_info(const data::Corpus& corpus, bool json) {
+  for (const std::string& line : corpus.notes) note(line);
   const bool is_bytes = corpus.train.width == 1;
   const int64_t vocabulary =
       is_bytes ? 256 : std::max(corpus.train.largest(), corpus.test.largest()) + 1;

@@ -151,6 +151,9 @@ void eval_text(ModelFile file, const EvalOptions& options, const Command& comman
           file.options.context());
   int64_t vocabulary = 0;
   const data::Corpus corpus = read_tokens(options.data, &file, vocabulary, !options.no_split);
+  for (const std::string& line : corpus.notes) note(line);
+  const std::string warning = text_sample_of(file).warning_for(corpus.test.raw());
+  if (!warning.empty()) note(warning);
   const bool is_limited = options.test_limit > 0 || options.no_split;
   const SharedExamples test =
       passages(corpus.test, context, is_limited ? options.test_limit : default_test_passages,

@@ -89,7 +89,7 @@ TaskData load_text(const DataRequest& request) {
           choice.context, context);
   if (choice.context > 0) context = choice.context;
   int64_t vocabulary = choice.vocabulary;
-  auto [name, train, test] = read_tokens(choice.data, init, vocabulary);
+  auto [name, train, test, notes] = read_tokens(choice.data, init, vocabulary);
 
   TaskData data;
   data.name = name;
@@ -120,6 +120,14 @@ TaskData load_text(const DataRequest& request) {
     data.validation = passages(train.part(cut, train.size()), context, held_out, name);
   if (held_out > 0 || choice.limit > 0)
     data.train = passages(train.part(0, cut + 1), context, 0, name);
+
+  data::TextSample trained = init != nullptr ? text_sample_of(*init) : data::TextSample();
+  trained.add(train.part(0, cut + 1).raw());
+  data.metadata["trained_text"] = nlohmann::json(trained.hashes).dump();
+  notes.push_back(trained.warning_for(test.raw()));
+  for (const std::string& note : notes) {
+    if (!note.empty()) request.on_note(note);
+  }
   return data;
 }
 
@@ -163,6 +171,12 @@ data::Tokenizer tokenizer_of(const ModelFile& weights) {
   return data::Tokenizer(reads_bytes(weights) ? "" : weights.metadata.at("tokenizer"));
 }
 
+data::TextSample text_sample_of(const ModelFile& weights) {
+  using Hashes = std::set<uint64_t>;
+  return {json_in<Hashes>(weights.metadata, "trained_text", "a JSON list of numbers")
+              .value_or(Hashes())};
+}
+
 data::Corpus read_tokens(const std::string& source, const ModelFile* weights, int64_t& vocabulary,
                          bool splits) {
   data::Corpus corpus = data::read_corpus(source, splits);
@@ -174,7 +188,7 @@ data::Corpus read_tokens(const std::string& source, const ModelFile* weights, in
   }
   if (weights != nullptr && corpus.train.width == 1 && !reads_bytes(*weights)) {
     const data::Tokenizer tokenizer = tokenizer_of(*weights);
-    corpus = {corpus.name, tokenize(corpus.train, tokenizer), tokenize(corpus.test, tokenizer)};
+    for (data::Tokens* part : {&corpus.train, &corpus.test}) *part = tokenize(*part, tokenizer);
   }
   if (corpus.train.width == 1 && (vocabulary == 0 || vocabulary == byte_values)) {
     vocabulary = byte_values;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <wick/data/text.hpp>
+#include <wick/data/text_sample.hpp>
 #include <wick/data/tokenizer.hpp>
 #include <wick/models/tasks/task.hpp>
 
@@ -20,6 +21,9 @@ inline constexpr int64_t default_test_passages = 4096;
 // token files have none, and asking for it is an Error.
 bool has_tokenizer(const ModelFile& weights);
 data::Tokenizer tokenizer_of(const ModelFile& weights);
+
+// Of the text that the weights were trained on. It is empty if they do not say.
+data::TextSample text_sample_of(const ModelFile& weights);
 
 // The corpus as the tokens of a model that has these weights, or as it is without any. A token
 // outside the vocabulary is an Error. A `vocabulary` of 0 is set to what the weights or the data

@@ -84,6 +84,28 @@ TEST_CASE("text: a file, its compressed copy, a folder and token files give one 
   CHECK(apps::read_run(place / "few")->settings.outputs == 'x' + 1);
 }
 
+TEST_CASE("text: test text that was trained on is named, and so is a file that is not read") {
+  const Library place;
+  Random random(1);
+  std::string text(3000, ' ');
+  for (char& letter : text) letter = static_cast<char>('a' + random.below(26));
+  place.write("once.txt", text);
+  place.write("twice.txt", text + text);
+  place.write("draft.txt", "A new start. " + text.substr(0, 1500));
+  place.write_all("end",
+                  {{"train.txt", text}, {"test.txt", text.substr(2500)}, {"train2.txt", "x"}});
+  const auto says = [&](const std::string& command, const char* words) {
+    return place.run(command).err.find(words) != std::string::npos;
+  };
+  const std::string train = "train --steps 1" + small_llama + "--data ";
+  CHECK(!says(train + "once.txt --out r", "training text too"));
+  CHECK(says(train + "twice.txt", "100% of the test text is training text too"));
+  CHECK(says(train + "end", "100% of the test text"));
+  CHECK(says("data info end", "Reading only train.txt and test.txt, and not train2.txt."));
+  CHECK(says("eval --weights r --data draft.txt", "100% of the test text"));
+  CHECK(!says("eval --weights r --data once.txt", "training text too"));
+}
+
 TEST_CASE("text: what cannot be learned from or scored is refused with the cause") {
   const Library place;
   const std::string text = place.read("book.txt");

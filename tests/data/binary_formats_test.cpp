@@ -99,6 +99,14 @@ TEST_CASE("class names read the same however they were saved") {
                                  "café\rsea lion", "\ncafé \t\n\n sea lion\u00a0\n \n\n"}) {
     CHECK(data::parse_class_names(text, "names") == Names{"café", "sea lion"});
   }
+  for (const auto& [first, second] :
+       {std::pair{"dog 0", "cat 1"}, {"1: dog", "2: cat"}, {"dog,0", "cat,1"}}) {
+    CHECK(data::in_order_of_labels({second, first}) == Names{first, second});
+  }
+  for (const Names& own :
+       {Names{"Grade 2", "Grade 1"}, {"b2", "a1"}, {"cat 7", "dog 3"}, {"1", "0"}}) {
+    CHECK(data::in_order_of_labels(own) == own);
+  }
   CHECK_ERROR("not UTF-8", data::parse_class_names("caf\xe9\n", "names"));
   CHECK_ERROR("not UTF-8", data::parse_class_names(std::string("\xff\xfez\0", 4), "names"));
   CHECK_ERROR("'a' twice", data::parse_class_names("a\nb\na ", "names"));
@@ -275,6 +283,8 @@ TEST_CASE("a damaged or escaping archive is refused") {
   for (const std::string name : {"../x", "a/../../x", "/x"}) {
     CHECK_ERROR("points outside its folder: " + name, load(pack({{name, "x"}})));
   }
+  CHECK_ERROR("two different files called a/1.png",
+              load(pack({{"a/1.png", "x"}, {"a/1.png", "y"}})));
   CHECK_ERROR("outside its folder: link", load(pack({{"link", "-> ../x"}})));
 }
 

@@ -169,6 +169,7 @@ TEST_CASE("class names that a table or classes.txt corrects are used, or refused
   CHECK(layout_of({"train/cat/1", "train/dog/2", "test/cat/3"}, {names}) == "dog 2, cat 1 | cat 3");
   CHECK_ERROR("names the class 'dog', which r lacks", layout_of({"cat/1", "dgo/2"}, {names}));
   CHECK(layout_of({"cat/1", "dgo/2"}, {names}, "", true) == "cat 1, dgo 2");
+  CHECK(layout_of({"0/5", "1/6"}, {{"classes.txt", "cat 1\ndog 0"}}) == "dog 0 5, cat 1 6");
   CHECK_ERROR("has 3 lines", layout_of({"0/1", "1/2"}, {{"classes.txt", "name\ndog\ncat"}}));
 }
 
