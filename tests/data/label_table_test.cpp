@@ -148,9 +148,10 @@ TEST_CASE("a table that cannot be read is never passed over") {
            {"t.csv", "file,label\r\n", "has no rows"},
            {"Book1.xlsx", "PK", "Save it as Book1.csv"},
            {"labels.json", "{}", "Save it as labels.csv"}}) {
-    CAPTURE(name);
-    CHECK_ERROR(cause, layout_of(in_classes, {{name, text}}));
-    CHECK(layout_of(in_classes, {{name, text}}, "", true) == unsplit);
+    const Files table = {{name, text}};
+    CAPTURE(table[0].first);
+    CHECK_ERROR(cause, layout_of(in_classes, table));
+    CHECK(layout_of(in_classes, table, "", true) == unsplit);
   }
   CHECK(layout_of(in_classes, {{"test.xlsx", "PK"}, {"test.csv", "3,a\n6,b"}}) == two_held_out);
 }
@@ -244,8 +245,9 @@ TEST_CASE("a table that is wrong or unclear is refused with the cause") {
              {"id,a,b\n1,x,u\n2,x,v\n3,y,u\n4,y,v\n", "any of the columns"},
              {"a,b,label\n1,2,x\n2,3,x\n3,4,y\n4,1,y\n", "could both name the pictures"},
              {"file,label\nx.jpg,cat\ny.jpg,dog\n", "does not label the pictures"}}) {
-    CAPTURE(text);
-    CHECK_ERROR(cause, read_table(text));
+    const std::string& table = text;
+    CAPTURE(table);
+    CHECK_ERROR(cause, read_table(table));
   }
 }
 

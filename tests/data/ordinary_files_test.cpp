@@ -109,8 +109,9 @@ int64_t distance_between(const std::string& one, const std::string& other) {
 }
 
 TEST_CASE("WebP, TIFF, HEIC and AVIF look as the PNG of the same picture does") {
-  for (const auto& [extension, most] :
+  for (const auto& [ending, most] :
        std::map<std::string, int>{{".webp", 0}, {".tif", 0}, {".heic", 4}, {".avif", 4}}) {
+    const std::string& extension = ending;
     for (const std::string name : {"colour", "clear", "grey"}) {
       CHECK_MESSAGE(distance_between(name + extension, name + ".png") <= most, (name + extension));
     }
