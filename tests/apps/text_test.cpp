@@ -93,7 +93,7 @@ TEST_CASE("text: test text that was trained on is named, and so is a file that i
   place.write("twice.txt", text + text);
   place.write("draft.txt", "A new start. " + text.substr(0, 1500));
   place.write_all("end",
-                  {{"train.txt", text}, {"test.txt", text.substr(2500)}, {"train2.txt", "x"}});
+                  {{"train.txt", text}, {"test.txt", text.substr(2000, 500)}, {"train2.txt", "x"}});
   const auto says = [&](const std::string& command, const char* words) {
     return place.run(command).err.find(words) != std::string::npos;
   };
