@@ -153,6 +153,8 @@ TEST_CASE("general kernels match the reference when threads share them") {
   fast.check.matrices(7, 2, 1300);
   fast.check.stacks(5, 47, 33, 115);
   fast.check.stacks(1, 13, 300, 290);
+  fast.check.stacks(1, 2, 301, 150);  // a token or two
+  fast.check.stacks(1, 1, 129, 7);
   Fast(1).check.stacks(1, 64, 260, 400);  // a small batch, and enough weights to fetch ahead
   fast.check.pooling({5, 17, 16, 35}, {kernels::Pooling::Kind::max, 3, {2, 1}});
   fast.check.pooling({5, 17, 16, 35}, {kernels::Pooling::Kind::average, 3, {2, 1}});
