@@ -1,7 +1,7 @@
 #include <array>
 
 #include <wick/core/require.hpp>
-#include <wick/layers/conv_norm_activate.hpp>
+#include <wick/models/conv_units.hpp>
 #include <wick/models/convolutions.hpp>
 #include <wick/models/families.hpp>
 
@@ -18,36 +18,6 @@ std::array<int, 4> blocks_at(int64_t depth) {
   return depth == 18 ? std::array{2, 2, 2, 2} : std::array{3, 4, 6, 3};
 }
 
-// A chain of units z ← f(norm(conv(z))), named conv1, bn1, act1, conv2 and so on.
-class ConvUnits : public Module {
- protected:
-  void add_unit(int64_t inputs, const ConvShape& shape, const Formula& activation) {
-    const std::string number = std::to_string(units_.size() + 1);
-    Module& conv = register_module("conv" + number,
-                                   residual_conv(inputs, shape.outputs, shape.size, shape.stride));
-    units_.push_back({static_cast<Conv2d&>(conv), add<BatchNorm2d>("bn" + number, shape.outputs),
-                      add<Activation>("act" + number, activation, shape.outputs)});
-  }
-
-  // The shortcut joins before the last activation.
-  Tensor run_units(const Tensor& x, const Tensor& shortcut = {}) {
-    Tensor z = x;
-    for (const Unit& unit : units_) {
-      const bool is_last = &unit == &units_.back();
-      z = conv_norm_activate(z, unit.conv, unit.norm, unit.activate, is_last ? shortcut : Tensor());
-    }
-    return z;
-  }
-
- private:
-  struct Unit {
-    Conv2d& conv;
-    BatchNorm2d& norm;
-    Activation& activate;
-  };
-  std::vector<Unit> units_;
-};
-
 // Where a block changes the shape, its shortcut is a 1×1 convolution and a norm.
 class ProjectedBlock : public ConvUnits {
  public:
@@ -55,7 +25,8 @@ class ProjectedBlock : public ConvUnits {
                  const Formula& activation) {
     int64_t channels = inputs;
     for (const ConvShape& shape : shapes) {
-      add_unit(channels, shape, activation);
+      add_unit(fmt::format("conv{}", units_.size() + 1),
+               residual_conv(channels, shape.outputs, shape.size, shape.stride), &activation);
       channels = shape.outputs;
     }
     shortcut_ = &add<Sequential>("downsample");
@@ -76,9 +47,10 @@ class FourStageResNet : public ConvUnits {
   FourStageResNet(int64_t depth, bool imagenet_stem, const ModelOptions& options)
       : pools_(imagenet_stem) {
     int64_t channels = 64;
-    add_unit(options.image_shape[2],
-             imagenet_stem ? ConvShape{channels, 7, 2} : ConvShape{channels, 3, 1},
-             options.activation);
+    add_unit("conv1",
+             residual_conv(options.image_shape[2], channels, imagenet_stem ? 7 : 3,
+                           imagenet_stem ? 2 : 1),
+             &options.activation);
 
     const auto blocks = blocks_at(depth);
     for (int stage = 0; stage < 4; ++stage) {

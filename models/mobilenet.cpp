@@ -1,4 +1,4 @@
-#include <wick/layers/conv_norm_activate.hpp>
+#include <wick/models/conv_units.hpp>
 #include <wick/models/convolutions.hpp>
 #include <wick/models/families.hpp>
 
@@ -7,36 +7,8 @@
 namespace wick {
 namespace {
 
-// Made of units z ← f(norm(conv(z))), whose norms and activations are named bn1, act1, bn2 and so
-// on.
-class NumberedUnits : public Module {
- protected:
-  struct Unit {
-    Conv2d& conv;
-    BatchNorm2d& norm;
-    Activation* activate;
-
-    Tensor operator()(const Tensor& x, const Tensor& shortcut = {}) const {
-      return activate ? conv_norm_activate(x, conv, norm, *activate)
-                      : conv_norm(x, conv, norm, shortcut);
-    }
-  };
-
-  // A unit without an activation is linear, and takes a shortcut.
-  void add_unit(const char* name, std::unique_ptr<Conv2d> conv, const Formula* activation) {
-    const std::string number = std::to_string(units_.size() + 1);
-    const int64_t outputs = conv->weight.size(0);
-    units_.push_back(
-        {static_cast<Conv2d&>(register_module(name, std::move(conv))),
-         add<BatchNorm2d>("bn" + number, outputs),
-         activation ? &add<Activation>("act" + number, *activation, outputs) : nullptr});
-  }
-
-  std::vector<Unit> units_;
-};
-
 // Widens, filters each channel alone, and narrows again without an activation.
-class InvertedResidual : public NumberedUnits {
+class InvertedResidual : public ConvUnits {
  public:
   InvertedResidual(int64_t inputs, int64_t outputs, int64_t stride, int64_t widening,
                    const Formula& activation)
@@ -47,17 +19,13 @@ class InvertedResidual : public NumberedUnits {
     add_unit(widening > 1 ? "conv_pwl" : "conv_pw", residual_conv(wide, outputs, 1), nullptr);
   }
 
-  Tensor forward(const Tensor& x) override {
-    Tensor z = x;
-    for (const Unit& unit : units_) z = unit(z, has_shortcut_ ? x : Tensor());
-    return z;
-  }
+  Tensor forward(const Tensor& x) override { return run_units(x, has_shortcut_ ? x : Tensor()); }
 
  private:
   bool has_shortcut_;
 };
 
-class MobileNetV2 : public NumberedUnits {
+class MobileNetV2 : public ConvUnits {
  public:
   // `early_stride` is that of the stem and the second stage. At 2, little is left of a small image.
   MobileNetV2(int64_t early_stride, const ModelOptions& options) {

@@ -1,7 +1,7 @@
 #include <wick/core/indexing.hpp>
 #include <wick/core/kernels/cpu/cpu_backend.hpp>
 #include <wick/core/kernels/cpu/interpreter.hpp>
-#include <wick/core/kernels/cpu/parallel.hpp>
+#include <wick/core/kernels/cpu/prefetch.hpp>
 #include <wick/core/kernels/cpu/reductions.hpp>
 #include <wick/core/kernels/reference/array.hpp>
 #include <wick/core/kernels/sampling.hpp>
@@ -150,6 +150,8 @@ void CpuBackend::map(const formula::Program& program, const Views& inputs, const
     const Range elements = {blocks.begin * block, std::min(blocks.end * block, size)};
     for_each_piece(elements, block, [&](Range piece) {
       const int64_t count = piece.size();
+      for (const int i : whole) prefetch_after(inputs[i].as<float>(), piece);
+      prefetch_after(outputs[0].as<float>(), piece);
       for (const int i : whole) f.read_input(i, inputs[i].as<float>() + piece.begin, count);
       for (const Stretched& input : stretched) input.read(piece, f);
       f.run(count, outputs[0].as<float>() + piece.begin);

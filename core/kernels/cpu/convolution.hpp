@@ -59,7 +59,7 @@ bool is_depthwise(const Convolution& conv);
 std::unique_ptr<ConvolutionMethod> by_channels(const Convolution& conv, const Shape& output,
                                                ConvolutionMethod::Pass pass);
 
-// For any convolution of one group.
+// For any convolution.
 std::unique_ptr<ConvolutionMethod> by_patches(const Convolution& conv, const Shape& output,
                                               ConvolutionMethod::Pass pass);
 

@@ -2,6 +2,7 @@
 
 #include <wick/core/kernels/cpu/convolution.hpp>
 #include <wick/core/kernels/cpu/packet.hpp>
+#include <wick/core/kernels/cpu/prefetch.hpp>
 
 // Depthwise convolution, where channel c has one filter to itself:
 //
@@ -38,9 +39,10 @@ class DepthwiseMethod : public ConvolutionMethod {
     const Scratch zeros = Scratch::zeros(channels_);
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       for_each_window(row, [&](int64_t q, int64_t first_tap, const Offsets& offsets) {
-        const auto x = pixels<const float>(conv_.input.as<float>(), offsets, zeros.data());
+        const auto x = pixels(conv_.input.as<float>(), offsets, zeros.data());
         const float* w = filters_.data() + first_tap * channels_;
         float* to = y + row * row_ + q * channels_;
+        prefetch_after(to, {0, channels_});
         const float* before = first_tap > 0 ? to : zeros.data();
         for_each_element(channels_, [=, channels = channels_](int64_t c) {
           float sum = before[c];
@@ -57,10 +59,12 @@ class DepthwiseMethod : public ConvolutionMethod {
                 float* dweight) const override {
     const int64_t image = conv_.input.numel() / output_[0];
     const Scratch buffer(row_);
-    const Scratch sums(taps_ * channels_);
+    const Scratch sums(round_up(taps_, taps_at_once) * channels_);
+    const Scratch zeros = Scratch::zeros(channels_);
+    const Scratch discarded = Scratch::zeros(channels_);
     const Range all_rows = {images.begin * output_[1], images.end * output_[1]};
     for_each_piece(all_rows, divide_up(pixels_per_sum, output_[2]), [&](Range rows) {
-      floats(sums.data(), taps_ * channels_) = 0;
+      floats(sums.data(), round_up(taps_, taps_at_once) * channels_) = 0;
       for (int64_t row = rows.begin; row < rows.end; ++row) {
         if (dx != nullptr && !adds_to_dx && row % output_[1] == 0) {
           floats(dx + row / output_[1] * image, image) = 0;
@@ -68,12 +72,19 @@ class DepthwiseMethod : public ConvolutionMethod {
         const float* gradients = dy.read({row * row_, (row + 1) * row_}, buffer.data());
         for_each_window(row, [&](int64_t q, int64_t first_tap, const Offsets& offsets) {
           const float* gradient = gradients + q * channels_;
-          for (int t = 0; t < taps_at_once; ++t) {
-            if (offsets[t] == outside) continue;
-            const int64_t tap = (first_tap + t) * channels_;
-            if (dx != nullptr) add_products(gradient, filters_.data() + tap, dx + offsets[t]);
-            if (dweight != nullptr)
-              add_products(gradient, conv_.input.as<float>() + offsets[t], sums.data() + tap);
+          const int64_t at = row * row_ + q * channels_;
+          for (const float* array : dy.reads) prefetch_after(array, {at, at + channels_}, row_);
+          if (dx != nullptr) {
+            const float* w = filters_.data() + first_tap * channels_;
+            const auto to = pixels(dx, offsets, discarded.data());
+            for_each_tap(
+                [=](int t, int64_t c, int64_t in_w) { to[t][c] += gradient[c] * w[in_w]; });
+          }
+          if (dweight != nullptr) {
+            float* dw = sums.data() + first_tap * channels_;
+            const auto x = pixels(conv_.input.as<float>(), offsets, zeros.data());
+            for_each_tap(
+                [=](int t, int64_t c, int64_t in_w) { dw[in_w] += gradient[c] * x[t][c]; });
           }
         });
       }
@@ -87,16 +98,21 @@ class DepthwiseMethod : public ConvolutionMethod {
   static constexpr int64_t outside = -1;
   using Offsets = std::array<int64_t, taps_at_once>;  // of some taps' pixels in the input
 
-  template <class T>
-  static std::array<T*, taps_at_once> pixels(T* images, const Offsets& offsets, T* padding) {
-    std::array<T*, taps_at_once> result;
+  static std::array<float*, taps_at_once> pixels(float* images, const Offsets& offsets,
+                                                 float* padding) {
+    std::array<float*, taps_at_once> result;
     for (int t = 0; t < taps_at_once; ++t)
       result[t] = offsets[t] == outside ? padding : images + offsets[t];
     return result;
   }
 
-  void add_products(const float* a, const float* b, float* to) const {
-    for_each_element(channels_, [=](int64_t c) { to[c] += a[c] * b[c]; });
+  // visit(tap, channel, their offset in W), in packets
+  template <class Visit>
+  void for_each_tap(const Visit& visit) const {
+    for_each_element(channels_, [visit, channels = channels_](int64_t c) {
+#pragma GCC unroll 9
+      for (int t = 0; t < taps_at_once; ++t) visit(t, c, t * channels + c);
+    });
   }
 
   // visit(q, the first of some taps, their offsets) for each pixel in a row of the output. Rows are
@@ -122,6 +138,9 @@ class DepthwiseMethod : public ConvolutionMethod {
           const bool is_inside = lines[t] != outside && w >= 0 && w < width;
           offsets[t] = is_inside ? (lines[t] * width + w) * channels_ : outside;
         }
+        const int64_t pixel = (row * output_[2] + q) * stride * stride * channels_;
+        prefetch_after(conv_.input.as<float>(), {pixel, pixel + stride * stride * channels_},
+                       3 * width * channels_);
         visit(q, first, offsets);
       }
     }

@@ -2,6 +2,7 @@
 
 #include <wick/core/kernels/cpu/cpu_backend.hpp>
 #include <wick/core/kernels/cpu/norm.hpp>
+#include <wick/core/kernels/cpu/prefetch.hpp>
 
 namespace wick::kernels {
 namespace {
@@ -125,6 +126,7 @@ ActivationStage::ActivationStage(const Norm& norm, const formula::Program& progr
 }
 
 void ActivationStage::load_z(const float* x, Range span) const {
+  prefetch_after(x, span);
   float* z = f_.input(0);
   const auto normalized = [&](int64_t i) {
     return (x[span.begin + i] - mean_[i]) * scale_[i] + bias_[i];
@@ -140,6 +142,7 @@ void ActivationStage::load_z(const float* x, Range span) const {
 void ActivationStage::normalize(const float* x, Range elements, float* y) {
   for_each_piece(elements, mean_.size(), [&](Range span) {
     load_z(x, span);
+    prefetch_after(y, span);
     f_.run(span.size(), y + span.begin);
   });
 }
@@ -151,6 +154,7 @@ std::vector<Eigen::ArrayXd> ActivationStage::differentiate(const float* x, const
   for_each_piece(elements, mean_.size(), [&](Range span) {
     const int64_t n = span.size();
     load_z(x, span);
+    prefetch_after(dy, span);
     f_.read_input(1 + parameters, dy + span.begin, n);
     f_.run(n, dz + span.begin);
 

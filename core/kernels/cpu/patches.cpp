@@ -9,6 +9,7 @@
 //
 // X exists only for a block of pixels at a time. With a 1×1 filter and stride 1, it is the input
 // itself. Pixels are counted through the whole batch, so that small images share a block.
+// With groups, each group and tap has a product of its own, with its columns of X and W.
 
 namespace wick::kernels {
 namespace {
@@ -35,18 +36,18 @@ class PatchMethod : public ConvolutionMethod {
         outputs_(output[3]),
         taps_(conv.weight.shape[2] * conv.weight.shape[3]),
         patch_(taps_ * inputs_),
+        filter_(taps_ * conv.weight.shape[1]),
         pixels_(output[0] * output[1] * output[2]),
         // Patches overlap, so one thread must write all of an image's gradient.
         pixels_per_job_(pass == Pass::forward ? output[2] : output[1] * output[2]),
         is_pointwise_(taps_ == 1 && conv.sliding.stride == 1 && conv.sliding.padding == 0),
         row_(is_pointwise_ ? patch_ : round_up(patch_, lanes)),
-        reordered_(taps_ == 1 ? 0 : outputs_ * patch_),
-        filters_{taps_ == 1 ? conv.weight.as<float>() : reordered_.data(), outputs_, patch_} {
+        reordered_(taps_ == 1 ? 0 : outputs_ * filter_),
+        filters_{taps_ == 1 ? conv.weight.as<float>() : reordered_.data(), outputs_, filter_} {
     if (taps_ == 1) return;
-    Split(outputs_, patch_).run([&](int, Range some) {
-      for_each_weight(some, patch_,
-                      [from = conv.weight.as<float>(), to = reordered_.data()](
-                          int64_t in_weight, int64_t in_w) { to[in_w] = from[in_weight]; });
+    Split(outputs_, filter_).run([&](int, Range some) {
+      for_each_weight(some, [from = conv.weight.as<float>(), to = reordered_.data()](
+                                int64_t in_weight, int64_t in_w) { to[in_w] = from[in_weight]; });
     });
   }
 
@@ -54,11 +55,15 @@ class PatchMethod : public ConvolutionMethod {
 
   void forward(Range jobs, float* y, const Epilogue& epilogue) const override {
     const Scratch buffer = new_patches();
-    Multiplier multiplier(is_worth_rounding(pixels_, patch_, outputs_));
+    Multiplier multiplier(conv_.groups() == 1 && is_worth_rounding(pixels_, patch_, outputs_));
     for_each_piece(pixels_of(jobs), pixels_per_block, [&](Range block) {
       plan_ahead(multiplier.ahead, block, {conv_.input.as<float>()}, {y, epilogue.also_reads});
-      multiplier.multiply(patches(block, buffer).part({0, block.size()}, {0, patch_}),
-                          filters_.transposed(), Matrix{y, pixels_, outputs_}.some_rows(block));
+      const Matrix x = patches(block, buffer);
+      for_each_product([&](Range os, Range in_x, Range in_w) {
+        const Matrix to = Matrix{y, pixels_, outputs_}.part(block, os);
+        multiplier.multiply(x.some_columns(in_x), filters_.part(os, in_w).transposed(), to,
+                            in_w.begin > 0 ? to : Matrix{});
+      });
       epilogue.finish({block.begin * outputs_, block.end * outputs_});
     });
   }
@@ -67,9 +72,9 @@ class PatchMethod : public ConvolutionMethod {
                 float* dweight) const override {
     const Scratch buffer = new_patches();
     const Scratch dy_buffer(pixels_per_block * outputs_);
-    const Scratch sums(dweight == nullptr ? 0 : outputs_ * row_);
-    const Matrix dfilters = {sums.data(), outputs_, row_};
-    Multiplier multiplier(is_worth_rounding(pixels_, patch_, outputs_));
+    const Scratch sums(dweight == nullptr ? 0 : outputs_ * filter_);
+    const Matrix dfilters = {sums.data(), outputs_, filter_};
+    Multiplier multiplier(conv_.groups() == 1 && is_worth_rounding(pixels_, patch_, outputs_));
     for_each_piece(pixels_of(jobs), pixels_per_block * blocks_per_weight_sum, [&](Range group) {
       for_each_piece(group, pixels_per_block, [&](Range block) {
         plan_ahead(multiplier.ahead, block, {conv_.input.as<float>(), dx}, dy.reads);
@@ -77,19 +82,26 @@ class PatchMethod : public ConvolutionMethod {
             dy.read({block.begin * outputs_, block.end * outputs_}, dy_buffer.data());
         const Matrix gradient = {const_cast<float*>(values), block.size(), outputs_};
         if (dweight != nullptr) {
-          multiplier.multiply(gradient.transposed(), patches(block, buffer), dfilters,
-                              block.begin == group.begin ? Matrix{} : dfilters);
+          const Matrix x = patches(block, buffer);
+          for_each_product([&](Range os, Range in_x, Range in_w) {
+            const Matrix to = dfilters.part(os, in_w);
+            multiplier.multiply(gradient.some_columns(os).transposed(), x.some_columns(in_x), to,
+                                block.begin == group.begin ? Matrix{} : to);
+          });
         }
         if (dx == nullptr) return;
         float* dpatches = is_pointwise_ ? dx + block.begin * patch_ : buffer.data();
-        const Matrix to = {dpatches, block.size(), patch_, row_};
-        multiplier.multiply(gradient, filters_, to, is_pointwise_ && adds_to_dx ? to : Matrix{});
+        for_each_product([&](Range os, Range in_x, Range in_w) {
+          const Matrix to = Matrix{dpatches, block.size(), row_}.some_columns(in_x);
+          multiplier.multiply(gradient.some_columns(os), filters_.part(os, in_w), to,
+                              is_pointwise_ && adds_to_dx ? to : Matrix{});
+        });
         if (is_pointwise_) return;
         if (!adds_to_dx) clear_images(block, dx);
         add_to_images(block, dpatches, dx);
       });
       if (dweight == nullptr) return;
-      for_each_weight({0, outputs_}, row_,
+      for_each_weight({0, outputs_},
                       [dweight, from = sums.data()](int64_t in_weight, int64_t in_w) {
                         dweight[in_weight] += from[in_w];
                       });
@@ -173,13 +185,28 @@ class PatchMethod : public ConvolutionMethod {
     }
   }
 
-  // visit(offset in the weight, offset in a W whose rows are `down` apart) for these filters
+  // visit(some filters, the columns of X that they read, the columns of W that meet those)
   template <class Visit>
-  void for_each_weight(Range filters, int64_t down, const Visit& visit) const {
+  void for_each_product(const Visit& visit) const {
+    const int64_t groups = conv_.groups();
+    const int64_t filters = outputs_ / groups;
+    const int64_t length = groups == 1 ? patch_ : inputs_ / groups;
+    for (int64_t g = 0; g < groups; ++g) {
+      for_each_piece({0, filter_}, length, [&](Range in_w) {
+        const int64_t first = in_w.begin * groups + g * length;
+        visit(Range{g * filters, (g + 1) * filters}, Range{first, first + length}, in_w);
+      });
+    }
+  }
+
+  // visit(offset in the weight, offset in W) for these filters
+  template <class Visit>
+  void for_each_weight(Range filters, const Visit& visit) const {
+    const int64_t channels = filter_ / taps_;
     for (int64_t o = filters.begin; o < filters.end; ++o) {
       for (int64_t tap = 0; tap < taps_; ++tap) {
-        for (int64_t i = 0; i < inputs_; ++i) {
-          visit(o * patch_ + i * taps_ + tap, o * down + tap * inputs_ + i);
+        for (int64_t i = 0; i < channels; ++i) {
+          visit(o * filter_ + i * taps_ + tap, o * filter_ + tap * channels + i);
         }
       }
     }
@@ -197,8 +224,8 @@ class PatchMethod : public ConvolutionMethod {
 
   const Convolution& conv_;
   Shape output_;
-  int64_t inputs_, outputs_;  // channels
-  int64_t taps_, patch_;      // R·S and R·S·I
+  int64_t inputs_, outputs_;       // channels
+  int64_t taps_, patch_, filter_;  // R·S, R·S·I, and that over the number of groups
   int64_t pixels_, pixels_per_job_;
   bool is_pointwise_;
   int64_t row_;        // of X

@@ -2,7 +2,7 @@
 
 #include <wick/core/kernels/cpu/cpu_backend.hpp>
 #include <wick/core/kernels/cpu/packet.hpp>
-#include <wick/core/kernels/cpu/parallel.hpp>
+#include <wick/core/kernels/cpu/prefetch.hpp>
 #include <wick/core/kernels/reference/array.hpp>
 
 // Pooling, with all the channels of a pixel at once.
@@ -26,6 +26,9 @@ void for_each_window(const Pooling& pooling, const View& x, const View& y, Range
                            [&](int64_t, int64_t, int64_t h, int64_t w) {
                              pixels.push_back(((n * x.shape[1] + h) * x.shape[2] + w) * channels);
                            });
+        for (const int64_t pixel : pixels)
+          prefetch_after(x.as<float>(), {pixel, pixel + channels},
+                         pooling.sliding.stride * x.shape[2] * channels);
         visit(output, pixels);
       }
     }

@@ -7,6 +7,14 @@
 
 namespace wick::kernels {
 
+// For a pass through an array in short pieces: asks for a later piece before this one is worked on.
+// The processor's own prefetching stops whenever the pass turns to arithmetic.
+inline void prefetch_after(const float* array, Range piece, int64_t distance = 1024) {
+  if (array == nullptr) return;
+  for (int64_t i = piece.begin; i < piece.end; i += 16)
+    __builtin_prefetch(array + i + distance, 0, 2);
+}
+
 // Asks for the memory that comes next, a little at a time, while the processor is busy with
 // arithmetic. Left alone it would alternate between computing and waiting.
 class Prefetcher {

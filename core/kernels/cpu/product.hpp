@@ -17,6 +17,7 @@ struct Matrix {
     return {data == nullptr ? nullptr : at(is.begin, js.begin), is.size(), js.size(), down, across};
   }
   Matrix some_rows(Range is) const { return part(is, {0, columns}); }
+  Matrix some_columns(Range js) const { return part({0, rows}, js); }
 
   void prefetch(Prefetcher& ahead) const {
     if (across == 1) return ahead.add(data, columns, rows, down);
