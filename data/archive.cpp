@@ -29,8 +29,8 @@ constexpr std::string_view gzip_signature = "\x1f\x8b";
 
 void refuse_parquet(const fs::path& file) {
   require(lower_case(file.extension().string()) != ".parquet",
-          "{} is a Parquet file. The wick command that pip installs reads those, and this program "
-          "does not. Or save its pictures as files, in a folder for each class, and give that",
+          "{} is a Parquet file. The wick command that `pip install .` makes from wick's source "
+          "reads those. Or save its pictures as files, in a folder for each class, and give that",
           file.string());
 }
 

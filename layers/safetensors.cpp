@@ -91,20 +91,10 @@ void refuse_other_formats(std::string_view bytes, const std::string& file) {
   require(!bytes.empty(), "{} is empty", file);
   const size_t start = bytes.find_first_not_of(" \t\r\n", length_bytes);
   if (start != std::string_view::npos && bytes[start] == '{') return;
-  if (bytes.starts_with("PK\3\4") || bytes.starts_with('\x80')) {
-    std::string quoted;
-    for (const char c : file) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
-    fail(
-        "{0} is a pickled PyTorch file. The wick command that pip installs reads those, and this "
-        "program only safetensors. Or write {0}.safetensors with:\n"
-        "python3 -c \"import sys, torch, safetensors.torch as st; path = sys.argv[1]; "
-        "s = torch.load(path, 'cpu', weights_only=True); s = s.get('state_dict', s.get('model', "
-        "s)); "
-        "st.save_file({{k: v.contiguous().clone() for k, v in s.items()}}, path + "
-        "'.safetensors')\" "
-        "'{1}'",
-        file, quoted);
-  }
+  require(!bytes.starts_with("PK\3\4") && !bytes.starts_with('\x80'),
+          "{} is a pickled PyTorch file. The wick command that `pip install .` makes from wick's "
+          "source reads those. Or save the state_dict with safetensors.torch.save_file",
+          file);
   require(!bytes.starts_with("version https://git-lfs"),
           "{} is a Git LFS pointer, not the weights. Fetch them with: git lfs pull", file);
   require(!bytes.starts_with('<'), "{} is a web page, not a safetensors file", file);

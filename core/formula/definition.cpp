@@ -39,6 +39,13 @@ std::vector<std::string> variables_in(const Expression& expression) {
 
 // Quotes make a name of what would not be one. Around any other name, they are part of it.
 Definition parse_typed(std::string_view text) {
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string::npos; };
+  const bool is_class = (text.starts_with("class ") || has("\nclass ")) && has("def ");
+  const bool is_file = (text.ends_with(".py") || has(".py:")) && !has("#");
+  require(!is_class && !is_file,
+          "a class or a .py file needs wick's Python package: run `pip install .` in wick's "
+          "source.\nThe wick command that this installs takes FILE.py:NAME, and Python can call "
+          "wick.study([\"gelu\", MyActivation()]).");
   Parser parser(text, {"x"});
   const size_t quote = text.rfind("\" = ");
   if (!text.starts_with('"') || quote < 2 || quote > text.size()) return parser.definition();

@@ -65,6 +65,8 @@ TEST_CASE("Python's statements and comments become one expression") {
       {"x*sigmoid(x)\nx*tanh(x)", "cannot read the line"},
       {"1\n(1 + e^-x)", "cannot read the line"},
       {"def f(x):\n  if x > 0:\n    return x\n  return 0", "torch.where"},
+      {"class A(nn.Module):\n  def forward(self, x):\n    return x", "pip install"},
+      {"mine = acts.py:Gate", "pip install"},
       {"return x\nreturn 2*x", "another line follows"},
       {"y = x*σ(x)\ndy = σ(x)*(1 + x*(1 - σ(x)))", "'y' is assigned and never used"},
       {"out *= torch.sigmoid(x)", "unknown name 'out'"},
