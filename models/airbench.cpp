@@ -207,6 +207,8 @@ Family airbench_family() {
                      .weight_decay = 2e-6,
                      .schedule = "linear",
                      .label_smoothing = 0.2},
+          // AdamW's gentle steps would hardly move a new classifier, whose weights are near ±1.
+          .fine_tuning = {.optimizer = "airbench", .lr = 0.06, .schedule = "linear"},
           .recognise = recognise,
           .title = [](const std::string& name) { return ModelTitle{name}; },
           .augments_mildly = true};
