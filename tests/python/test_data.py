@@ -36,8 +36,8 @@ def png(pixels):
     return file.getvalue()
 
 
-def hugging_face(images, labels):
-    features = {"image": datasets.Image(), "label": datasets.ClassLabel(names=NAMES)}
+def hugging_face(images, labels, names=NAMES):
+    features = {"image": datasets.Image(), "label": datasets.ClassLabel(names=names)}
     columns = {"image": [png(image) for image in images], "label": labels}
     return datasets.Dataset.from_dict(columns, datasets.Features(features))
 
@@ -64,6 +64,16 @@ def test_a_given_test_split_and_names_are_kept(arrays, quick):
     images, names = arrays[0], np.array(NAMES)[arrays[1]]
     settings = trained_on(((images[:50], names[:50]), (images[50:], names[50:])), quick)
     assert (settings["test_images"], classes_of("run")) == (10, sorted(NAMES))
+
+
+@pytest.mark.parametrize("names", [["2", "0", "1"], ["a 2", "b 0", "c 1"]])
+def test_names_with_numbers_stay_with_their_images(arrays, quick, names):
+    images, labels = arrays
+    hugging_face(images, labels, names).to_parquet("d.parquet")
+    trained_on("d.parquet", quick | {"epochs": 20}, lr=0.01, image_size=4)
+    Path("red.png").write_bytes(png(images[0]))
+    (found,) = json.loads(wick.run("predict", "red.png", weights="run", json=True))
+    assert found["class"] == names[0]
 
 
 def test_images_of_several_sizes_are_scaled(arrays, quick):

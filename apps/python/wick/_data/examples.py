@@ -1,5 +1,6 @@
 """Pictures with their labels, or text, and the folder that the program reads them from."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -54,9 +55,13 @@ def number_labels(splits: dict[str, Examples]) -> tuple[dict[str, list[int]], li
             )
     if not is_text and not classes:
         return labels, []
-    numbers = {label: number for number, label in enumerate(sorted(used))}
-    names = [classes[label] if classes and not is_text else label for label in numbers]
-    return {split: [numbers[label] for label in each] for split, each in labels.items()}, names
+    names = {label: classes[label] if classes and not is_text else label for label in sorted(used)}
+    # The program takes a number in every name of classes.txt for the class's place.
+    places = {k: int(n[0]) for k, name in names.items() if (n := re.search(r"^\d+|\d+$", name))}
+    order = sorted(places, key=places.__getitem__) if len(places) == len(names) else list(names)
+    numbers = {label: number for number, label in enumerate(order)}
+    renumbered = {split: [numbers[label] for label in each] for split, each in labels.items()}
+    return renumbered, [names[label] for label in order]
 
 
 def write_classes(names: list[str], folder: Path) -> None:
