@@ -1,6 +1,5 @@
 """PyTorch's pickled weights, converted to safetensors."""
 
-import ctypes
 import json
 import re
 import shutil
@@ -80,6 +79,8 @@ def _load(file: Path) -> Mapping[str, Any]:
 
 def _save(tensors: Mapping[str, Any], path: Path, source: Path) -> None:
     """The safetensors package would need NumPy too, and refuses tensors that layers share."""
+    import ctypes  # which some builds of Python lack
+
     header, end = {}, 0
     for name, tensor in tensors.items():
         kind = TYPES.get(str(tensor.dtype).removeprefix("torch."))
