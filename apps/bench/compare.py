@@ -126,7 +126,9 @@ def time_case(task: str, model: str, activation: str, flags: argparse.Namespace)
     ratios = [sides[side]["rate"] / best["rate"] for side in WICKS]
     memory = [f"{side['peak_memory_mib']:,.0f}" for side in (sides["wick"], best)]
     rates = [describe(side) for side in sides.values()]
-    print_row([task, model, activation, str(batch), *(f"{r:.2f}×" for r in ratios), *rates, *memory])
+    print_row(
+        [task, model, activation, str(batch), *(f"{r:.2f}×" for r in ratios), *rates, *memory]
+    )
     names = {"task": task, "model": model, "activation": activation, "batch_size": batch}
     return names | {"ratio": ratios[0], "tf32_ratio": ratios[1]} | sides
 
@@ -160,7 +162,7 @@ def parse_flags() -> argparse.Namespace:
 
 def main() -> None:
     flags = parse_flags()
-    print("Images or passages a second. Ratios are wick's rate over that of PyTorch's best float32 mode.\n")
+    print("Images or passages a second. Ratios are to PyTorch's best float32 mode.\n")
     rates = ["Ratio", "With --tf32", *WICKS, *(f"PyTorch {mode}" for mode in flags.modes)]
     print_row(["Task", "Model", "Activation", "Batch", *rates, "wick's MiB", "PyTorch's MiB"])
     print_row(["---"] * 3 + ["--:"] * (3 + len(rates)))
