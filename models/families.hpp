@@ -71,7 +71,7 @@ struct Family {
 
   Task task = image_classification();
   std::function<ModelTitle(const std::string& name)> title = {};
-  bool augments_mildly = false;  // as LoaderOptions::mild says
+  bool augments_mildly = false;  // see ImageBatching::mild
 };
 
 // Makes a family of one's own known to make_model and to every command. Call it before any of

@@ -62,9 +62,10 @@ class ImageExamples final : public Examples {
   }
 
   int64_t steps_per_epoch(int64_t batch_size) const override {
-    const bool ends_alone = size() > batch_size && size() % batch_size == 1;
-    return Examples::steps_per_epoch(batch_size) -
-           (batching_.skip_lone_image && ends_alone ? 1 : 0);
+    const int64_t left_over = size() > batch_size ? size() % batch_size : 0;
+    const bool is_too_few = (batching_.skip_lone_image && left_over == 1) ||
+                            (batching_.mild && left_over > 0 && 2 * left_over < batch_size);
+    return Examples::steps_per_epoch(batch_size) - (is_too_few ? 1 : 0);
   }
 
  private:

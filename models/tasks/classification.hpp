@@ -12,7 +12,9 @@ struct ImageBatching {
   bool resized_crop = true;
   // Leave out an epoch's last batch if it is a single image, which would spoil a norm's statistics.
   bool skip_lone_image = true;
-  bool mild = false;  // as in LoaderOptions
+  // As in LoaderOptions. It also leaves out a last batch that is less than half full, whose noise
+  // would do harm at the learning rates of a short run.
+  bool mild = false;
 
   bool resizes_crops(const Recipe& recipe, int64_t side) const {
     return resized_crop && recipe.augment && side > 64;

@@ -117,6 +117,14 @@ TEST_CASE("airbench resumes to the same bits, and fine-tuning keeps its whitenin
   place.run(train + "--data shades --epochs 1 --init whole --out tuned");
   CHECK(whitening("fresh") != whitening("whole"));
   CHECK(whitening("tuned") == whitening("whole"));
+  const auto steps = [&](const std::string& limit) {
+    place.run(train + "--data noisy --epochs 1 --limit " + limit + " --out " + limit);
+    const NamedTensors tensors = load_safetensors(place / (limit + "/model.safetensors")).tensors;
+    return std::ranges::find(tensors, "stages.0.bn1.num_batches_tracked", &NamedTensor::name)
+        ->tensor.item();
+  };
+  CHECK(steps("19") == 2);  // a last batch of 3 is left out, and one of 4 is not
+  CHECK(steps("20") == 3);
   place.check_refused("train --optimizer airbench" + tiny, "takes no other");
 }
 

@@ -24,6 +24,7 @@ class DepthwiseMethod : public ConvolutionMethod {
         output_(output),
         channels_(output[3]),
         row_(output[2] * channels_),
+        share_(conv.input.numel() / (numel(output) / channels_)),
         taps_(conv.weight.numel() / channels_),
         // Windows overlap, so one thread must write all of an image's gradient.
         rows_per_job_(pass == Pass::forward ? 1 : output[1]),
@@ -124,7 +125,8 @@ class DepthwiseMethod : public ConvolutionMethod {
     const int64_t width = conv_.input.shape[2];
     const int64_t columns = conv_.weight.shape[3];
     for (int64_t first = 0; first < taps_; first += taps_at_once) {
-      Offsets lines, lefts;
+      Offsets lines;
+      Offsets lefts;
       for (int t = 0; t < taps_at_once; ++t) {
         const int64_t h = row % output_[1] * stride - padding + (first + t) / columns;
         const bool is_inside = first + t < taps_ && h >= 0 && h < height;
@@ -138,9 +140,8 @@ class DepthwiseMethod : public ConvolutionMethod {
           const bool is_inside = lines[t] != outside && w >= 0 && w < width;
           offsets[t] = is_inside ? (lines[t] * width + w) * channels_ : outside;
         }
-        const int64_t pixel = (row * output_[2] + q) * stride * stride * channels_;
-        prefetch_after(conv_.input.as<float>(), {pixel, pixel + stride * stride * channels_},
-                       3 * width * channels_);
+        const int64_t at = (row * output_[2] + q) * share_;
+        prefetch_after(conv_.input.as<float>(), {at, at + share_}, 3 * width * channels_);
         visit(q, first, offsets);
       }
     }
@@ -157,6 +158,7 @@ class DepthwiseMethod : public ConvolutionMethod {
   const Convolution& conv_;
   Shape output_;
   int64_t channels_, row_;  // the floats in a pixel, and in a row of the output
+  int64_t share_;           // of the input, for each pixel of the output
   int64_t taps_, rows_per_job_;
   Scratch filters_;  // W, with taps of zero up to a multiple of taps_at_once
 };

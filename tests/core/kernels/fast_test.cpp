@@ -103,6 +103,7 @@ TEST_CASE("grouped and depthwise convolutions match the reference on random shap
     if (i % 5 == 1) fast.check.fused(sizes, Formula("silu"), i % 4 < 2);
   }
   Fast().check.fused({{2, 5, 6, 32}, {32, 16, 3, 3}}, Formula("silu"), false);  // Winograd's shape
+  Fast().check.convolution({{2, 3, 3, 4}, {4, 1, 3, 3}, {1 << 20, 1}});
 }
 
 TEST_CASE("the convolutions of wide and ImageNet networks match the reference") {
