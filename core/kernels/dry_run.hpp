@@ -36,6 +36,10 @@ class DryRun final : ReferenceBackend, KernelWatcher {
     if (block != this) return ReferenceBackend::release(block, size);
     bytes -= static_cast<double>(size);
   }
+  // As the fast CPU kernels and a GPU's.
+  bool has_attention(DType dtype) const override {
+    return dtype == DType::float32 && get_kernels() == Kernels::fast;
+  }
   bool holds_elements() const override { return false; }
   void upload(const void* /*host*/, const View& /*to*/) override {}
   void download(const View& /*from*/, void* /*host*/) override {
