@@ -10,6 +10,7 @@
 #include <CLI/CLI.hpp>
 
 #include <wick/apps/cli/command.hpp>
+#include <wick/apps/cli/terminal.hpp>
 #include <wick/apps/experiment/machine.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/formula/builtins.hpp>
@@ -238,12 +239,14 @@ void Command::add_jobs_flag() {
       .at_most(1024);
 }
 
+Device Command::asked_device() const {
+  if (state_->device != "auto") return Device::parse(state_->device);
+  return !chose_device() && find_usable_gpus().count > 0 ? Device::cuda() : Device::cpu();
+}
+
 Device Command::device() const {
-  std::optional<Device>& device = state_->settled_device;
-  if (device) return *device;
-  if (state_->device != "auto") return device.emplace(Device::parse(state_->device));
-  const bool takes_gpu = !chose_device() && find_usable_gpus().count > 0;
-  return device.emplace(takes_gpu ? Device::cuda() : Device::cpu());
+  if (!state_->settled_device) set_device(asked_device());
+  return *state_->settled_device;
 }
 
 // The reference kernels are the CPU's.
@@ -251,7 +254,14 @@ bool Command::chose_device() const { return state_->device != "auto" || state_->
 bool Command::chose_precision() const { return state_->tf32.has_value(); }
 int64_t Command::jobs() const { return state_->jobs; }
 
-void Command::set_device(Device device) { state_->settled_device = device; }
+void Command::set_device(Device device) const {
+  state_->settled_device = device;
+  if (device.is_cpu() || chose_device()) return;
+  if (const auto obstacle = prove_gpu(device, version())) {
+    note("warning: this machine has a GPU, but wick is using the CPU: " + *obstacle);
+    state_->settled_device = Device::cpu();
+  }
+}
 
 bool Command::json() const { return state_->json; }
 bool Command::given(const std::string& name) const { return state_->app->count(name) > 0; }

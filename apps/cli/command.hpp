@@ -77,7 +77,9 @@ class Command {
   bool chose_device() const;  // and did not leave it to `auto`
   bool chose_precision() const;
   int64_t jobs() const;  // 0 if not given
-  void set_device(Device device);
+  // The first does not start a card. The second proves one that `auto` took, or else takes the CPU.
+  Device asked_device() const;
+  void set_device(Device device) const;
   bool json() const;
   bool given(const std::string& name) const;
   // What was typed after the program's name.

@@ -69,9 +69,12 @@ UsableGpus find_usable_gpus() {
   }
 }
 
-bool has_nvidia_card(const std::filesystem::path& devices) {
+bool has_nvidia_card(const std::filesystem::path& root) {
   std::error_code ignored;
-  for (const auto& device : std::filesystem::directory_iterator(devices, ignored)) {
+  // WSL2 shows every card as Microsoft's, but NVIDIA's driver for Windows lends it this library.
+  if (std::filesystem::exists(root / "usr/lib/wsl/lib/libcuda.so.1", ignored)) return true;
+  for (const auto& device :
+       std::filesystem::directory_iterator(root / "sys/bus/pci/devices", ignored)) {
     std::string vendor;
     std::string kind;
     std::ifstream(device.path() / "vendor") >> vendor;

@@ -30,9 +30,9 @@ struct UsableGpus {
   int count = 0;
   std::string obstacle;  // why there is not one more
 };
-UsableGpus find_usable_gpus();
+UsableGpus find_usable_gpus();  // without starting them
 
-// Whether Linux lists a GPU of NVIDIA's among these devices, with or without a driver.
-bool has_nvidia_card(const std::filesystem::path& devices = "/sys/bus/pci/devices");
+// Whether the system whose files are under `root` has a GPU of NVIDIA's, usable or not.
+bool has_nvidia_card(const std::filesystem::path& root = "/");
 
 }  // namespace wick::apps

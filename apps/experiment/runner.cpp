@@ -19,11 +19,13 @@ struct AnotherJobFailed : std::exception {};
 thread_local size_t this_job = 0;
 thread_local int this_worker = 0;
 
-double memory_of_largest(const std::vector<RunSettings>& runs, Device device) {
+// On the host. If a GPU has no room for so many jobs, that is an Error.
+double memory_of_largest(const std::vector<RunSettings>& runs, Device device, int64_t jobs) {
   std::set<std::tuple<std::string, Shape, int64_t>> measured;
   double largest = 0;
   for (const RunSettings& run : runs) {
     if (!measured.emplace(run.model, run.input_shape, run.examples_per_step()).second) continue;
+    require_gpu_memory(run, device, jobs);
     largest = std::max(largest, training_memory(run, device));
   }
   return largest;
@@ -39,7 +41,7 @@ void Jobs::prepare(const std::vector<RunSettings>& runs, Device device) {
   int64_t count = std::min<int64_t>(chooses ? get_num_threads() / cores_per_run : options_.count,
                                     std::ssize(runs));
   if (count > 1) {
-    const double each = memory_of_largest(runs, device);
+    const double each = memory_of_largest(runs, device, count);
     if (chooses) {
       count = static_cast<int64_t>(std::min<double>(count, 0.8 * available_memory() / each));
     } else {

@@ -1,6 +1,7 @@
 #include <list>
 
 #include <wick/core/autograd.hpp>
+#include <wick/core/gpu.hpp>
 #include <wick/core/kernels/backend.hpp>
 #include <wick/core/observer.hpp>
 #include <wick/core/ops.hpp>
@@ -50,7 +51,11 @@ const Tensor& BatchFunction::operator()(int64_t epoch, int64_t index) {
     call.run = [this, &call] { call.result = function_(batches_->get()); };
     if (replay_) call.run = kernels::backend_for(device_).replayable(call.run);
   }
-  call.run();
+  try {
+    call.run();
+  } catch (const kernels::NoRoomToRecord&) {
+    return (*this)(epoch, index);
+  }
   return call.result;
 }
 

@@ -91,6 +91,8 @@ void Trainer::take_step(const Minibatch& batch) {
   loss.backward();
   if (recipe_.clip_grad > 0) clip_grad_norm(network_.parameters(), recipe_.clip_grad);
   for (const ParameterGroup& group : groups_) group.optimizer->step();
+  // A GPU's graphs share their memory, which gradients that outlive a step would spoil.
+  if (!loss.device().is_cpu()) network_.zero_grad();
 }
 
 void Trainer::advance(int64_t steps) {

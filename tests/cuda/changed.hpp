@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <wick/core/device.hpp>
+
 namespace wick::test {
 
 // Gives a part of the machine another value for a while.
@@ -15,5 +17,11 @@ class Changed {
   T& part_;
   T before_;
 };
+
+// A card of this number has not started yet, so it knows of no kernel and holds no memory.
+inline Device new_card() {
+  static int last = 1;
+  return Device::cuda(++last);
+}
 
 }  // namespace wick::test

@@ -197,6 +197,11 @@ TEST_CASE_FIXTURE(Commands,
     const Changed too_old(machine().architecture, 70);
     CHECK(hardware("old") == cpu);
   }
+  {
+    const Changed taken(machine().taken, true);
+    CHECK(hardware("busy") == cpu);
+    CHECK_THROWS_WITH(hardware("asked", {"--device", "cuda"}), doctest::Contains("busy"));
+  }
 
   const std::vector<std::string> study = {"study", "--model",         "mlp1x4", "--epochs",
                                           "1",     "--timing-rounds", "0"};

@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
+#include <random>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -99,12 +100,6 @@ TEST_CASE("emulated: threads that miss a barrier or a product are reported") {
   CHECK(fault_of("if (threadIdx.x < 32) multiply_tf32(a, b, d); __syncthreads();").empty());
 }
 
-// A card of this number has not started yet, so it knows of no kernel.
-Device new_card() {
-  static int last = 1;
-  return Device::cuda(++last);
-}
-
 TEST_CASE("emulated: a 3×3 convolution runs on tensor cores if the card has TF32") {
   const Changed cards(machine().cards, 100);
   for (const int architecture : {80, 75}) {
@@ -116,6 +111,43 @@ TEST_CASE("emulated: a 3×3 convolution runs on tensor cores if the card has TF3
     CHECK(conv2d(x, weight, {}, 1, 1).to_vector<float>() == std::vector<float>(16, 16));
     CHECK((machine().products > before) == (architecture >= 80));
   }
+}
+
+TEST_CASE("emulated: a card that is newer than NVRTC computes") {
+  const Changed cards(machine().cards, 100);
+  const Changed model(machine().architecture, 990);
+  const Tensor x = Tensor::from({1, 2}).to(new_card());
+  CHECK((x + x).to_vector<float>() == std::vector<float>{2, 4});
+}
+
+TEST_CASE("emulated: the proof names a kernel with a planted error, and is made once for a build") {
+  const Changed cards(machine().cards, 100);
+  const UsingTf32 tf32(Tf32::convolutions);
+  const std::string build = std::to_string(std::random_device()());
+  {
+    const Changed planted(machine().planted,
+                          {"wick_normalize_quads", "+ shortcuts[r][j]", "- shortcuts[r][j]"});
+    const Device card = new_card();
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      CHECK_THROWS_WITH(prove_gpu(card, build), doctest::Contains("the kernel normalize is wrong"));
+    }
+  }
+  for (const bool first_time : {true, false}) {
+    const int64_t before = machine().launches;
+    CHECK(prove_gpu(new_card(), build).value_or("") == "");
+    CHECK((machine().launches > before) == first_time);
+  }
+}
+
+TEST_CASE("emulated: a card that is taken or full fails its proof, and says why") {
+  const Changed cards(machine().cards, 100);
+  const Device card = new_card();
+  {
+    const Changed taken(machine().taken, true);
+    CHECK(contains(prove_gpu(card, "").value(), "busy or unavailable"));
+  }
+  const Changed<int64_t> memory(machine().memory, 1 << 20);
+  CHECK(contains(prove_gpu(card, "").value(), "out of memory"));
 }
 
 // Gives an environment variable another value for a while.

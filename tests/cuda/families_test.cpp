@@ -115,7 +115,9 @@ TEST_CASE("families: language models step with Muon as the reference does") {
       recipe.steps = 6;
       Trainer trainer(*network, examples, task.objective, recipe, replay);
       const Tensor start = weights_of(trainer);
+      const int64_t waits = count_waits ? count_waits() : 0;
       trainer.advance(3);
+      if (count_waits) CHECK(count_waits() == waits);
       return weights_of(trainer) - start;
     };
     const UsingTf32 tf32(Tf32::off);

@@ -1,5 +1,8 @@
 #include <vector>
 
+#include <wick/core/formula/syntax.hpp>
+#include <wick/core/ops.hpp>
+#include <wick/tests/cuda/large_formula.hpp>
 #include <wick/tests/support/kernel_checks.hpp>
 
 // The CUDA kernels against the reference, on a real card or an emulated one.
@@ -51,6 +54,27 @@ TEST_CASE("kernels match the reference when their work spans several blocks or l
   std::vector<int64_t> sizes(67, 3);
   sizes[1] = sizes[66] = 2500;
   check.optimizers(sizes);
+}
+
+TEST_CASE("a norm takes a formula with the most parameters") {
+  on_gpu().norm({40, 8}, formula_with(formula::max_parameters, 0), true, true);
+}
+
+// tests/core/ops/attention_test.cpp has narrow heads of any shape.
+TEST_CASE("attention with wide heads matches the reference, in registers or not") {
+  for (const int64_t width : {64, 70}) {
+    const Tensor qkv = Tensor::randn({2, 37, 6 * width});
+    const Tensor dy = Tensor::randn({2, 37, 2 * width});
+    const auto results = [&](DType dtype, Device device) {
+      Tensor x = qkv.to(dtype).to(device);
+      const Tensor y = self_attention(x.set_requires_grad(), 2, {.is_causal = width == 64});
+      y.backward(dy.to(dtype).to(device));
+      return cat({y.detach(), x.grad()}, 2).to(Device::cpu()).to(DType::float64);
+    };
+    const Tensor expected = results(DType::float64, Device::cpu());
+    const Tensor error = results(DType::float32, Device::cuda()) - expected;
+    CHECK(std::sqrt(sum(error * error).item() / sum(expected * expected).item()) < 1e-6);
+  }
 }
 
 TEST_CASE("kernels take empty arrays") {

@@ -87,6 +87,17 @@ TEST_CASE("the tile kernels compile to sm_90") {
                  {tiling, x, x, batch, x, x, Views{x}, 1e-5, 1.0, x, x, x, true, x});
 }
 
+TEST_CASE("a card that NVRTC does not know gets PTX for an older one, with no fused products") {
+  double anywhere = 0;
+  const Views x = {{&anywhere, DType::float32, {}}};
+  const auto f = formula::compile("a*b + c", {"a", "b", "c"});
+  const std::array<Argument, 6> arguments = {f->value, int64_t{1}, Shape{}, Shape{}, x, x};
+  const std::string ptx = compile(entry_source("map", arguments), 95);
+  CHECK(test::contains(ptx, ".target sm_90"));
+  CHECK(test::contains(ptx, "mul.rn.f32"));  // the driver may fuse a product that names no rounding
+  CHECK(ptx.back() == '\0');
+}
+
 TEST_CASE("the names that a user typed stay out of the source") {
   const Formula formula("my_own = x*sigmoid(my_slope*x) where my_slope=1");
   const std::array<Argument, 1> arguments = {formula.function()->gradients};

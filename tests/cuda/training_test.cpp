@@ -9,6 +9,7 @@
 #include <wick/core/kernels/backend.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/random.hpp>
+#include <wick/core/tensor_state.hpp>
 #include <wick/models/training/trainer.hpp>
 #include <wick/tests/cuda/small_training.hpp>
 #include <wick/tests/support/errors.hpp>
@@ -114,6 +115,35 @@ TEST_CASE("a recorded step shares its memory with no other tensor") {
   step();
   CHECK(values(count) == std::vector<double>(100, 3));
   for (const Tensor& other : others) CHECK(values(other) == std::vector<double>(100, -1));
+}
+
+TEST_CASE("a large tensor that borrows a recorded step's memory keeps its values") {
+  on_own_stream(gpu, [] {
+    const Shape shape = {1 << 18};
+    const Tensor one = Tensor::ones({}, DType::float32, gpu);
+    Tensor total = zeros_like(one);
+    const void* scratch = nullptr;
+    const auto step = kernels::backend_for(gpu).replayable([&] {
+      const Tensor ones = Tensor::ones(shape, DType::float32, gpu);
+      scratch = view(ones).data;
+      total.copy_(total + sum(ones));
+    });
+    step();
+    step();
+    const Tensor borrower = Tensor::full(shape, -1, DType::float32, gpu);
+    CHECK(view(borrower).data == scratch);
+    step();
+    step();
+    CHECK(total.item() == 4 << 18);
+    CHECK(sum(borrower).item() == -(1 << 18));
+  });
+}
+
+TEST_CASE("uploads that the card has not fetched yet keep their values") {
+  std::vector<Tensor> uploaded;
+  Tensor host = Tensor::empty({3 << 18});  // three of these overflow the outbox
+  for (int i = 0; i < 6; ++i) uploaded.push_back(host.fill_(i).to(gpu));
+  for (int i = 0; i < 6; ++i) CHECK(distance(uploaded[i], host.fill_(i)) == 0);
 }
 
 TEST_CASE("a step that reads a value back cannot be recorded, and the card works on") {

@@ -78,7 +78,8 @@ void Cluster::run(Command& command, const Roles& roles) {
 
   cluster.place_ = cluster.messages_->place();
   divide_cores(*cluster.messages_, has_chosen_threads(command));
-  command.set_device(divide_gpus(*cluster.messages_, command.device(), command.chose_device()));
+  command.set_device(
+      divide_gpus(*cluster.messages_, command.asked_device(), command.chose_device()));
   if (cluster.place_.index > 0) return cluster.follow(command.device(), roles);
   cluster.lead([&](Runner& ranks) {
     require(command.jobs() <= 1,

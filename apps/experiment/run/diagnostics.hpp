@@ -32,6 +32,7 @@ class Diagnostics {
   // For a run that starts or resumes after this epoch. Later rows are dropped.
   void begin(int64_t epoch, const Module& network);
   void record(int64_t epoch, const Module& network);
+  void stop() { copy_.reset(); }
 
  private:
   std::filesystem::path folder_;

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include <wick/apps/experiment/records/folder.hpp>
 #include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/core/formula/hazards.hpp>
@@ -188,7 +190,8 @@ void settle_device(Execution& execution, const fs::path& folder, Listener& liste
   const bool has_precision = last && (last->threads == 0 || last->precision != Tf32::off);
   if (has_precision && !execution.chose_precision) set_tf32(last->precision);
   if (execution.device.is_cpu()) {
-    if (!execution.chose_device && has_nvidia_card()) {
+    // Of a card that was found and failed to start, the user has heard already.
+    if (!execution.chose_device && has_nvidia_card() && find_usable_gpus().count == 0) {
       listener.note("warning: this machine has a GPU, but training is on the CPU: " +
                     find_usable_gpus().obstacle);
     }
@@ -219,20 +222,58 @@ std::unique_ptr<Module> make_network(const RunSettings& settings, Device device)
   return network;
 }
 
+namespace {
+
+ModelCost step_cost(const RunSettings& settings, int64_t batch_size) {
+  return model_cost(settings.model_options(), batch_size,
+                    settings.freeze ? Pass::inference : Pass::training);
+}
+
+std::string describe_training(const RunSettings& settings) {
+  return fmt::format("training {} on {}s of {} with --batch-size {}", settings.model,
+                     settings.example, fmt::join(settings.input_shape, "×"),
+                     settings.examples_per_step());
+}
+
+}  // namespace
+
 // The kernels' own arrays and the pool's spare blocks add a quarter and 16 MiB. Saving copies the
 // weights and Adam's two moments.
 double training_memory(const RunSettings& settings, Device device) {
-  const ModelCost cost = model_cost(settings.model_options(), settings.examples_per_step(),
-                                    settings.freeze ? Pass::inference : Pass::training);
+  const ModelCost cost = step_cost(settings, settings.examples_per_step());
   return (device.is_cpu() ? 1.25 * cost.peak_bytes + (16 << 20) : 0) +
          (settings.freeze ? 5 : 3) * cost.weight_bytes;
 }
 
 void require_training_memory(const RunSettings& settings, Device device) {
-  require_memory(
-      training_memory(settings, device),
-      fmt::format("training {} on {}s of {} with --batch-size {}", settings.model, settings.example,
-                  fmt::join(settings.input_shape, "×"), settings.examples_per_step()));
+  require_memory(training_memory(settings, device), describe_training(settings));
+  require_gpu_memory(settings, device, 1);
+}
+
+// Workspaces and gaps add a tenth, and the diagnostics have a copy of the weights. CUDA's libraries
+// need some room of their own.
+void require_gpu_memory(const RunSettings& settings, Device device, int64_t jobs) {
+  if (device.is_cpu()) return;
+  const auto bytes_for = [&](int64_t batch_size) {
+    const ModelCost cost = step_cost(settings, batch_size);
+    return static_cast<double>(jobs) * (1.1 * cost.peak_bytes + cost.weight_bytes) + (256 << 20);
+  };
+  const double needed = bytes_for(settings.examples_per_step());
+  const auto available = static_cast<double>(
+      reserve_gpu_memory(device, static_cast<int64_t>(std::min(needed, 0x1p62))));
+  if (needed <= available) return;
+
+  int64_t fitting = 0;
+  for (int64_t too_many = settings.examples_per_step(); too_many - fitting > 1;) {
+    const int64_t middle = std::midpoint(fitting, too_many);
+    (bytes_for(middle) <= available ? fitting : too_many) = middle;
+  }
+  fail("{}{} needs {} of the GPU's memory, but only {} is available.\nUse {}, or --device cpu.",
+       describe_training(settings), jobs > 1 ? fmt::format(" and --jobs {}", jobs) : "",
+       format_bytes(needed), format_bytes(available),
+       jobs > 1      ? "fewer jobs"
+       : fitting > 1 ? fmt::format("--batch-size {} or less", fitting)
+                     : "a smaller model");
 }
 
 void warn_of_hazards(const std::string& activation, Listener& listener) {

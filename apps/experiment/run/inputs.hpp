@@ -77,6 +77,8 @@ std::unique_ptr<Module> make_network(const RunSettings& settings, Device device)
 double training_memory(const RunSettings& settings, Device device);
 // Refuses settings whose training step will not fit in memory, with the size that it needs.
 void require_training_memory(const RunSettings& settings, Device device);
+// The same for a GPU's memory alone, and so many runs at once. It names a batch size that fits.
+void require_gpu_memory(const RunSettings& settings, Device device, int64_t jobs);
 
 // Says where the formula or its derivative is not finite in float32, if anywhere.
 void warn_of_hazards(const std::string& activation, Listener& listener);

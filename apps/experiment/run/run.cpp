@@ -100,7 +100,12 @@ class Run {
         write_run(folder_, record_);
         return record_;
       }
-      diagnostics_.record(epochs_done(), *network_);
+      try {
+        diagnostics_.record(epochs_done(), *network_);
+      } catch (const GpuOutOfMemory&) {
+        listener_.note("warning: the GPU is out of memory, so the diagnostics end here.");
+        diagnostics_.stop();
+      }
       write_last_epoch(folder_, record_);
       save_checkpoint(folder_ / checkpoint_name, trainer_, epochs_done(), settings_);
       events_.write_last_epoch(record_);
@@ -188,14 +193,30 @@ class Run {
     if (options_.on_step) options_.on_step();
   }
 
+  // An epoch is saved only with its score, which is worth waiting for.
   void score(EpochRecord& row, const Stopwatch& since_training) {
+    try {
+      score(row, *network_);
+    } catch (const GpuOutOfMemory&) {
+      listener_.note("warning: the GPU is out of memory, so the CPU scores this epoch.");
+      const std::unique_ptr<Module> copy = make_model(settings_.model_options());
+      copy->load_state_dict(network_->state_dict());
+      score(row, *copy);
+    }
+    record_.evaluation_seconds += since_training.seconds();
+  }
+
+  void score(EpochRecord& row, Module& network) {
     // On the way, a run of some steps is scored on a sample.
     const auto evaluate = [&](const SharedExamples& all, const SharedExamples& sample) {
       const bool is_on_the_way = settings_.steps > 0 && row.epoch < settings_.epochs;
-      return trainer_.evaluate(is_on_the_way && sample ? sample : all);
+      const SharedExamples& examples = is_on_the_way && sample ? sample : all;
+      if (&network == network_.get()) return trainer_.evaluate(examples);
+      return Evaluator(network, examples, settings_.task().objective({}), scoring_batch(), false)();
     };
-    const Evaluation test =
-        row.epoch == settings_.epochs ? evaluate_each() : evaluate(inputs_.data.test, test_sample_);
+    const Evaluation test = row.epoch == settings_.epochs
+                                ? evaluate_each(network)
+                                : evaluate(inputs_.data.test, test_sample_);
     row.test_loss = test.loss;
     row.test_score = test.accuracy;
     if (settings_.validation > 0) {
@@ -203,11 +224,12 @@ class Run {
       row.validation_loss = held_out.loss;
       row.validation_score = held_out.accuracy;
     }
-    record_.evaluation_seconds += since_training.seconds();
   }
 
+  int64_t scoring_batch() const { return std::min<int64_t>(settings_.batch_size, 128); }
+
   // Scores the test set, and keeps each example's outcome for the verdicts.
-  Evaluation evaluate_each() {
+  Evaluation evaluate_each(Module& network) {
     const Objective usual = settings_.task().objective({});
     std::vector<Tensor> losses;
     std::vector<Tensor> scores;
@@ -223,8 +245,7 @@ class Run {
             reshape(usual.score(outputs, targets), {targets.size(0), -1}).to(DType::float32), 1));
       return usual.loss(outputs, targets);
     };
-    const int64_t batch_size = std::min<int64_t>(settings_.batch_size, 128);
-    Evaluation test = Evaluator(*network_, inputs_.data.test, keeping, batch_size, false)();
+    Evaluation test = Evaluator(network, inputs_.data.test, keeping, scoring_batch(), false)();
     const auto joined = [](const std::vector<Tensor>& parts) {
       return parts.empty() ? std::vector<float>() : cat(parts).to_vector<float>();
     };

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -30,7 +31,7 @@ class OwnStream {
  public:
   explicit OwnStream(cuda::Card& card) : card_(card), before_(own_stream) {
     const cuda::Lock lock = card.enter();
-    own_stream = &stream_.emplace(card, card.pool.new_arena());
+    own_stream = &stream_.emplace(card, card.pool.new_home());
   }
   ~OwnStream() {
     const cuda::Lock lock(card_.mutex);
@@ -55,6 +56,14 @@ Backend& cuda_backend(int index) {
 
 std::shared_ptr<const View> cuda_images(int index, const View& host, uint64_t version) {
   return static_cast<cuda::Stream&>(cuda_backend(index)).take_images(host, version);
+}
+
+int64_t reserve_cuda_memory(int index, int64_t bytes) {
+  cuda::Card& card = started(index).card;
+  const cuda::Lock lock = card.enter();
+  const int64_t available = card.pool.available();
+  if (bytes <= available) card.kept_for_training = std::max(card.kept_for_training, bytes);
+  return available;
 }
 
 void on_new_cuda_stream(int index, const std::function<void()>& work) {

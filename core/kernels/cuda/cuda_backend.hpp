@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <wick/core/kernels/backend.hpp>
@@ -16,6 +17,9 @@ Backend& cuda_backend(int index);
 void on_new_cuda_stream(int index, const std::function<void()>& work);
 // As images_for_gpu.
 std::shared_ptr<const View> cuda_images(int index, const View& host, uint64_t version);
+// As reserve_gpu_memory and prove_gpu.
+int64_t reserve_cuda_memory(int index, int64_t bytes);
+std::optional<std::string> prove_cuda_card(int index, const std::string& build);
 // This does not start the card.
 std::string cuda_card_name(int index);
 

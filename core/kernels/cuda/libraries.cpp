@@ -15,8 +15,9 @@
 namespace wick::kernels::cuda {
 namespace {
 
+template <class Failure = std::runtime_error>
 [[noreturn]] void report(std::string_view library, std::string_view task, std::string_view cause) {
-  throw std::runtime_error(fmt::format("{} could not {}: {}", library, task, cause));
+  throw Failure(fmt::format("{} could not {}: {}", library, task, cause));
 }
 
 // Some algorithms buy speed with more memory than the network itself needs.
@@ -74,7 +75,10 @@ void choose(bool exact, Plan& plan, auto list, auto measure_workspace) {
 }  // namespace
 
 void check(cudaError_t status, std::string_view task) {
-  if (status != cudaSuccess) report("CUDA", task, cudaGetErrorString(status));
+  if (status == cudaSuccess) return;
+  static_cast<void>(cudaGetLastError());  // or a later call would be blamed for it
+  if (status == cudaErrorMemoryAllocation) report<GpuOutOfMemory>("CUDA", task, "out of memory");
+  report("CUDA", task, cudaGetErrorString(status));
 }
 
 void check(cudnnStatus_t status, std::string_view task) {

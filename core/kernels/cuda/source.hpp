@@ -54,11 +54,15 @@ std::string entry_source(std::string_view kernel, std::span<const Argument> argu
 std::string_view header_of(std::string_view kernel);
 
 // Machine code for a card, where `architecture` is 90 for sm_90. This needs no card or driver.
+// For a card that NVRTC does not know, it is PTX, which the driver compiles as it loads it.
 std::string compile(const std::string& source, int architecture);
 
 // The same, but kept on disk for later starts, since a kernel can take NVRTC seconds.
 std::string compile_cached(const std::string& source, int architecture,
                            const std::string& card_name);
+
+// All that a kernel's code depends on, apart from its entry point.
+Checksum key_of_code(int architecture, const std::string& card_name);
 
 // What `make` returned for this key, in this process or an earlier one. An entry that is missing or
 // damaged is made again, and without a folder that can be written, so is every entry.

@@ -3,9 +3,9 @@
 #include <bit>
 #include <cstring>
 #include <exception>
-#include <optional>
 #include <vector>
 
+#include <wick/core/gpu.hpp>
 #include <wick/core/kernels/cuda/stream.hpp>
 #include <wick/core/kernels/sampling.hpp>
 #include <wick/core/require.hpp>
@@ -35,6 +35,9 @@ unsigned threads_for(int64_t count, int64_t most) {
 constexpr int64_t rows_per_thread = 4;  // with fewer, combining their sums would cost the most
 constexpr int64_t widest_grid = INT32_MAX;
 
+// Enough for 64 batches of 8,192 tokens, after which a Trainer waits for the card anyway.
+constexpr int64_t outbox_bytes = int64_t{8} << 20;
+
 Owned<void*, cudaFreeHost> pinned(int64_t bytes) {
   void* block = nullptr;
   check(cudaHostAlloc(&block, bytes, cudaHostAllocDefault), "pin memory for a batch");
@@ -43,10 +46,11 @@ Owned<void*, cudaFreeHost> pinned(int64_t bytes) {
 
 }  // namespace
 
-Stream::Stream(Card& card, Pool::Arena home) : card_(card), home_(home) {
+Stream::Stream(Card& card, Pool::Home home) : card_(card), home_(home) {
   const Lock lock = card.enter();
   // The default stream cannot be recorded, nor can one that waits for it.
   handle_.reset(create("open a stream", cudaStreamCreateWithFlags, cudaStreamNonBlocking));
+  outbox_ = pinned(outbox_bytes);
   notes_ = static_cast<int64_t*>(card.pool.allocate(sizeof(Notes), home));
   clear_notes();
 }
@@ -54,7 +58,7 @@ Stream::Stream(Card& card, Pool::Arena home) : card_(card), home_(home) {
 Stream::~Stream() {
   const Lock lock(card_.mutex);
   static_cast<void>(cudaStreamSynchronize(handle()));  // as in Destroy
-  card_.pool.release(notes_, sizeof(Notes));
+  card_.pool.release(notes_);
   card_.pool.retire(home_);
 }
 
@@ -73,13 +77,13 @@ Lock Stream::take_turn() {
 std::pair<Lock, Lock> Stream::enter() { return {Lock(mutex_), card_.enter()}; }
 
 void* Stream::allocate(int64_t bytes) {
-  const Lock lock = card_.enter();
+  const auto lock = enter();  // so that no block comes between a graph's check and its launch
   return card_.pool.allocate(bytes, home_);
 }
 
-void Stream::release(void* block, int64_t bytes) noexcept {
+void Stream::release(void* block, int64_t /*bytes*/) noexcept {
   const Lock lock(card_.mutex);
-  card_.pool.release(block, bytes);
+  card_.pool.release(block);
 }
 
 void Stream::require_not_recording(std::string_view action) const {
@@ -90,10 +94,18 @@ void Stream::require_not_recording(std::string_view action) const {
 void Stream::upload(const void* host, const View& to) {
   const Lock turn = take_turn();
   require_not_recording("copy from the CPU");
-  if (to.numel() == 0) return;
-  check(cudaMemcpyAsync(to.data, host, bytes_of(to), cudaMemcpyHostToDevice, handle()),
+  const int64_t bytes = bytes_of(to);
+  if (bytes == 0) return;
+  const bool has_room = bytes <= outbox_bytes - outbox_used_;
+  if (has_room) {
+    host = std::memcpy(static_cast<char*>(outbox_.get()) + outbox_used_, host, bytes);
+    outbox_used_ += bytes;
+  }
+  check(cudaMemcpyAsync(to.data, host, bytes, cudaMemcpyHostToDevice, handle()),
         "copy to the card");
+  if (has_room) return;
   check(cudaStreamSynchronize(handle()), "copy to the card");  // the caller may now reuse `host`
+  outbox_used_ = 0;
 }
 
 void Stream::download(const View& from, void* host) {
@@ -112,6 +124,7 @@ void Stream::synchronize() {
   check(cudaMemcpyAsync(notes.data(), notes_, sizeof(notes), cudaMemcpyDeviceToHost, handle()),
         "finish its kernels");
   check(cudaStreamSynchronize(handle()), "finish its kernels");
+  outbox_used_ = 0;
 
   const auto& [row, label] = notes;
   if (row.taken != 0 || label.taken != 0) clear_notes();
@@ -155,23 +168,35 @@ class Stream::Replay {
     const Lock turn = stream_.take_turn();
     // A plain run comes first, which compiles the kernels, has cuDNN choose its algorithms and
     // fills the pool. Inside another step's recording, this step is just a part of that one.
-    if (!warm_ || stream_.recording_) {
+    if (!warm_ || stream_.recording_ || failures_ == 2) {
       step_();
       warm_ = true;
       return;
     }
-    if (!graph_) record();
+    prepare();
     check(cudaGraphLaunch(graph_.get(), stream_.handle()), "replay a step");
   }
 
  private:
+  void prepare() {
+    const Lock lock = card_.enter();
+    if (graph_ && card_.pool.can_replay(memory_)) return;
+    try {
+      record();
+    } catch (const GpuOutOfMemory& error) {
+      forget();
+      warm_ = false;  // a plain run can free idle memory of the wrong sizes, before a second try
+      ++failures_;
+      throw NoRoomToRecord(error.what());
+    }
+  }
+
   // Recording runs the step's host code, and none of its kernels.
   void record() {
-    const Lock lock = card_.enter();
     forget();
     // The relaxed mode lets the pool ask for memory, should the plain run not have left enough.
     check(cudaStreamBeginCapture(stream_.handle(), cudaStreamCaptureModeRelaxed), "record a step");
-    arena_ = card_.pool.begin_recording(stream_.home_);
+    memory_ = card_.pool.begin_recording();
     stream_.recording_ = true;
     std::exception_ptr failure;
     try {
@@ -184,7 +209,10 @@ class Stream::Replay {
     cudaGraph_t graph = nullptr;
     const cudaError_t status = cudaStreamEndCapture(stream_.handle(), &graph);
     const Owned<cudaGraph_t, cudaGraphDestroy> recorded(graph);
-    if (failure) std::rethrow_exception(failure);
+    if (failure) {
+      static_cast<void>(cudaGetLastError());  // as in check
+      std::rethrow_exception(failure);
+    }
     check(status, "finish recording a step");
     graph_.reset(create("prepare a recorded step", cudaGraphInstantiate, graph, 0ULL));
   }
@@ -192,14 +220,15 @@ class Stream::Replay {
   void forget() {
     const Lock lock(card_.mutex);
     graph_.reset();  // CUDA lets replays that are under way finish
-    if (arena_) card_.pool.dissolve(*std::exchange(arena_, std::nullopt), stream_.home_);
+    card_.pool.forget(memory_);
   }
 
   Stream& stream_;
   Card& card_;
   std::function<void()> step_;
   bool warm_ = false;
-  std::optional<Pool::Arena> arena_;
+  int failures_ = 0;  // to find the memory for a recording
+  Pool::Graph memory_ = 0;
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph_;
 };
 

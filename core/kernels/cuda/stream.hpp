@@ -37,7 +37,7 @@ struct Grid {
 class Stream : public Backend {
  public:
   // `home` is this stream's part of the card's pool.
-  Stream(Card& card, Pool::Arena home);
+  Stream(Card& card, Pool::Home home);
   ~Stream() override;
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
@@ -50,8 +50,9 @@ class Stream : public Backend {
   void* allocate(int64_t bytes) final;
   void release(void* block, int64_t bytes) noexcept final;
 
-  // These wait until the stream has caught up. Other streams go on meanwhile.
+  // This waits for the stream only if the outbox has no room.
   void upload(const void* host, const View& to) final;
+  // These wait until the stream has caught up. Other streams go on meanwhile.
   void download(const View& from, void* host) final;
   void synchronize() final;
   std::shared_ptr<const View> take_images(const View& host, uint64_t version);
@@ -60,6 +61,7 @@ class Stream : public Backend {
   void launch(std::string_view kernel, const Grid& grid, std::initializer_list<Argument> arguments);
 
   // The first call runs `step`, the second records it as a graph, and the rest replay that.
+  // It is recorded again if its memory has been put to other use. See also NoRoomToRecord.
   std::function<void()> replayable(std::function<void()> step) final;
 
  protected:
@@ -78,11 +80,14 @@ class Stream : public Backend {
   void clear_notes();
 
   Card& card_;
-  Pool::Arena home_;
+  Pool::Home home_;
   std::recursive_mutex mutex_;  // taken before the card's
   Owned<cudaStream_t, cudaStreamDestroy> handle_;
   bool recording_ = false;
   int64_t* notes_ = nullptr;
+  // Pinned memory that holds uploads until the card has fetched them.
+  Owned<void*, cudaFreeHost> outbox_;
+  int64_t outbox_used_ = 0;
 };
 
 // The images of a data set that is too large for the card. They stay where they are, in memory or

@@ -77,13 +77,19 @@ TEST_CASE("a job that fails stops the others, and its error is the one that is r
 }
 
 TEST_CASE("a card of NVIDIA's is noticed without its driver") {
-  const Scratch devices;
-  CHECK(!apps::has_nvidia_card(devices / "missing"));
-  devices.write_all("sound", {{"vendor", "0x10de\n"}, {"class", "0x040300\n"}});
-  devices.write_all("intel", {{"vendor", "0x8086\n"}, {"class", "0x030000\n"}});
-  CHECK(!apps::has_nvidia_card(devices / ""));
-  devices.write_all("h100", {{"vendor", "0x10de\n"}, {"class", "0x030200\n"}});
-  CHECK(apps::has_nvidia_card(devices / ""));
+  const Scratch root;
+  const std::string devices = "linux/sys/bus/pci/devices/";
+  CHECK(!apps::has_nvidia_card(root / "missing"));
+  root.write_all(devices + "sound", {{"vendor", "0x10de\n"}, {"class", "0x040300\n"}});
+  root.write_all(devices + "intel", {{"vendor", "0x8086\n"}, {"class", "0x030000\n"}});
+  CHECK(!apps::has_nvidia_card(root / "linux"));
+  root.write_all(devices + "h100", {{"vendor", "0x10de\n"}, {"class", "0x030200\n"}});
+  CHECK(apps::has_nvidia_card(root / "linux"));
+
+  root.write_all("wsl/usr/lib/wsl/lib", {{"libd3d12.so", ""}});
+  CHECK(!apps::has_nvidia_card(root / "wsl"));
+  root.write_all("wsl/usr/lib/wsl/lib", {{"libcuda.so.1", ""}});
+  CHECK(apps::has_nvidia_card(root / "wsl"));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <string>
 
@@ -29,20 +30,33 @@ struct Machine {
   int cards = 1;
   std::string card_name = "Emulated GPU";
   int architecture = 90;
-  int compiler_updates = 0;  // added to NVRTC's minor version
-  int64_t memory = int64_t{4} << 30;
+  int compiler_updates = 0;           // added to NVRTC's minor version
+  int64_t memory = int64_t{4} << 30;  // of each card
+  bool taken = false;                 // by another process, in exclusive mode
+  bool greedy_neighbour = false;  // from the first recording on, it takes all that is or gets free
+  // Whether NVRTC compiles as it would for a card. Otherwise it saves the time to optimise.
+  bool optimises = false;
+  // Memory is only counted, and nothing is compiled or computed, so any size takes no time. This is
+  // for cards that have not started. WICK_EMULATOR_MIB=N sets it, with so much memory.
+  bool only_counts = false;
+  struct {
+    std::string kernel, right, wrong;
+  } planted;             // an error in the source of one kernel, on cards that load it from now on
   bool crowded = false;  // a busy stream gives other threads a moment to queue work beside it
 
   int64_t allocations = 0;
+  int64_t peak_memory = 0;
   int64_t compilations = 0;
   int64_t launches = 0;  // of wick's own kernels by the host, recorded or not
   int64_t kernels = 0;   // of those that have run, replayed or not
+  int64_t recordings = 0;
   int64_t replays = 0;
   int64_t waits = 0;
   int64_t bytes_uploaded = 0;
-  int64_t shared_turns = 0;  // in which several streams each ran a piece of work
-  int64_t products = 0;      // by a warp, on tensor cores
-  std::string fault;         // the first; while there is one, every wait for the card fails
+  int64_t shared_turns = 0;                    // in which several streams each ran a piece of work
+  int64_t products = 0;                        // by a warp, on tensor cores
+  std::map<std::string, std::string> sources;  // the last that was loaded for each entry point
+  std::string fault;  // the first; while there is one, every wait for the card fails
 };
 Machine& machine();
 

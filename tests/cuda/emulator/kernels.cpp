@@ -164,6 +164,9 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* prog, const char* src, const char* 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char* const* options) {
   const auto held = emulator::lock();
   ++emulator::machine().compilations;
+  if (emulator::machine().only_counts) return NVRTC_SUCCESS;
+  const auto compile = real(nvrtcCompileProgram, "nvrtcCompileProgram");
+  if (emulator::machine().optimises) return compile(prog, numOptions, options);
   std::vector<const char*> all(options, options + numOptions);
   if (CUDART_VERSION >= 13000) all.push_back("--Ofast-compile=max");
   static bool has_assembled_map = false;
@@ -172,7 +175,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions, const char* c
     std::erase_if(all, [](std::string_view option) { return option.starts_with("--gpu-arch"); });
     all.push_back("--gpu-architecture=compute_90");
   }
-  return real(nvrtcCompileProgram, "nvrtcCompileProgram")(prog, std::ssize(all), all.data());
+  return compile(prog, std::ssize(all), all.data());
 }
 
 nvrtcResult nvrtcVersion(int* major, int* minor) {
@@ -193,6 +196,12 @@ nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char* cubin) {
   return NVRTC_SUCCESS;
 }
 
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram prog, size_t* ptxSizeRet) {
+  return nvrtcGetCUBINSize(prog, ptxSizeRet);
+}
+
+nvrtcResult nvrtcGetPTX(nvrtcProgram prog, char* ptx) { return nvrtcGetCUBIN(prog, ptx); }
+
 cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code,
                                 cudaJitOption* /*jitOptions*/, void** /*jitOptionsValues*/,
                                 unsigned /*numJitOptions*/, cudaLibraryOption* /*libraryOptions*/,
@@ -209,7 +218,15 @@ cudaError_t cudaLibraryUnload(cudaLibrary_t library) {
 }
 
 cudaError_t cudaLibraryGetKernel(cudaKernel_t* pKernel, cudaLibrary_t library, const char* name) {
+  const auto held = emulator::lock();
   library->kernel.entry = name;
+  emulator::machine().sources[name] = library->kernel.files["entry.cpp"];
+  if (const auto& [kernel, right, wrong] = emulator::machine().planted; kernel == name) {
+    for (auto& [file, text] : library->kernel.files) {
+      if (text.find(right) != std::string::npos)
+        text.replace(text.find(right), right.size(), wrong);
+    }
+  }
   *pKernel = &library->kernel;
   return cudaSuccess;
 }
@@ -217,12 +234,13 @@ cudaError_t cudaLibraryGetKernel(cudaKernel_t* pKernel, cudaLibrary_t library, c
 cudaError_t cudaLaunchKernel(const void* func, dim3 gridDim, dim3 blockDim, void** args,
                              size_t sharedMem, cudaStream_t stream) {
   const auto held = emulator::lock();
+  if (!within_limits(gridDim, blockDim) || sharedMem != 0) return cudaErrorInvalidConfiguration;
+  if (emulator::machine().only_counts) return emulator::submit(stream, {});
   auto& kernel = *static_cast<CUkern_st*>(const_cast<void*>(func));
   const bool is_heavy = gridDim.x * gridDim.y >= 256;  // enough to pay for optimising
   if (!kernel.builds.contains(is_heavy)) kernel.builds[is_heavy] = build(kernel, is_heavy);
   const auto& [thread, sizes, cooperates] = kernel.builds[is_heavy];
   if (thread == nullptr) return cudaErrorSymbolNotFound;
-  if (!within_limits(gridDim, blockDim) || sharedMem != 0) return cudaErrorInvalidConfiguration;
   if (std::reduce(sizes.begin(), sizes.end()) > 4096) return cudaErrorInvalidValue;
 
   std::vector<std::vector<char>> frozen;

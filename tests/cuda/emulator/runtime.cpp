@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <map>
@@ -47,9 +48,11 @@ struct State {
   std::recursive_mutex mutex;
   unsigned char* const base = static_cast<unsigned char*>(
       mmap(nullptr, address_space, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-  size_t used = 0;                                // addresses are never used twice
-  std::map<const unsigned char*, size_t> blocks;  // on the card
-  int64_t bytes_held = 0;
+  size_t used = 0;                                         // addresses are never used twice
+  std::map<const unsigned char*, size_t> blocks;           // on the card
+  std::map<const void*, std::pair<int, int64_t>> charges;  // each block's card, and its cost there
+  std::map<int, int64_t> bytes_held;                       // by card
+  uintptr_t counted = uintptr_t{1} << 50;  // the next address that has no memory behind it
   bool is_open = false;  // to kernels, from the first until the host stops waiting
   std::set<cudaStream_t> streams;
   std::map<const unsigned char*, std::vector<unsigned char>> pinned;
@@ -59,6 +62,14 @@ State& state() {
   static auto* const instance = new State;
   return *instance;
 }
+
+thread_local int current_card = 0;
+
+int64_t free_bytes() {
+  return std::max<int64_t>(machine().memory - state().bytes_held[current_card], 0);
+}
+
+bool is_counted(const void* block) { return std::bit_cast<uintptr_t>(block) >> 50 != 0; }
 
 // Opens a part of the card's memory for the span of `action`. Opening all of it is slow.
 void with_access(const void* start, size_t bytes, const std::function<void()>& action) {
@@ -96,6 +107,7 @@ cudaError_t catch_up(cudaStream_t awaited) {
   }
   if (std::exchange(state().is_open, false)) {
     for (const auto& [start, bytes] : state().blocks) {
+      if (is_counted(start)) break;
       if (!is_junk(start - guard) || !is_junk(start + bytes)) fault("a write outside a block");
     }
     mprotect(state().base, state().used, PROT_NONE);
@@ -140,13 +152,25 @@ bool breaks_a_recording(bool allowed_if_relaxed) {
 }  // namespace
 
 Machine& machine() {
-  static auto* const instance = new Machine;
+  static auto* const instance = [] {
+    auto* const made = new Machine;
+    if (const char* const mebibytes = std::getenv("WICK_EMULATOR_MIB")) {
+      made->only_counts = true;
+      made->memory = std::stoll(mebibytes) << 20;
+      std::atexit([] {
+        std::fprintf(stderr, "emulated GPU: %ld MiB at most, and %ld replays\n",
+                     machine().peak_memory >> 20, machine().replays);
+      });
+    }
+    return made;
+  }();
   return *instance;
 }
 
 std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(state().mutex); }
 
 cudaError_t submit(cudaStream_t stream, std::function<void()> work) {
+  if (machine().only_counts) return enqueue(stream, [] {});
   return enqueue(stream, [work = std::move(work)] {
     if (!std::exchange(state().is_open, true)) {
       mprotect(state().base, state().used, PROT_READ | PROT_WRITE);
@@ -188,7 +212,10 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaSetDevice(int device) {
-  return device >= 0 && device < machine().cards ? cudaSuccess : cudaErrorInvalidDevice;
+  if (device < 0 || device >= machine().cards) return cudaErrorInvalidDevice;
+  if (machine().taken) return cudaErrorDevicesUnavailable;
+  current_card = device;
+  return cudaSuccess;
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device*/) {
@@ -202,8 +229,10 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   *prop = {};
-  machine().card_name.copy(prop->name, sizeof(prop->name) - 1);
-  return cudaSetDevice(device);
+  // Code that no compiler has checked must not be cached for a card that runs it.
+  (machine().only_counts ? "Counting GPU" : machine().card_name)
+      .copy(prop->name, sizeof(prop->name) - 1);
+  return device >= 0 && device < machine().cards ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
 cudaError_t cudaGetLastError() { return cudaSuccess; }
@@ -211,7 +240,7 @@ cudaError_t cudaGetLastError() { return cudaSuccess; }
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   const auto held = lock();
   *total = machine().memory;
-  *free = std::max<int64_t>(machine().memory - state().bytes_held, 0);
+  *free = free_bytes();
   return cudaSuccess;
 }
 
@@ -221,19 +250,28 @@ cudaError_t cudaMalloc(void** devPtr, size_t size) {
   *devPtr = nullptr;
   if (size == 0) return cudaSuccess;
   const size_t span = (size + 3 * guard - 1) / guard * guard;
-  if (std::cmp_greater(size, machine().memory - state().bytes_held) ||
-      span > address_space - state().used) {
-    return cudaErrorMemoryAllocation;
+  // A driver gives large blocks whole pages.
+  constexpr size_t page = size_t{2} << 20;
+  const size_t cost =
+      machine().only_counts && 2 * size >= page ? (size + page - 1) / page * page : size;
+  if (std::cmp_greater(cost, free_bytes())) return cudaErrorMemoryAllocation;
+  if (machine().only_counts) {
+    *devPtr = std::bit_cast<void*>(state().counted);
+    state().counted += span - 2 * guard;  // blocks touch, as a driver's may
+  } else {
+    if (span > address_space - state().used) return cudaErrorMemoryAllocation;
+    unsigned char* const start = state().base + state().used;
+    state().used += span;
+    with_access(start, span, [&] {
+      std::memset(start, junk, guard + std::min(size, spoiled_bytes));
+      std::memset(start + guard + size, junk, guard);
+    });
+    *devPtr = start + guard;
   }
-  unsigned char* const start = state().base + state().used;
-  state().used += span;
-  with_access(start, span, [&] {
-    std::memset(start, junk, guard + std::min(size, spoiled_bytes));
-    std::memset(start + guard + size, junk, guard);
-  });
-  *devPtr = start + guard;
-  state().blocks[start + guard] = size;
-  state().bytes_held += static_cast<int64_t>(size);
+  state().blocks[static_cast<unsigned char*>(*devPtr)] = size;
+  state().charges[*devPtr] = {current_card, cost};
+  state().bytes_held[current_card] += static_cast<int64_t>(cost);
+  machine().peak_memory = std::max(machine().peak_memory, state().bytes_held[current_card]);
   ++machine().allocations;
   return cudaSuccess;
 }
@@ -244,13 +282,15 @@ cudaError_t cudaFree(void* devPtr) {
   if (breaks_a_recording(false)) return cudaErrorStreamCaptureUnsupported;
   const auto block = state().blocks.extract(static_cast<unsigned char*>(devPtr));
   if (!block) return cudaErrorInvalidValue;
+  const auto [card, cost] = state().charges.extract(devPtr).mapped();
+  state().bytes_held[card] -= cost;
+  if (is_counted(devPtr)) return cudaSuccess;
   with_access(devPtr, block.mapped(),
               [&] { std::memset(devPtr, junk, std::min(block.mapped(), spoiled_bytes)); });
   if (block.mapped() > 2 * spoiled_bytes) {  // the system gets the rest of it back
     const size_t first = ((block.key() - state().base) / spoiled_bytes + 1) * spoiled_bytes;
     madvise(state().base + first, block.mapped() - 2 * spoiled_bytes, MADV_DONTNEED);
   }
-  state().bytes_held -= static_cast<int64_t>(block.mapped());
   return cudaSuccess;
 }
 
@@ -287,6 +327,13 @@ cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpy
     return cudaErrorInvalidValue;
   }
   const void* const card_side = kind == cudaMemcpyHostToDevice ? dst : src;
+  if (is_counted(card_side)) {
+    // All reads as 0, except that training would stop unless its Tally counted finite steps.
+    const double tally[] = {0, 0, 1e9};
+    if (card_side == src) std::memset(dst, 0, count);
+    if (card_side == src && count == sizeof(tally)) std::memcpy(dst, tally, count);
+    return enqueue(stream, [] {});
+  }
   return enqueue(stream,
                  [=] { with_access(card_side, count, [=] { std::memcpy(dst, src, count); }); });
 }
@@ -332,6 +379,8 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
   if (stream->recording) return cudaErrorIllegalState;
   stream->recording = std::make_unique<CUgraph_st>();
   stream->mode = mode;
+  ++machine().recordings;
+  if (machine().greedy_neighbour) machine().memory = 0;
   return cudaSuccess;
 }
 
@@ -348,6 +397,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* pGraphExec, cudaGraph_t graph,
                                  unsigned long long flags) {
   if (graph == nullptr || flags != 0) return cudaErrorInvalidValue;
+  if (const auto held = lock(); free_bytes() == 0) return cudaErrorMemoryAllocation;
   *pGraphExec = new CUgraphExec_st{graph->work};
   return cudaSuccess;
 }
