@@ -36,6 +36,8 @@ FAMILIES = {
     "vit6x192-glu": (32, 128),
     "mlp4x512": (32, 128),
 }
+# With their activations and batch sizes. Their heads have 32 and 64 channels.
+LANGUAGE_MODELS = {"gpt4x128": ("gelu", 32), "llama6x384": ("swiglu", 64)}
 
 Findings = dict[str, Any]
 
@@ -81,6 +83,16 @@ def check_tests(build: Path, _: Path) -> Findings:
     return {name: output.splitlines()[-2] for name, output in zip(commands, outputs, strict=True)}
 
 
+def check_auto(build: Path, scratch: Path) -> Findings:
+    """With an empty cache, the card passes its proof and is taken by default."""
+    command = ["env", f"WICK_KERNEL_CACHE={scratch / 'kernels'}", build / "wick", "train"]
+    command += ["--data", write_stripes(scratch / "stripes", 8, 40), "--model", "mlp1x4"]
+    run(*command, "--epochs", "1", "--out", scratch / "run")
+    hardware = json.loads((scratch / "run/run.json").read_bytes())["hardware"][-1]
+    require(hardware["threads"] == 0, f"the run took the CPU: {hardware}")
+    return {"hardware": hardware}
+
+
 def check_gradients(build: Path, _: Path) -> Findings:
     """Every operation, layer and activation against finite differences, in float64."""
     checks = json.loads(run(build / "wick", "gradcheck", "--device", "cuda", "--json"))
@@ -102,7 +114,7 @@ def check_sanitizer(build: Path, _: Path) -> Findings:
         "--kernel-name",
         "kns=wick_",
         str(tests),
-        "--test-case=a ResNet*,tiles*",
+        "--test-case=a ResNet*,tiles*,attention*",
     ]
     outputs = {"memcheck": run(*sanitizer, "--tool=memcheck", tests)}
     for tool in ("racecheck", "synccheck"):
@@ -158,26 +170,43 @@ def write_stripes(folder: Path, side: int, count: int) -> Path:
     return folder
 
 
+def train_three_ways(
+    wick: Path, folder: Path, model: str, data: Path, flags: list[str]
+) -> Findings:
+    """The result of a run, which must be the same without replay, and scored alike by the CPU."""
+    train = [wick, "train", "--device", "cuda", "--no-tf32", "--json", "--data", data, *flags]
+    replayed, eager = (folder / f"{model}-{mode}/model.safetensors" for mode in ("a", "b"))
+    result = json.loads(run(*train, "--model", model, "--out", replayed.parent))
+    run(*train, "--model", model, "--out", eager.parent, "--eager")
+    require(replayed.read_bytes() == eager.read_bytes(), f"{model}: replay and eager differ")
+    on_cpu = json.loads(
+        run(wick, "eval", "--weights", replayed, "--data", data, "--device", "cpu", "--json")
+    )
+    difference = abs(on_cpu["loss"] - result["test_loss"])
+    require(difference < 1e-3, f"the CPU scores {model} differently: {on_cpu}, {result}")
+    del result["out"]
+    return {**result, "loss_difference": difference}
+
+
 def check_families(build: Path, scratch: Path) -> Findings:
     """Each family learns an easy task, with the options of a modern recipe."""
     wick = build / "wick"
-    data = write_stripes(scratch / "stripes", 32, 2000)
-    train = [wick, "train", "--device", "cuda", "--data", data, "--epochs", "4", "--json"]
-    train += ["--optimizer", "adamw", "--lr", "0.001", "--warmup", "1", "--no-augment"]
-    train += ["--label-smoothing", "0.1", "--clip-grad", "1", "--cutout", "8", "--no-tf32"]
+    stripes = write_stripes(scratch / "stripes", 32, 2000)
+    flags = ["--epochs", "4", "--optimizer", "adamw", "--lr", "0.001", "--warmup", "1"]
+    flags += ["--no-augment", "--label-smoothing", "0.1", "--clip-grad", "1", "--cutout", "8"]
     findings = {}
     for model in FAMILIES:
-        replayed, eager = (scratch / f"{model}-{mode}/model.safetensors" for mode in ("a", "b"))
-        result = json.loads(run(*train, "--model", model, "--out", replayed.parent))
-        run(*train, "--model", model, "--out", eager.parent, "--eager")
-        require(replayed.read_bytes() == eager.read_bytes(), f"{model}: replay and eager differ")
+        result = findings[model] = train_three_ways(wick, scratch, model, stripes, flags)
         require(result.get("test_accuracy", 0) > 0.5, f"{model} has not learned: {result}")
-        on_cpu = json.loads(
-            run(wick, "eval", "--weights", replayed, "--data", data, "--device", "cpu", "--json")
-        )
-        difference = abs(on_cpu["loss"] - result["test_loss"])
-        require(difference < 1e-3, f"the CPU scores {model} differently: {on_cpu}, {result}")
-        findings[model] = {"accuracy": result["test_accuracy"], "loss_difference": difference}
+
+    # Knowing only how often each letter comes gives 2.7 nats a byte, and knowing the words 0.4.
+    words = ["zero", "one", "two", "three", "four", "five", "six", "seven"]
+    text = scratch / "words.txt"
+    text.write_text(" ".join(random.Random(0).choices(words, k=40000)), encoding="utf-8")
+    flags = ["--steps", "200", "--optimizer", "muon"]
+    for model in LANGUAGE_MODELS:
+        result = findings[model] = train_three_ways(wick, scratch, model, text, flags)
+        require(result["test_loss"] < 1, f"{model} has not learned: {result}")
     return findings
 
 
@@ -201,11 +230,17 @@ def check_jobs(build: Path, scratch: Path) -> Findings:
 
 def check_timings(build: Path, _: Path) -> Findings:
     """Beside PyTorch's best in the same precision. These are recorded, not judged."""
+    cases = {
+        model: ["--activation", "silu", "--image-size", side, "--batch-size", batch]
+        for model, (side, batch) in FAMILIES.items()
+    }
+    for model, (activation, batch) in LANGUAGE_MODELS.items():
+        cases[model] = ["--activation", activation, "--batch-size", batch]
     findings = {}
-    for model, (side, batch) in FAMILIES.items():
+    for model, sizes in cases.items():
         for precision, flags in {"tf32": [], "exact": ["--no-tf32"]}.items():
-            case = ["--model", model, "--image-size", side, "--batch-size", batch, *flags]
-            bench = ["bench", "--device", "cuda", "--activation", "silu", "--steps", 200, "--json"]
+            case = ["--model", model, *sizes, *flags]
+            bench = ["bench", "--device", "cuda", "--steps", 200, "--json"]
             wick = json.loads(run(build / "wick", *bench, *case))["ms_per_step"]
             torch = json.loads(run(sys.executable, ROOT / "tests/cuda/torch_best.py", *case))
             ratio = min(torch["ms_per_step"].values()) / wick
@@ -216,6 +251,7 @@ def check_timings(build: Path, _: Path) -> Findings:
 
 CHECKS: dict[str, Callable[[Path, Path], Findings]] = {
     "tests": check_tests,
+    "auto": check_auto,
     "gradients": check_gradients,
     "sanitizer": check_sanitizer,
     "training": check_training,

@@ -14,6 +14,7 @@ from pathlib import Path
 import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "apps/bench"))
+from torch_decoders import BYTES, CONTEXT, LanguageModel
 from torch_families import make_model
 
 MODES = ["graph", "graph, channels last", "compiled graph, channels last"]
@@ -22,17 +23,23 @@ MODES = ["graph", "graph, channels last", "compiled graph, channels last"]
 def record_step(flags: argparse.Namespace, mode: str):
     """The graph, and the function that keeps its tensors alive."""
     layout = torch.channels_last if "channels last" in mode else torch.contiguous_format
-    network = make_model(flags.model, "silu", flags.image_size).to("cuda", memory_format=layout)
-    shape = (flags.batch_size, 3, flags.image_size, flags.image_size)
-    images = torch.randn(shape).to("cuda", memory_format=layout)
-    labels = torch.randint(10, (flags.batch_size,), device="cuda")
+    if flags.model.startswith(("gpt", "llama")):
+        network = LanguageModel(flags.model, flags.activation)
+        inputs = torch.randint(BYTES, (flags.batch_size, CONTEXT), device="cuda")
+        labels = inputs.roll(-1, 1).flatten()
+    else:
+        network = make_model(flags.model, flags.activation, flags.image_size)
+        shape = (flags.batch_size, 3, flags.image_size, flags.image_size)
+        inputs = torch.randn(shape).to("cuda", memory_format=layout)
+        labels = torch.randint(10, (flags.batch_size,), device="cuda")
+    network.to("cuda", memory_format=layout)
     adam = torch.optim.Adam(network.parameters(), fused=True, capturable=True)
     if "compiled" in mode:
         network.compile()
 
     def step() -> None:
         adam.zero_grad()
-        torch.nn.functional.cross_entropy(network(images), labels).backward()
+        torch.nn.functional.cross_entropy(network(inputs), labels).backward()
         adam.step()
 
     # Warming up must happen on a stream other than the default one.
@@ -64,6 +71,7 @@ def ms_per_step(flags: argparse.Namespace, mode: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="resnet20")
+    parser.add_argument("--activation", default="silu")
     parser.add_argument("--batch-size", type=int, default=128)
     parser.add_argument("--image-size", type=int, default=32)
     parser.add_argument("--no-tf32", action="store_true", help="as for wick")
