@@ -24,9 +24,9 @@ class ConvUnits : public Module {
   };
 
   void add_unit(const std::string& name, std::unique_ptr<Conv2d> conv, const Formula* activation) {
-    const std::string number = std::to_string(units_.size() + 1);
+    const std::string number = std::to_string(units.size() + 1);
     const int64_t outputs = conv->weight.size(0);
-    units_.push_back(
+    units.push_back(
         {static_cast<Conv2d&>(register_module(name, std::move(conv))),
          add<BatchNorm2d>("bn" + number, outputs),
          activation ? &add<Activation>("act" + number, *activation, outputs) : nullptr});
@@ -35,11 +35,11 @@ class ConvUnits : public Module {
   // All of them in turn. The shortcut joins the last.
   Tensor run_units(const Tensor& x, const Tensor& shortcut = {}) {
     Tensor z = x;
-    for (const Unit& unit : units_) z = unit(z, &unit == &units_.back() ? shortcut : Tensor());
+    for (const Unit& unit : units) z = unit(z, &unit == &units.back() ? shortcut : Tensor());
     return z;
   }
 
-  std::vector<Unit> units_;
+  std::vector<Unit> units;
 };
 
 }  // namespace wick

@@ -25,7 +25,7 @@ class ProjectedBlock : public ConvUnits {
                  const Formula& activation) {
     int64_t channels = inputs;
     for (const ConvShape& shape : shapes) {
-      add_unit(fmt::format("conv{}", units_.size() + 1),
+      add_unit(fmt::format("conv{}", units.size() + 1),
                residual_conv(channels, shape.outputs, shape.size, shape.stride), &activation);
       channels = shape.outputs;
     }

@@ -51,8 +51,8 @@ class MobileNetV2 : public ConvUnits {
   }
 
   Tensor forward(const Tensor& images) override {
-    const Tensor x = (*blocks_)(units_.front()(images));
-    return (*classifier_)(mean(units_.back()(x), {1, 2}));
+    const Tensor x = (*blocks_)(units.front()(images));
+    return (*classifier_)(mean(units.back()(x), {1, 2}));
   }
 
  private:

@@ -4,6 +4,8 @@
 #include <map>
 #include <memory>
 
+#include <fmt/format.h>
+
 #include <wick/apps/export/python.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/random.hpp>
