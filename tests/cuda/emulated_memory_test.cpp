@@ -48,7 +48,9 @@ struct CountedRuns : Counting {
   CountedRuns() {
     fs::create_directories(folder / "data");
     for (const auto& [split, count] : {std::pair<std::string, int>{"train", 376}, {"t10k", 200}}) {
-      const auto word = [](int n) { return std::string{0, 0, char(n >> 8), char(n)}; };
+      const auto word = [](int n) {
+        return std::string{0, 0, static_cast<char>(n >> 8), static_cast<char>(n)};
+      };
       std::string images = word(0x804) + word(count) + word(224) + word(224) + word(3);
       std::string labels = word(0x801) + word(count);
       for (int i = 0; i < count; ++i) {

@@ -140,9 +140,9 @@ TEST_CASE("a large tensor that borrows a recorded step's memory keeps its values
 }
 
 TEST_CASE("uploads that the card has not fetched yet keep their values") {
-  std::vector<Tensor> uploaded;
+  std::vector<Tensor> uploaded(6);
   Tensor host = Tensor::empty({3 << 18});  // three of these overflow the outbox
-  for (int i = 0; i < 6; ++i) uploaded.push_back(host.fill_(i).to(gpu));
+  for (int i = 0; i < 6; ++i) uploaded[i] = host.fill_(i).to(gpu);
   for (int i = 0; i < 6; ++i) CHECK(distance(uploaded[i], host.fill_(i)) == 0);
 }
 

@@ -268,12 +268,11 @@ void require_gpu_memory(const RunSettings& settings, Device device, int64_t jobs
     const int64_t middle = std::midpoint(fitting, too_many);
     (bytes_for(middle) <= available ? fitting : too_many) = middle;
   }
+  const std::string smaller =
+      fitting > 1 ? fmt::format("--batch-size {} or less", fitting) : "a smaller model";
   fail("{}{} needs {} of the GPU's memory, but only {} is available.\nUse {}, or --device cpu.",
        describe_training(settings), jobs > 1 ? fmt::format(" and --jobs {}", jobs) : "",
-       format_bytes(needed), format_bytes(available),
-       jobs > 1      ? "fewer jobs"
-       : fitting > 1 ? fmt::format("--batch-size {} or less", fitting)
-                     : "a smaller model");
+       format_bytes(needed), format_bytes(available), jobs > 1 ? "fewer jobs" : smaller);
 }
 
 void warn_of_hazards(const std::string& activation, Listener& listener) {
