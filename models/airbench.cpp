@@ -211,7 +211,8 @@ Family airbench_family() {
           .fine_tuning = {.optimizer = "airbench", .lr = 0.06, .schedule = "linear"},
           .recognise = recognise,
           .title = [](const std::string& name) { return ModelTitle{name}; },
-          .augments_mildly = true};
+          .augments_mildly = true,
+          .first_weights = "whitening filters, and then filters near the identity"};
 }
 
 }  // namespace wick

@@ -222,7 +222,9 @@ Family decoder_family() {
       .fine_tuning = fine_tuning,
       .adopt = adopt_gpt2,
       .task = language_modelling(),
-      .title = title};
+      .title = title,
+      .first_weights =
+          "GPT-2’s, but with a deviation of 1/√width for the layers that feed the activation"};
 }
 
 }  // namespace wick

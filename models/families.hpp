@@ -71,7 +71,8 @@ struct Family {
 
   Task task = image_classification();
   std::function<ModelTitle(const std::string& name)> title = {};
-  bool augments_mildly = false;  // see ImageBatching::mild
+  bool augments_mildly = false;    // see ImageBatching::mild
+  std::string first_weights = {};  // how they are drawn, for a report's method
 };
 
 // Makes a family of one's own known to make_model and to every command. Call it before any of

@@ -120,7 +120,8 @@ Family four_stage_resnet_family() {
           .build = build,
           .recipe = residual_recipe(),
           .recognise = recognise_torchvision,
-          .title = title};
+          .title = title,
+          .first_weights = "drawn from He’s normal distribution for the filters"};
 }
 
 }  // namespace wick

@@ -68,7 +68,8 @@ Family mlp_family() {
       .spell = spell,
       .build = build,
       .recipe = {.optimizer = "adamw", .weight_decay = 0.05, .schedule = "cosine", .warmup = 0.5},
-      .title = title};
+      .title = title,
+      .first_weights = "drawn from He’s normal distribution for the hidden layers"};
 }
 
 }  // namespace wick

@@ -78,7 +78,8 @@ Family mobilenet_family() {
           .build = build,
           .classifier = "classifier",
           .recipe = residual_recipe(),
-          .title = title};
+          .title = title,
+          .first_weights = "drawn from He’s normal distribution for the filters"};
 }
 
 }  // namespace wick

@@ -131,7 +131,9 @@ Family resnet_family() {
           .build = build,
           .fine_tuning = {},
           .adopt = adopt_centred_shortcuts,
-          .title = title};
+          .title = title,
+          .first_weights =
+              "drawn from He’s normal distribution for the blocks’ filters and the classifier"};
 }
 
 }  // namespace wick

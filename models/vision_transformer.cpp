@@ -96,7 +96,8 @@ Family vision_transformer_family() {
                  .warmup = 0.5,
                  .label_smoothing = 0.1,
                  .clip_grad = 1},
-      .title = title};
+      .title = title,
+      .first_weights = "PyTorch’s defaults, and a deviation of 0.02 for the positions"};
 }
 
 }  // namespace wick

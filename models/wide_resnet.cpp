@@ -105,7 +105,8 @@ Family wide_resnet_family() {
           .build = build,
           .recipe = residual_recipe(),
           .recognise = recognise,
-          .title = title};
+          .title = title,
+          .first_weights = "drawn from He’s normal distribution for the filters"};
 }
 
 }  // namespace wick

@@ -8,6 +8,7 @@
 #include <wick/apps/cli/command.hpp>
 #include <wick/apps/cli/command_line.hpp>
 #include <wick/apps/cli/terminal.hpp>
+#include <wick/apps/experiment/machine.hpp>
 #include <wick/core/error.hpp>
 #include <wick/core/support/text.hpp>
 
@@ -51,6 +52,7 @@ int wick::run_command_line(int argc, char** argv) {
   // A write past a limit on file size then fails with a message, as one to a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
+    program_name = std::filesystem::path(argv[0]).filename().string();
     Command wick;
     wick.describe(
         "Trains image classifiers and language models, and compares their activation functions",

@@ -25,6 +25,7 @@ struct StudyFlags {
   VerdictFlags verdicts;
   StudyOptions options;
   std::vector<int64_t> depths;
+  std::vector<std::string> vary;
   std::string shard;
   bool precise_norm = false;
   bool retime = false;
@@ -34,7 +35,7 @@ struct StudyFlags {
 // A study's folder is free to move and to be published, so the command that it records keeps only
 // the last name of an absolute path. Its shards count as one command.
 std::string command_line(const Command& command) {
-  std::string line = "wick";
+  std::string line = shell_quote(program_name);
   std::string previous;
   for (std::string word : command.arguments()) {
     if (std::exchange(previous, word) == "--shard" || word.starts_with("--shard")) continue;
@@ -64,7 +65,20 @@ StudyOptions study_options(const Command& command, const StudyFlags& flags) {
           "give --lr or --lr-times, not both");
   for (auto* list : {&options.activations, &options.models}) split_at_commas(*list);
   options.verdicts = flags.verdicts.options(command);
-  for (std::string& activation : options.activations) activation = Formula(activation).text();
+  std::map<std::string, std::string> own_names;
+  if (!flags.training.out.empty() && holds_study(flags.training.out))
+    own_names = activations_by_name(read_study_file(flags.training.out));
+  for (std::string& activation : options.activations)
+    activation =
+        own_names.contains(activation) ? own_names[activation] : Formula(activation).text();
+  for (const std::string& word : flags.vary) {
+    const size_t equals = word.find('=');
+    require(equals != std::string::npos,
+            "--vary takes NAME=V1,V2…, such as dropout=0,0.1, not \"{}\"", word);
+    std::vector<std::string> values = {word.substr(equals + 1)};
+    split_at_commas(values);
+    std::ranges::copy(values, std::back_inserter(options.vary[word.substr(0, equals)]));
+  }
   for (const std::string& model : options.models) require_unambiguous(model);
   for (const int64_t depth : flags.depths)
     options.models.push_back(fmt::format("resnet{}-cifar", depth));
@@ -140,8 +154,8 @@ void lead_study(const Command& command, const StudyFlags& flags, Runner& runner)
   const size_t left = run_study(plan, runner, terminal());
   if (left == 0 || !options.shard) return conclude(plan.folder, options, command.json());
   if (command.json()) return print_json(results_json(read_study(plan.folder)));
-  fmt::print("\nShard {} is done, and the others have {} to go. For a report: wick report {}\n",
-             flags.shard, count_runs(left), shell_quote(plan.folder.string()));
+  fmt::print("\nShard {} is done, and the others have {} to go. For a report: {} report {}\n",
+             flags.shard, count_runs(left), program_name, shell_quote(plan.folder.string()));
 }
 
 void run_study_command(Command& command, const StudyFlags& flags) {
@@ -191,6 +205,10 @@ void declare_study(Command& command) {
                "Stop training a function once its verdicts are in; --seeds is then the most");
   command.flag("--no-match-scale", &options.match_scale,
                "Train each function as typed, and not at ReLU's scale");
+  command.flag(
+      "--vary", &flags.vary,
+      "NAME=V1,V2…: a formula's fixed constant to choose, or an option to report each value of");
+  command.flag("--no-weights", &options.keep_weights, "Keep no weights of finished runs");
   flags.verdicts.add_to(command);
   command.flag("--shard", &flags.shard, "I/N: train only part I of N, counting from 0");
   command.flag("--dry-run", &flags.dry_run, "List the runs, and estimate time and disk");

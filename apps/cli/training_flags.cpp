@@ -107,17 +107,7 @@ Request TrainingFlags::request(const Command& command) const {
                               : keys.contains(setting.key) && command.given(setting.flag());
     if (is_given) request.sources.flags[setting.key] = setting.of(settings);
   }
-  if (command.given("--warmup")) {
-    const bool is_share = warmup.ends_with('%');
-    const double number =
-        parse_double(warmup.substr(0, warmup.size() - (is_share ? 1 : 0))).value_or(-1);
-    require(number >= 0 && number <= (is_share ? 100 : 1e6),
-            "--warmup takes a number of epochs, such as 0.5, or a share of the run, such as 5%, "
-            "not \"{}\"",
-            warmup);
-    request.sources.flags.update(
-        {{"warmup", is_share ? 0 : number}, {"warmup_share", is_share ? number / 100 : 0}});
-  }
+  if (command.given("--warmup")) request.sources.flags.update(parse_warmup(warmup));
   if (settings.init.empty()) request.sources.flags.erase("init");
   return request;
 }

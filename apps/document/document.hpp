@@ -16,6 +16,9 @@ struct Heading {
   std::string text;
 };
 
+// A list of the headings that follow.
+struct Contents {};
+
 struct Paragraph {
   enum class Kind { plain, answer, caution };
 
@@ -34,6 +37,9 @@ struct Cell {
   bool strong = false;
   std::optional<int> style = {};  // of the plots, whose marker goes before the text
   std::string latex = {};         // if the text is mathematics, LaTeX for it, which is not escaped
+  std::string note = {};          // a word after the text, or below it where room is short
+
+  std::string whole() const { return note.empty() ? text : text + " " + note; }
 };
 
 struct Table {
@@ -60,7 +66,7 @@ struct Figure {
   Picture picture = {};
 };
 
-using Block = std::variant<Heading, Paragraph, Commands, Table, Figure>;
+using Block = std::variant<Heading, Contents, Paragraph, Commands, Table, Figure>;
 
 struct Document {
   std::string title;
@@ -69,17 +75,21 @@ struct Document {
   void add(Block block) { blocks.push_back(std::move(block)); }
 };
 
-// One page that needs no other file.
+// Tables and figures are numbered in their order. This is one page that needs no other file.
 std::string to_html(const Document& document);
 // It links to the figures' files.
 std::string to_markdown(const Document& document);
-// Each of these three is a file that compiles by itself and can also be \input into a paper: one
-// table, all tables, and all figures, whose PDF files it includes. The labels are tab:<name> and
-// fig:<name>.
+// Each of these four is a file that compiles by itself and can also be \input into a paper: one
+// table or figure, all tables, and all figures, whose PDF files it includes. The labels are
+// tab:<name> and fig:<name>.
 std::string to_latex(const Table& table);
+std::string to_latex(const Figure& figure);
 std::string to_latex(const Document& document);
 std::string figures_to_latex(const Document& document);
-// A table's title and aligned columns, for a terminal.
-std::string to_text(const Table& table);
+// A table's title and aligned columns, for a terminal. To fit the width, notes go on lines of their
+// own, and then the longest names are cut.
+std::string to_text(const Table& table, int width = 1000);
+// In lines of at most that width.
+std::string to_text(const Paragraph& paragraph, int width);
 
 }  // namespace wick::apps

@@ -34,13 +34,10 @@ constexpr std::string_view latex_rules = R"(\providecommand{\toprule}{\hline}
 )";
 
 constexpr int longest_unwrapped = 44;     // characters
-constexpr int characters_in_column = 76;  // of a two-column page, at the tables' size
+constexpr int characters_in_column = 66;  // of a two-column page, at the tables' size
 
-// LaTeX numbers the floats itself, so "Table 1a. " goes.
 std::string latex_caption(const std::string& title, const std::string& caption) {
-  const bool has_number = title.starts_with("Table ") || title.starts_with("Figure ");
-  return fmt::format("\\caption{{{}. {}}}",
-                     escape_latex(title.substr(has_number ? title.find(". ") + 2 : 0)),
+  return fmt::format("\\caption{{{}. {}}}", escape_latex(title),
                      escape_latex(shorten(caption, 2000)));
 }
 
@@ -49,7 +46,7 @@ std::vector<int> column_widths(const Table& table) {
   std::vector<int> widths;
   for (size_t i = 0; i < table.columns.size(); ++i) {
     int width = display_width(table.columns[i].title);
-    for (const auto& row : table.rows) width = std::max(width, display_width(row[i].text));
+    for (const auto& row : table.rows) width = std::max(width, display_width(row[i].whole()));
     widths.push_back(width);
   }
   return widths;
@@ -63,7 +60,8 @@ std::string latex_header(const Table& table) {
     groups.push_back(
         fmt::format("\\multicolumn{{{}}}{{c}}{{{}}}", span, escape_latex(shorten(group, 60))));
     if (!group.empty()) {
-      lines += fmt::format("\\wickunder{{{}-{}}}", first, first + span - 1);
+      // booktabs keeps its rules level only if it sees the next one under its own name.
+      lines += fmt::format("\\cmidrule(lr){{{}-{}}}", first, first + span - 1);
     }
     first += span;
   }
@@ -98,7 +96,7 @@ std::vector<std::string> latex_floats(const Table& table) {
       std::vector<std::string> cells;
       for (const Cell& cell : table.rows[row]) {
         const std::string text =
-            cell.latex.empty() ? escape_latex(shorten(cell.text, 300)) : "{" + cell.latex + "}";
+            cell.latex.empty() ? escape_latex(shorten(cell.whole(), 300)) : "{" + cell.latex + "}";
         const char* ragged = wraps(cells.size()) ? "\\raggedright " : "";
         cells.push_back(ragged + (cell.strong ? "{\\bfseries\\boldmath " + text + "}" : text));
       }
@@ -110,7 +108,7 @@ std::vector<std::string> latex_floats(const Table& table) {
 \centering
 {1}
 \smallskip\footnotesize\setlength{{\tabcolsep}}{{4pt}}\renewcommand{{\arraystretch}}{{1.15}}
-\ifdefined\cmidrule\def\wickunder{{\cmidrule(lr)}}\else\let\wickunder\cline\fi
+\ifdefined\cmidrule\else\def\cmidrule(lr){{\cline}}\fi
 \sbox0{{\begin{{tabular}}{{{2}}}
 \toprule
 {3}\midrule
@@ -130,7 +128,7 @@ std::vector<std::string> latex_floats(const Table& table) {
 
 // No wider than the line, and with its text no larger than a caption's.
 std::string latex_float(const Figure& figure) {
-  const double points = 0.7 * as_one(figure.picture).width;
+  const double points = 0.7 * for_print(figure.picture).width;
   return fmt::format(
       R"(\begin{{figure{0}}}[htbp]
 \centering
@@ -154,6 +152,8 @@ std::string latex_file(std::string_view definitions, const std::vector<std::stri
 }  // namespace
 
 std::string to_latex(const Table& table) { return latex_file(latex_rules, latex_floats(table)); }
+
+std::string to_latex(const Figure& figure) { return latex_file("", {latex_float(figure)}); }
 
 std::string to_latex(const Document& document) {
   std::vector<std::string> floats;

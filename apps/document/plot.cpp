@@ -11,11 +11,10 @@
 namespace wick::apps {
 namespace {
 
-constexpr double picture_width = 960;
-constexpr double tile_width = picture_width / 3;
-constexpr double character_width = 7;  // a little above the average at 12 pixels
-constexpr double plot_top = 28;        // room for the title
-constexpr double axis_height = 42;     // room for the ticks and the label below them
+constexpr double tile_width = 320;
+constexpr double character_width = 8.3;  // the average of a wide font at 14 pixels
+constexpr double plot_top = 28;          // room for the title
+constexpr double axis_height = 38;       // room for the ticks and the label below them
 constexpr double plot_right = tile_width - 16;
 
 // Okabe and Ito's palette without its yellow, and then four of Paul Tol's muted colours.
@@ -81,10 +80,12 @@ class Axis {
     const double span = range.high - range.low;
     range_ = {range.low - 0.04 * span, range.high + 0.04 * span};
 
-    // The smallest of 1, 2 and 5 times a power of ten that gives at most seven ticks.
-    const double power = std::pow(10, std::floor(std::log10(span / 6)));
+    // The smallest of 1, 2 and 5 times a power of ten that leaves room for the ticks' labels.
+    const double room = from < to ? (span < 0.3 || span > 3000 ? 52 : 36) : 28;
+    const double least = span * room / std::abs(to - from);
+    const double power = std::pow(10, std::floor(std::log10(least)));
     for (const double multiple : {10, 5, 2, 1}) {
-      if (multiple == 10 || multiple * power >= span / 6) step_ = multiple * power;
+      if (multiple == 10 || multiple * power >= least) step_ = multiple * power;
     }
     if (whole) step_ = std::max(step_, 1.0);
   }
@@ -124,17 +125,23 @@ constexpr std::string_view axis_colour = "#888888";
 
 // The title above a plot and the x axis below it.
 std::string frame(std::string_view title, std::string_view x_label, const Axis& x,
-                  const std::vector<double>& ticks, double left, double bottom) {
-  const double middle = (left + plot_right) / 2;
-  const bool fits = display_width(title) * character_width < plot_right - left;
-  std::string elements = text(fits ? middle : tile_width / 2, 17, "middle", shorten(title, 40),
-                              R"( font-weight="bold")");
-  for (const double tick : ticks.empty() ? x.ticks() : ticks) {
-    elements += line(x(tick), plot_top, x(tick), bottom, grid_colour);
-    elements += text(x(tick), bottom + 15, "middle", x.label(tick), R"( font-size="11")");
+                  const std::vector<std::string>& names, double left, double top, double bottom) {
+  const auto centre = [&](std::string_view words) {
+    return display_width(words) * character_width < plot_right - left ? (left + plot_right) / 2
+                                                                      : tile_width / 2;
+  };
+  std::string elements =
+      text(centre(title), 17, "middle", shorten(title, 35), R"( font-weight="bold")");
+  const std::vector<double> ticks = x.ticks();
+  for (size_t i = 0; i < (names.empty() ? ticks.size() : names.size()); ++i) {
+    const double at = x(names.empty() ? ticks[i] : static_cast<double>(i));
+    elements += line(at, top, at, bottom, grid_colour);
+    if (i % (names.size() / 7 + 1) == 0)
+      elements += text(at, bottom + 15, "middle", names.empty() ? x.label(ticks[i]) : names[i],
+                       R"( font-size="13")");
   }
   elements += line(left, bottom, plot_right, bottom, axis_colour);
-  return elements + text(middle, bottom + 32, "middle", x_label);
+  return elements + text(centre(x_label), bottom + 32, "middle", shorten(x_label, 40));
 }
 
 // A nested <svg> hides what falls outside it, and unlike a clip path needs no id of its own.
@@ -181,16 +188,23 @@ std::string curve(const Series& series, LinePlot::Marks marks, const Axis& x, co
   return stroke(path, colour(series.style), 1.6, series.dashed) + elements;
 }
 
-Tile draw(const BarPlot& plot, const Range& range, double left) {
-  constexpr double line_height = 21;
-  const double bottom = plot_top + line_height * static_cast<double>(plot.bars.size()) + 6;
+// Names that would leave too little room on the left stand above their marks.
+Tile draw(const BarPlot& plot, const Range& range, int longest_name) {
+  const bool names_above = longest_name > 16;
+  const double left = names_above ? 20 : 14 + character_width * longest_name;
+  const double top = plot.title.empty() ? 4 : plot_top;
   const Axis x(range, left, plot_right);
-  std::string names;
-  std::string marks = line(x(0), plot_top, x(0), bottom, axis_colour);
-  double y = plot_top + 3 - line_height / 2;
-  for (const auto& [name, style, value, margin] : plot.bars) {
-    y += line_height;
-    names += text(left - 6, y + 4, "end", shorten(name, 16));
+  std::string marks;
+  double y = top - 8;
+  for (auto bar = plot.bars.begin(); bar != plot.bars.end(); ++bar) {
+    const auto& [name, style, value, margin] = *bar;
+    const bool is_first = bar == plot.bars.begin() || bar[-1].name != name;
+    y += is_first ? (names_above ? 32 : 17) : 7;
+    const auto alike =
+        static_cast<double>(std::ranges::count(plot.bars, name, &BarPlot::Bar::name));
+    if (is_first)
+      marks += names_above ? text(left, y - 10, "start", shorten(name, 36))
+                           : text(left - 6, y + 1.5 + 3.5 * alike, "end", name);
     if (!std::isfinite(value)) continue;
     marks +=
         plot.filled ? line(x(0), y, x(value), y, colour(style), 13) : marker(style, x(value), y);
@@ -199,9 +213,10 @@ Tile draw(const BarPlot& plot, const Range& range, double left) {
     if (plot.filled) marks += line(x(value - margin), y, x(value + margin), y, "#ffffff", 3.5);
     marks += line(x(value - margin), y, x(value + margin), y, colour(plot.filled ? 0 : style), 1.5);
   }
-  return {
-      tile_width, bottom + axis_height, plot.title + ": " + plot.x_label,
-      frame(plot.title, plot.x_label, x, {}, left, bottom) + names + clipped(marks, left, bottom)};
+  const double bottom = y + 10;
+  return {tile_width, bottom + axis_height, plot.title + ": " + plot.x_label,
+          frame(plot.title, plot.x_label, x, {}, left, top, bottom) +
+              line(x(0), top, x(0), bottom, axis_colour) + marks};
 }
 
 Range values_shown(const std::vector<LinePlot>& plots) {
@@ -218,26 +233,35 @@ Range values_shown(const std::vector<LinePlot>& plots) {
     }
   }
   if (intervals.low <= intervals.high) {
-    const bool flat = ys.high == ys.low;
-    ys.include(intervals, flat ? intervals.high - intervals.low : (ys.high - ys.low) / 2);
+    const bool is_whole = ys.high == ys.low || plots[0].marks == LinePlot::Marks::whiskers;
+    ys.include(intervals, is_whole ? intervals.high - intervals.low : (ys.high - ys.low) / 2);
   }
   return ys;
 }
 
-Tile draw(const LinePlot& plot, const Range& ys) {
+Tile draw(LinePlot plot, const Range& ys) {
   Range xs;
-  for (const double tick : plot.x_ticks) xs.include(tick);
+  if (!plot.x_names.empty()) {
+    xs = {-0.3, static_cast<double>(plot.x_names.size()) - 0.7};
+    // Whiskers at one place are set slightly apart.
+    const auto count = static_cast<double>(plot.series.size());
+    for (double i = 0.5 - count / 2; Series& series : plot.series) {
+      for (Point& point : series.points)
+        point.x += i * std::min(0.02 * (xs.high - xs.low), 0.5 / count);
+      ++i;
+    }
+  }
   for (const Series& series : plot.series) {
     for (const Point& point : series.points) xs.include(point.x);
   }
-  constexpr double left = 52;
+  constexpr double left = 56;
   const double bottom = plot.tall ? 300 : 200;
   const Axis x(xs, left, plot_right, plot.whole_x);
   const Axis y(ys, bottom, plot_top);
-  std::string elements = frame(plot.title, plot.x_label, x, plot.x_ticks, left, bottom);
+  std::string elements = frame(plot.title, plot.x_label, x, plot.x_names, left, plot_top, bottom);
   for (const double tick : y.ticks()) {
     elements += line(left, y(tick), plot_right, y(tick), tick == 0 ? "#bbbbbb" : grid_colour);
-    elements += text(left - 5, y(tick) + 4, "end", y.label(tick), R"( font-size="11")");
+    elements += text(left - 5, y(tick) + 4, "end", y.label(tick), R"( font-size="13")");
   }
   std::string marks;
   for (const Series& series : plot.series) {
@@ -262,7 +286,7 @@ std::vector<Tile> draw(const std::vector<LinePlot>& plots) {
   return tiles;
 }
 
-Picture draw(const std::vector<BarPlot>& plots) {
+std::vector<Tile> draw(const std::vector<BarPlot>& plots) {
   Range range{0, 0};
   int longest_name = 0;
   for (const BarPlot& plot : plots) {
@@ -270,25 +294,22 @@ Picture draw(const std::vector<BarPlot>& plots) {
       range.include(bar.value);
       range.include(bar.value + bar.margin);
       if (!plot.filled) range.include(bar.value - bar.margin);
-      longest_name = std::max(longest_name, std::min(display_width(bar.name), 16));
+      longest_name = std::max(longest_name, display_width(bar.name));
     }
   }
-  // Four look better as two and two than as three and one.
-  Picture rows(1);
-  for (const BarPlot& plot : plots) {
-    if (plots.size() == 4 && rows.back().size() == 2) rows.emplace_back();
-    rows.back().push_back(draw(plot, range, 14 + character_width * longest_name));
-  }
-  return rows;
+  std::vector<Tile> tiles;
+  tiles.reserve(plots.size());
+  for (const BarPlot& plot : plots) tiles.push_back(draw(plot, range, longest_name));
+  return tiles;
 }
 
 std::vector<Tile> legend(const std::vector<Series>& series) {
   std::vector<Tile> tiles;
   for (const Series& one : series) {
-    const std::string name = shorten(one.name, 38);
-    tiles.push_back({50 + character_width * display_width(name), 22, one.name,
-                     stroke("M8 13h26", colour(one.style), 1.6, one.dashed) +
-                         marker(one.style, 21, 13) + text(39, 17, "start", name)});
+    const std::string name = shorten(one.name, 33);
+    tiles.push_back({std::ceil(36 + character_width * display_width(name)), 20, one.name,
+                     stroke("M4 11h22", colour(one.style), 1.6, one.dashed) +
+                         marker(one.style, 15, 11) + text(30, 16, "start", name)});
   }
   return tiles;
 }
@@ -298,17 +319,18 @@ Tile swatch(int style) { return {10, 10, "", marker(style, 5, 5)}; }
 std::string svg(const Tile& tile) {
   return fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" )"
-      R"(role="img" aria-label="{2}" font-family="Helvetica, Arial, sans-serif" font-size="12" )"
+      R"(role="img" aria-label="{2}" font-family="Helvetica, Arial, sans-serif" font-size="14" )"
       R"(fill="#222222">{3}</svg>)",
       tile.width, tile.height, escape_html(tile.description), tile.elements);
 }
 
-Tile as_one(const Picture& picture) {
+Tile as_one(const Picture& picture, int most_across) {
   // A long legend wraps at the plots' width, and does not widen the figure.
   double limit = tile_width;
   for (const std::vector<Tile>& row : picture) {
     if (!row.empty() && row[0].width == tile_width) {
-      limit = std::clamp(tile_width * static_cast<double>(row.size()), limit, picture_width);
+      limit =
+          std::clamp(tile_width * static_cast<double>(row.size()), limit, most_across * tile_width);
     }
   }
   Tile whole{0, 0, "", R"(<rect width="100%" height="100%" fill="#ffffff"/>)"};
@@ -331,6 +353,9 @@ Tile as_one(const Picture& picture) {
   return whole;
 }
 
-std::string svg(const Picture& picture) { return svg(as_one(picture)) + '\n'; }
+Tile for_print(const Picture& picture) {
+  const Tile column = as_one(picture, 1);
+  return column.height <= 2.5 * tile_width ? column : as_one(picture);
+}
 
 }  // namespace wick::apps

@@ -40,14 +40,14 @@ struct LinePlot {
   std::string title;
   std::string x_label;
   std::vector<Series> series = {};
-  Marks marks = Marks::bands;        // bands and whiskers come with lines and markers
-  bool whole_x = false;              // ticks at whole numbers only
-  std::vector<double> x_ticks = {};  // if empty, round numbers
+  Marks marks = Marks::bands;             // bands and whiskers come with lines and markers
+  bool whole_x = false;                   // ticks at whole numbers only
+  std::vector<std::string> x_names = {};  // of the places 0, 1, 2, …; if empty, x has round ticks
   bool tall = false;
   double reach = 1e100;  // values further from 0 are cut off
 };
 
-// One named value a line, with its interval.
+// One named value a line, with its interval. Neighbours of one name share it.
 struct BarPlot {
   struct Bar {
     std::string name;
@@ -65,17 +65,18 @@ struct BarPlot {
 Tile draw(const LinePlot& plot);
 // The plots of a list share the scale of their values.
 std::vector<Tile> draw(const std::vector<LinePlot>& plots);
-Picture draw(const std::vector<BarPlot>& plots);
+std::vector<Tile> draw(const std::vector<BarPlot>& plots);
 std::vector<Tile> legend(const std::vector<Series>& series);
 // A style's marker alone, to set beside a name.
 Tile swatch(int style);
 
 // The rows, wrapped at the width of the widest plots, on a white ground.
-Tile as_one(const Picture& picture);
+Tile as_one(const Picture& picture, int most_across = 3);
+// The same in one column of a paper, unless that would be taller than a page.
+Tile for_print(const Picture& picture);
 
 // One <svg> element, which serves as a file too.
 std::string svg(const Tile& tile);
-std::string svg(const Picture& picture);
 
 // One page of vector graphics, from a picture's SVG. Nothing if librsvg is not installed, or wick
 // was built without it, or it cannot draw the picture.

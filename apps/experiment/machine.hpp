@@ -11,6 +11,9 @@ namespace wick::apps {
 // wick's own, with the commit if the build knew it: "1.2.3 (1a2b3c4)".
 std::string version();
 
+// What the program was started as, for the commands that it records and suggests.
+inline std::string program_name = "wick";
+
 std::string host_name();
 
 // What trains a run. Timings are comparable only where this is the same.

@@ -103,17 +103,105 @@ Picture draw_curves(const Analysis& analysis, const Model& model, const std::vec
   return picture;
 }
 
-// The activations that have results in at least two of these models.
-std::vector<int> at_several_depths(const std::map<double, const Model*>& models) {
-  std::map<int, int> depths;
-  for (const auto& [depth, model] : models) {
-    for (const Entry* entry : model->with_results()) ++depths[entry->activation];
+std::string plain_name(std::string name) {
+  std::ranges::replace(name, '_', '-');
+  std::string plain;
+  for (const unsigned char c : name)
+    plain += c < 128 ? std::string(1, static_cast<char>(c)) : fmt::format("{:x}", c);
+  return plain;
+}
+
+// A plot whose values are at these evenly spaced places.
+LinePlot sweep(const std::string& title, const std::string& x_label,
+               std::vector<std::string> places) {
+  return {.title = title,
+          .x_label = x_label,
+          .marks = LinePlot::Marks::whiskers,
+          .x_names = std::move(places)};
+}
+
+// Each activation's trials along the learning rate, or along a constant if one is named. The
+// others stay as they were chosen, and an activation without that constant is a level line.
+void add_tuning_figure(Document& document, const Analysis& analysis, const Model& model,
+                       const std::string& constant) {
+  const auto value_of = [&](const Runs& runs) {
+    return constant.empty()
+               ? runs.lr
+               : (runs.constants.contains(constant) ? runs.constants.at(constant) : unknown);
+  };
+  std::set<double> values;
+  for (const Entry* entry : model.with_results()) {
+    for (const Runs& runs : entry->trials) {
+      if (!std::isnan(value_of(runs))) values.insert(value_of(runs));
+    }
   }
-  std::vector<int> activations;
-  for (const auto& [activation, count] : depths) {
-    if (count > 1) activations.push_back(activation);
+  if (values.size() < 2 || model.recipe->validation == 0) return;
+  std::vector<std::string> places(values.size());
+  std::ranges::transform(values, places.begin(),
+                         [](double value) { return fmt::to_string(value); });
+  const std::string label = constant.empty() ? "learning rate" : constant;
+  std::vector<LinePlot> plots;
+  for (const auto& [split, measure] :
+       {std::pair("Held-out ", model.held_out), std::pair("Test ", model.score)}) {
+    LinePlot& plot = plots.emplace_back(sweep(score_title(model.metric, split), label, places));
+    for (const Entry* entry : model.with_results()) {
+      Series& series =
+          plot.series.emplace_back(Series{analysis.name(entry->activation), entry->activation});
+      series.dashed = std::isnan(value_of(entry->runs()));
+      for (double x = 0; const double value : values) {
+        Runs wanted = entry->runs();
+        if (!series.dashed) (constant.empty() ? wanted.lr : wanted.constants[constant]) = value;
+        const auto runs = std::ranges::find_if(entry->trials, [&](const Runs& one) {
+          return one.lr == wanted.lr && one.constants == wanted.constants;
+        });
+        const bool counts = runs != entry->trials.end() && runs->failed.empty();
+        series.points.push_back(
+            point(x++, counts ? runs->at_end(measure) : Estimate(), model.metric.scale()));
+      }
+    }
   }
-  return activations;
+  document.add(Figure{
+      (constant.empty() ? "rates-" : "constant-" + plain_name(constant) + "-") + model.file_name,
+      fmt::format("{} against {} in {}", score_title({model.metric.name}), label, model.title),
+      "Means over seeds, with 95% intervals. Values are evenly spaced, and one at which a run "
+      "failed is a gap. "
+      "The held-out examples alone decide which is chosen.",
+      {legend(plots[0].series), draw(plots)}});
+}
+
+// Models that differ in one thing alone, by its value.
+using Ablation = std::map<std::pair<double, std::string>, const Model*>;
+
+void add_ablation(Picture& picture, const Analysis& analysis, const Ablation& models,
+                  const std::string& label) {
+  if (models.size() < 2) return;
+  std::vector<std::string> places;
+  for (const auto& [value, model] : models) places.push_back(value.second);
+  const Metric& metric = models.begin()->second->metric;
+  LinePlot scores = sweep(score_title(metric, "Test "), label, places);
+  LinePlot leads = sweep(
+      score_title({difference_unit(metric, true)}) + " above " + analysis.name(0), label, places);
+  for (int i = 0; i < std::ssize(analysis.activations); ++i) {
+    Series own{analysis.name(i), i};
+    Series lead = own;
+    for (double x = -1; const auto& [value, model] : models) {
+      ++x;
+      const Entry* entry = model->find(i);
+      if (entry == nullptr || entry->runs().finished() == 0) continue;
+      own.points.push_back(
+          point(x, entry->runs().failed.empty() ? entry->runs().at_end(model->score) : Estimate(),
+                metric.scale()));
+      if (const Comparison* comparison = entry->against(0))
+        lead.points.push_back(point(
+            x, comparison->failure.empty() ? comparison->difference : Estimate(), metric.scale()));
+      if (i == 0) lead.points.push_back({x, 0, unknown});
+    }
+    if (own.points.size() < 2) continue;
+    scores.series.push_back(own);
+    leads.series.push_back(lead);
+  }
+  if (scores.series.empty()) return;
+  picture.insert(picture.end(), {legend(scores.series), {draw(scores), draw(leads)}});
 }
 
 }  // namespace
@@ -126,35 +214,6 @@ std::string marked_name(const Analysis& analysis, const Entry& entry) {
   const std::string& name = analysis.name(entry.activation);
   if (entry.runs().failed.empty()) return name;
   return fmt::format("{} († {})", shorten(name, 18), failed_share(entry.runs()));
-}
-
-void add_difference_figure(Document& document, const Analysis& analysis) {
-  std::vector<BarPlot> plots;
-  for (const Model& model : analysis.models) {
-    for (int baseline = 0; baseline < analysis.baselines; ++baseline) {
-      BarPlot plot{.title = model.title,
-                   .x_label = difference_unit(model.metric, true) + " above " +
-                              shorten(analysis.name(baseline), 20),
-                   .filled = false};
-      for (const Entry* entry : model.ranked()) {
-        const Comparison* comparison = entry->against(baseline);
-        if (comparison == nullptr || comparison->difference.count == 0) continue;
-        const Point difference = point(0, comparison->difference, model.metric.scale());
-        const char* mark = comparison->verdict == Verdict::failed ? "† " : "";
-        plot.bars.push_back({mark + analysis.name(entry->activation), entry->activation,
-                             difference.y, difference.margin});
-      }
-      if (!plot.bars.empty()) plots.push_back(plot);
-    }
-  }
-  if (plots.empty()) return;
-  document.add(Figure{
-      "differences", "Differences from the baseline",
-      "Test " + analysis.metric.name +
-          ", paired by seed, with 95% intervals where there are several seeds. The "
-          "intervals are not corrected for multiple comparisons, so one can exclude zero and "
-          "still be inconclusive.",
-      draw(plots)});
 }
 
 void add_learning_curves(Document& document, const Analysis& analysis) {
@@ -181,104 +240,47 @@ void add_beta_curves(Document& document, const Analysis& analysis) {
   }
 }
 
-void add_time_figures(Document& document, const Analysis& analysis) {
-  // Only times from one source, and so from the same hardware, share a figure and its scale.
-  std::map<std::string, std::vector<BarPlot>> by_source;
-  const auto add_bar = [&](const std::string& source, const Model& model, int activation,
-                           Point time) {
-    std::vector<BarPlot>& plots = by_source[source];
-    if (plots.empty() || plots.back().title != model.title)
-      plots.push_back({model.title, "seconds"});
-    plots.back().bars.push_back({analysis.name(activation), activation, time.y, time.margin});
-  };
-
+void add_tuning_figures(Document& document, const Analysis& analysis) {
   for (const Model& model : analysis.models) {
-    const RunSettings& recipe = *model.recipe;
-    const double steps = static_cast<double>(recipe.epochs) *
-                         static_cast<double>(recipe.examples_per_epoch()) /
-                         static_cast<double>(recipe.examples_per_step());
+    std::set<std::string> names = {""};
     for (const Entry& entry : model.entries) {
-      if (model.timing != nullptr) {
-        if (entry.training.seconds.count == 0) continue;
-        add_bar(fmt::format(
-                    "From interleaved timings with wick {} on {}: one step’s time multiplied by a "
-                    "run’s steps, with 95% intervals over the rounds.",
-                    model.timing->version, model.timing->hardware),
-                model, entry.activation, point(0, entry.training.seconds, steps));
-        continue;
-      }
-      std::map<std::string, std::vector<double>> by_hardware;
-      for (const RunRecord* run : entry.runs().done) {
-        std::vector<std::string> names;
-        for (const Hardware& hardware : run->hardware) names.push_back(hardware.text());
-        by_hardware[list_of(names)].push_back(run->train_seconds);
-      }
-      for (const auto& [hardware, seconds] : by_hardware) {
-        add_bar(fmt::format("Recorded by the runs that reached their last epoch on {}. A machine’s "
-                            "speed drifts between runs, so these support no claim about speed.",
-                            hardware),
-                model, entry.activation, point(0, estimate(seconds)));
-      }
+      for (const auto& [name, value] : entry.runs().constants) names.insert(name);
     }
-  }
-  int count = 0;
-  for (const auto& [source, plots] : by_source) {
-    const std::string part = ++count == 1 ? "" : fmt::format("-{}", count);
-    document.add(Figure{"figure2" + part, "Total training time", source, draw(plots)});
+    for (const std::string& name : names) add_tuning_figure(document, analysis, model, name);
   }
 }
 
-void add_depth_figure(Document& document, const Analysis& analysis) {
-  std::map<int, std::map<double, const Model*>> families;
+void add_ablation_figures(Document& document, const Analysis& analysis) {
+  // By what differs, and then by what the models have in common.
+  std::map<std::string, std::map<std::string, Ablation>> ablations;
   for (const Model& model : analysis.models) {
-    if (model.any_done()) families[model.series][model.depth()] = &model;
+    const ModelTitle& title = model.proper_title;
+    const Metadata& variant = model.recipe->variant;
+    const auto rest = [&](const std::string& varied) {
+      std::string text;
+      for (const auto& [option, value] : variant)
+        text += option == varied ? "" : fmt::format(", {} {}", option, value);
+      return text + model.title.substr(model.shown_name.size());
+    };
+    ablations["depth"][fmt::format("{}N{}{}\n{}", title.before, title.after, rest(""),
+                                   model.series)][{model.depth(), fmt::to_string(title.depth)}] =
+        &model;
+    for (const auto& [option, value] : variant)
+      ablations[option][title.text() + rest(option)]
+               [{parse_double(value.substr(0, value.find('%'))).value_or(0), value}] = &model;
   }
-
-  Figure figure{"depth", score_title({analysis.metric.name}) + " against depth",
-                "Means over seeds, with 95% intervals where there are several. Points at one depth "
-                "are set slightly apart."};
-  for (const auto& [family, models] : families) {
-    const std::vector<int> shown = at_several_depths(models);
-    if (shown.empty()) continue;
-    const Model& first = *models.begin()->second;
-    const Metric& metric = first.metric;
-    const std::string series = first.proper_title.before + "N" + first.proper_title.after +
-                               first.title.substr(first.shown_name.size());
-    LinePlot scores{.title = score_title(metric, "Test "),
-                    .x_label = "depth of " + series,
-                    .marks = LinePlot::Marks::whiskers,
-                    .whole_x = true,
-                    .tall = true};
-    for (const auto& [depth, model] : models) scores.x_ticks.push_back(depth);
-    LinePlot lead = scores;
-    lead.title = score_title({difference_unit(metric, true)}) + " above " + analysis.name(0);
-
-    const auto count = static_cast<double>(shown.size());
-    const double spacing =
-        (scores.x_ticks.back() - scores.x_ticks.front()) * std::min(0.015, 0.12 / count);
-    double offset = -spacing * (count + 1) / 2;
-    for (const int i : shown) {
-      offset += spacing;
-      Series own{analysis.name(i), i};
-      Series difference = own;
-      for (const auto& [depth, model] : models) {
-        const Entry* entry = model->find(i);
-        if (entry == nullptr || entry->runs().finished() == 0) continue;
-        const double x = depth + offset;
-        const Comparison* comparison = entry->against(0);
-        if (!entry->runs().failed.empty()) own.name = "† " + analysis.name(i);
-        own.points.push_back(point(x, entry->runs().at_end(model->score), metric.scale()));
-        if (comparison != nullptr)
-          difference.points.push_back(point(x, comparison->difference, metric.scale()));
-        if (i == 0) difference.points.push_back({x, 0, unknown});
-      }
-      scores.series.push_back(own);
-      lead.series.push_back(difference);
-    }
-    figure.picture.push_back(legend(scores.series));
-    figure.picture.push_back({draw(scores), draw(lead)});
+  for (const auto& [option, groups] : ablations) {
+    std::string label = option;
+    std::ranges::replace(label, '_', ' ');
+    Figure figure{option == "depth" ? option : "vary-" + plain_name(option),
+                  score_title({analysis.metric.name}) + " against " + label,
+                  "Means over seeds, with 95% intervals. Values are evenly spaced, and one at "
+                  "which a run failed is a gap."};
+    for (const auto& [group, models] : groups)
+      add_ablation(figure.picture, analysis, models,
+                   label + " of " + group.substr(0, group.find('\n')));
+    if (!figure.picture.empty()) document.add(figure);
   }
-  if (!figure.picture.empty()) document.add(figure);
 }
 
 }  // namespace wick::apps::report

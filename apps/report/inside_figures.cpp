@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <span>
 
 #include <fmt/format.h>
 
@@ -94,6 +93,7 @@ constexpr Diagnostic shown_diagnostics[] = {
     {"Gradient’s norm (log10)",
      [](const LayerDiagnostics& row) { return std::log10(row.gradient_norm); }},
     {"Saturated values (%)", [](const LayerDiagnostics& row) { return 100 * row.saturated; }},
+    {"Outputs near zero (%)", [](const LayerDiagnostics& row) { return 100 * row.zero; }},
     {"Dead channels (%)", [](const LayerDiagnostics& row) { return 100 * row.dead; }}};
 
 // The mean over seeds for each layer after the last epoch, or over seeds and layers for each epoch.
@@ -115,27 +115,25 @@ Series diagnostic_series(const Analysis& analysis, const Entry& entry, const Dia
 }
 
 // Empty if no run has diagnostics.
-Picture diagnostic_picture(const Analysis& analysis, const Model& model) {
+Picture diagnostic_picture(const Analysis& analysis, const Model& model, bool by_layer) {
   Picture picture(2);
-  for (const bool by_layer : {true, false}) {
-    // By epoch the mean is left out, and the plots make three full rows.
-    for (const Diagnostic& diagnostic : std::span(shown_diagnostics).subspan(by_layer ? 0 : 1)) {
-      LinePlot plot{.title = diagnostic.title,
-                    .x_label = by_layer ? "layer" : model.recipe->time_unit(),
-                    .whole_x = true};
-      for (const Entry* entry : model.with_results()) {
-        Series series = diagnostic_series(analysis, *entry, diagnostic, by_layer);
-        if (!series.points.empty()) plot.series.push_back(std::move(series));
-      }
-      if (plot.series.empty()) return {};
-      picture[0] = legend(plot.series);
-      if (plot.title == "Mean output") plot.reach = 100;  // the deviation shows an explosion
-      if (plot.title.ends_with("(%)")) {
-        // An unseen point at 1% gives shares that are all 0 an axis that makes sense.
-        plot.series.push_back({.name = "", .points = {{1, 1, unknown}}, .band_alone = true});
-      }
-      picture[1].push_back(draw(plot));
+  for (const Diagnostic& diagnostic : shown_diagnostics) {
+    LinePlot plot{.title = diagnostic.title,
+                  .x_label = by_layer ? "layer" : model.recipe->time_unit(),
+                  .whole_x = true};
+    for (const Entry* entry : model.with_results()) {
+      Series series = diagnostic_series(analysis, *entry, diagnostic, by_layer);
+      if (!series.points.empty()) plot.series.push_back(std::move(series));
     }
+    if (plot.series.empty()) return {};
+    if (plot.title.ends_with("(%)") && std::isnan(plot.series[0].points[0].y))
+      continue;  // an older run
+    picture[0] = legend(plot.series);
+    if (plot.title == "Mean output") plot.reach = 100;  // the deviation shows an explosion
+    // An unseen point at 1% gives shares that are all 0 an axis that makes sense.
+    if (plot.title.ends_with("(%)"))
+      plot.series.push_back({.name = "", .points = {{1, 1, unknown}}, .band_alone = true});
+    picture[1].push_back(draw(plot));
   }
   return picture;
 }
@@ -149,7 +147,7 @@ void add_function_figures(Document& document, const Analysis& analysis) {
   LinePlot slopes = empty;
   std::vector<LinePlot> plots;
   for (int i = 0; i < std::ssize(analysis.activations); ++i) {
-    const auto [value, slope] = value_and_slope(analysis.activations[i].formula);
+    const auto [value, slope] = value_and_slope(*analysis.activations[i].formula);
     values.series.push_back(curve_of({analysis.name(i), i}, value));
     slopes.series.push_back(curve_of({analysis.name(i), i}, slope));
     LinePlot& plot = plots.emplace_back(empty);
@@ -175,7 +173,7 @@ void add_learned_function_figure(Document& document, const Analysis& analysis) {
   std::vector<LinePlot> plots;
   for (const Model& model : analysis.models) {
     for (const Entry& entry : model.entries) {
-      const Formula& formula = analysis.activations[entry.activation].formula;
+      const Formula formula = Formula::stored(entry.runs().activation);
       const Tensor y = learned_functions(formula, entry.runs());
       if (!y.defined()) continue;
       const Tensor low = min(y, 1).values;
@@ -206,7 +204,7 @@ void add_parameter_figure(Document& document, const Analysis& analysis) {
   std::vector<Tile> tiles;
   for (const Model& model : analysis.models) {
     for (const Entry& entry : model.entries) {
-      for (const auto& parameter : analysis.activations[entry.activation].formula.parameters()) {
+      for (const auto& parameter : analysis.activations[entry.activation].formula->parameters()) {
         const Series learned = learned_series(entry, parameter.name);
         if (learned.points.empty()) continue;
         const Series initial{"initial",
@@ -236,18 +234,20 @@ void add_parameter_figure(Document& document, const Analysis& analysis) {
 
 void add_diagnostic_figures(Document& document, const Analysis& analysis) {
   for (const Model& model : analysis.models) {
-    const Picture picture = diagnostic_picture(analysis, model);
-    if (picture.empty()) continue;
+    const Picture by_layer = diagnostic_picture(analysis, model, true);
+    if (by_layer.empty()) continue;
     document.add(
         Figure{"diagnostics-" + model.file_name, "Inside " + model.title,
-               fmt::format(
-                   "Each activation layer on one batch of training examples, as a mean over seeds. "
-                   "The plots by layer are after training, and the others are means over "
-                   "the layers. A value is saturated where the function’s slope is within {} of "
-                   "zero, and a channel is dead if all its values are. The gradient is that of the "
-                   "loss with respect to the layer’s input.",
-                   inspect::saturated_slope),
-               picture});
+               fmt::format("Each activation layer after training, on one batch of training "
+                           "examples, as a mean over seeds. "
+                           "A value is saturated where the function’s slope is within {} of zero, "
+                           "and a channel is dead if all its values are. "
+                           "The gradient is that of the loss with respect to the layer’s input.",
+                           inspect::saturated_slope),
+               by_layer});
+    document.add(Figure{
+        "diagnostics-training-" + model.file_name, "Inside " + model.title + " during training",
+        "Means over seeds and activation layers.", diagnostic_picture(analysis, model, false)});
   }
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cctype>
 #include <cmath>
 #include <map>
@@ -49,8 +50,40 @@ std::string count_of(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string list_of(std::vector<std::string> items) {
+  constexpr size_t most = 12;
+  if (items.size() > most) {
+    const std::string rest = fmt::format("{} more", items.size() - most + 1);
+    items.resize(most);
+    items.back() = rest;
+  }
+  if (items.size() < 2) return fmt::to_string(fmt::join(items, ""));
+  return fmt::format("{} and {}", fmt::join(items.begin(), items.end() - 1, ", "), items.back());
+}
+
+std::string short_name(const Analysis& analysis, int activation) {
+  return shorten(analysis.name(activation), 60);
+}
+
+std::string scope_name(const Combined& combined) {
+  return combined.models.size() == 1 ? combined.models[0]->title
+                                     : fmt::format("Mean of {}", combined.models.size());
+}
+
 std::string failed_share(const Runs& runs) {
   return fmt::format("{}/{} {}", runs.failed.size(), runs.finished(), runs.failure());
+}
+
+// A caption explains the marks that its table has, and no others.
+static void explain_marks(Table& table) {
+  for (const auto& [mark, note] :
+       {std::pair("†", "Only the runs that neither diverged nor failed to learn."),
+        std::pair("‡", "The lowest or the highest rate tried.")}) {
+    const auto has_it = [&, mark = mark](const std::vector<Cell>& row) {
+      return std::ranges::any_of(row, [&](const Cell& cell) { return cell.text.ends_with(mark); });
+    };
+    if (std::ranges::any_of(table.rows, has_it)) table.caption += fmt::format(" {} {}", mark, note);
+  }
 }
 
 Document study_report(const Analysis& analysis) {
@@ -70,26 +103,33 @@ Document study_report(const Analysis& analysis) {
   };
 
   for (const Paragraph& paragraph : answers(analysis)) document.add(paragraph);
+  add_difference_figure(document, analysis);
+  if (const Table table = answer_table(analysis); !table.rows.empty()) document.add(table);
   for (const Paragraph& paragraph : cautions(analysis)) document.add(paragraph);
-  for (const Table& table : overview_tables(analysis)) document.add(table);
-  for (const Model& model : analysis.models) {
-    for (const Table& table : verdict_tables(analysis, model)) document.add(table);
-  }
   for (const auto& [reason, command] : next_steps(analysis)) {
     document.add(Paragraph{reason});
     if (!command.empty()) document.add(Commands{{command}});
   }
-  add_difference_figure(document, analysis);
-  section("Results", add_result_tables, add_divergence_table);
-  section("Learning rates", add_rate_tables);
-  section("Learning curves", add_learning_curves);
-  section("Speed", add_time_figures, add_speed_tables);
-  section("SiLU’s β", add_beta_curves);
-  section("Depth", add_depth_figure);
-  section("The functions", add_formula_table, add_function_figures);
-  section("Inside the networks", add_learned_function_figure, add_parameter_figure,
-          add_diagnostic_figures);
+  document.add(Contents());
+  section("Results", add_overview_tables, add_result_tables, add_divergence_table);
+  section("Learning rates and constants", add_tuning_figures);
+  section("Ablations", add_ablation_figures);
+  if (analysis.study.table.empty()) {
+    section("Cost", add_cost_tables, add_time_figure);
+    section("Learning curves", add_learning_curves, add_beta_curves);
+    section("The functions", add_formula_table, add_function_figures);
+    section("Inside the networks", add_learned_function_figure, add_parameter_figure,
+            add_diagnostic_figures);
+  }
   section("Method", add_method);
+
+  for (Block& block : document.blocks) {
+    if (auto* figure = std::get_if<Figure>(&block)) figure->name.insert(0, analysis.study.prefix);
+    if (auto* table = std::get_if<Table>(&block)) {
+      table->name.insert(0, analysis.study.prefix);
+      explain_marks(*table);
+    }
+  }
   return document;
 }
 
@@ -99,27 +139,39 @@ namespace wick::apps {
 
 namespace {
 
-using Files = std::map<std::string, std::string>;
-
-Files figure_files(const Document& document, Listener& listener) {
-  Files files;
+// The caller has locked the folder.
+void write_report(const std::filesystem::path& folder, const StudyRecord& study,
+                  Listener& listener) {
+  const report::Analysis analysis = report::analyse(study, report::Names::proper);
+  const Document document = report::study_report(analysis);
+  std::map<std::string, std::string> files = {{"results.csv", results_csv(study)},
+                                              {"comparisons.csv", comparisons_csv(analysis)},
+                                              {study.prefix + "tables.tex", to_latex(document)},
+                                              {"report.md", to_markdown(document)},
+                                              {"report.html", to_html(document)}};
+  if (study.table.empty()) files["curves.csv"] = curves_csv(study);
   bool has_every_pdf = true;
   for (const Block& block : document.blocks) {
+    if (const auto* table = std::get_if<Table>(&block))
+      files["tables/" + table->name + ".tex"] = to_latex(*table);
     const auto* figure = std::get_if<Figure>(&block);
     if (figure == nullptr) continue;
     const std::string name = "figures/" + figure->name;
-    const std::optional<std::string> pdf = svg_to_pdf(files[name + ".svg"] = svg(figure->picture));
-    if (pdf) files[name + ".pdf"] = *pdf;
+    files[name + ".svg"] = svg(as_one(figure->picture)) + '\n';
+    const std::optional<std::string> pdf = svg_to_pdf(svg(for_print(figure->picture)));
+    if (pdf) files.insert({{name + ".pdf", *pdf}, {name + ".tex", to_latex(*figure)}});
     has_every_pdf = has_every_pdf && pdf;
   }
   if (has_every_pdf) {
-    files["figures.tex"] = figures_to_latex(document);
+    files[study.prefix + "figures.tex"] = figures_to_latex(document);
   } else {
     listener.note(
         "Figures could not be written as PDF. That needs librsvg, both where wick is built and "
         "where it runs.");
   }
-  return files;
+  // Tables and figures come and go as a study grows or is timed again.
+  for (const char* part : {"tables", "figures"}) remove_partial_files(folder / part);
+  write_generated(folder, files, listener, true);
 }
 
 }  // namespace
@@ -137,44 +189,35 @@ StudyRecord write_results_and_report(const std::filesystem::path& folder, Listen
     if (run.status == RunStatus::done)
       run.diagnostics = read_diagnostics(folder / run.folder, run.settings.epochs);
   }
-  const report::Analysis analysis = report::analyse(study, report::Names::proper);
-  const Document document = report::study_report(analysis);
-
-  Files files = {{"results.csv", results_csv(study)},
-                 {"comparisons.csv", comparisons_csv(analysis)},
-                 {"tables.tex", to_latex(document)},
-                 {"report.md", to_markdown(document)},
-                 {"report.html", to_html(document)}};
-  for (const Block& block : document.blocks) {
-    if (const auto* table = std::get_if<Table>(&block))
-      files["tables/" + table->name + ".tex"] = to_latex(*table);
-  }
-  // Tables and figures come and go as a study grows or is timed again.
-  for (const char* part : {"tables", "figures"}) remove_partial_files(folder / part);
-  write_generated(folder, files, listener, "tables/");
-  write_generated(folder, figure_files(document, listener), listener, "figures");
+  write_report(folder, study, listener);
   return study;
+}
+
+void write_report_on_table(const std::filesystem::path& folder, const StudyRecord& study,
+                           Listener& listener) {
+  require(!stored_recipe(folder), "{} holds runs of wick's own. Choose another --out.",
+          folder.string());
+  require_wick_folder(folder, ".generated.json", report_files);
+  const FolderLock lock(folder, listener);
+  write_report(folder, study, listener);
 }
 
 std::string ranking_text(const StudyRecord& study, const StudyPaths& paths) {
   using namespace report;
+  constexpr int width = 100;
   const Analysis analysis = analyse(study);
-
   std::string text;
-  std::string recipe;
-  for (const Model& model : analysis.models) {
-    if (describe_recipe(model) != recipe) {
-      recipe = describe_recipe(model);
-      text += (text.empty() ? "After " : "\nAfter ") + printable(recipe) + ":\n";
-    }
-    for (const Table& table : verdict_tables(analysis, model)) text += '\n' + to_text(table);
+  for (const Paragraph& answer : answers(analysis)) text += to_text(answer, width);
+  if (Table table = answer_table(analysis); !table.rows.empty()) {
+    explain_marks(table);
+    text += '\n' + to_text(table, width) + to_text(Paragraph{table.caption}, width);
   }
-  for (const Table& table : overview_tables(analysis)) text += '\n' + to_text(table);
-  for (const Paragraph& note : cautions(analysis)) text += '\n' + printable(note.text) + '\n';
+  for (const Paragraph& caution : cautions(analysis)) text += '\n' + to_text(caution, width);
   text +=
       "\nThe report is " + (std::filesystem::path(paths.folder) / "report.html").string() + '\n';
   for (const auto& [reason, command] : next_steps(analysis, paths))
-    text += '\n' + printable(reason) + (command.empty() ? "" : "\n  " + printable(command)) + '\n';
+    text += '\n' + to_text(Paragraph{reason}, width) +
+            (command.empty() ? "" : "  " + printable(command) + '\n');
   return text;
 }
 

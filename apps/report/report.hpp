@@ -14,6 +14,10 @@ namespace wick::apps {
 StudyRecord write_results_and_report(const std::filesystem::path& folder, Listener& listener,
                                      const VerdictOptions& options = {});
 
+// The same files for runs that came from a table.
+void write_report_on_table(const std::filesystem::path& folder, const StudyRecord& study,
+                           Listener& listener);
+
 // What a command needs to go on with a study, which stores no paths.
 struct StudyPaths {
   std::string folder = "DIR";

@@ -5,6 +5,7 @@
 
 #include <wick/apps/document/escape.hpp>
 #include <wick/apps/experiment/listener.hpp>
+#include <wick/apps/experiment/machine.hpp>
 #include <wick/apps/experiment/search/results.hpp>
 #include <wick/apps/experiment/settings/scale.hpp>
 #include <wick/apps/report/search_report.hpp>
@@ -270,8 +271,8 @@ std::string SearchReport::study_command() const {
     activations += " " + shell_quote(candidate.name + " = " + candidate.formula);
   }
   return fmt::format(
-      "wick study --data {} {} --seed {} --seeds 10 --baseline relu silu --activations {}",
-      shell_quote(data),
+      "{} study --data {} {} --seed {} --seeds 10 --baseline relu silu --activations {}",
+      shell_quote(program_name), shell_quote(data),
       recipe_flags(recipe) +
           (can_match_scale(recipe) && !plan.match_scale ? " --no-match-scale" : ""),
       plan.seed + plan.final_seeds + 1, activations);

@@ -8,22 +8,24 @@
 #include <wick/apps/document/document.hpp>
 #include <wick/apps/experiment/verdict/analysis.hpp>
 #include <wick/apps/report/report.hpp>
+#include <wick/models/cost.hpp>
 
 // The parts of a study's report.
 namespace wick::apps::report {
 
 using namespace verdict;
 
-// summary.cpp: the answer in words.
+// answer.cpp
 
-// Such as "10 epochs of Adam at rate 0.001 on cifar10".
-std::string describe_recipe(const Model& model);
-// "a, b and c". The tables have the rest of a long list.
-std::string list_of(std::vector<std::string> items);
+std::vector<Paragraph> answers(const Analysis& analysis);
+void add_difference_figure(Document& document, const Analysis& analysis);
+Table answer_table(const Analysis& analysis);  // without rows if there is nothing to show
+
+// advice.cpp
+
 // What would settle or confirm the verdicts, each with its command.
 std::vector<std::pair<std::string, std::string>> next_steps(const Analysis& analysis,
                                                             const StudyPaths& paths = {});
-std::vector<Paragraph> answers(const Analysis& analysis);
 // Whatever a reader should know before trusting the answer.
 std::vector<Paragraph> cautions(const Analysis& analysis);
 // Each version or hardware, with how many runs used it. A resumed run can count for several.
@@ -36,14 +38,25 @@ Provenance provenance(const StudyRecord& study);
 
 void add_method(Document& document, const Analysis& analysis);
 
-// overview.cpp: every model side by side, the trend with depth, and the verdicts at each length.
+// overview.cpp: every model side by side, every comparison, the trend with depth, and the verdicts
+// at each length.
 
-std::vector<Table> overview_tables(const Analysis& analysis);
+void add_overview_tables(Document& document, const Analysis& analysis);
+
+// cost.cpp
+
+// What a dry run tells of the network. Nothing for a family that another program added.
+struct NetworkCost {
+  int64_t parameters = 0;
+  bool has_batch_norm = false;
+  ModelCost training = {};
+};
+std::optional<NetworkCost> network_cost(const RunSettings& settings);
+void add_cost_tables(Document& document, const Analysis& analysis);
+void add_time_figure(Document& document, const Analysis& analysis);
 
 // tables.cpp
 
-inline constexpr const char* survivors_note =
-    " † Only the runs that neither diverged nor failed to learn.";
 // A column of a table whose rows are `Row`s.
 template <class Row>
 struct Column {
@@ -63,17 +76,17 @@ Table fill(Table table, const std::vector<Column<Row>>& columns, const std::vect
 Cell name_cell(const Analysis& analysis, int activation);
 // With its interval or its deviation, as the study has chosen.
 Cell mean_cell(const Analysis& analysis, const Runs& runs, Measure measure, const Metric& metric);
+Cell score_cell(const Analysis& analysis, const Model& model, int activation);
 // "95% intervals" or "standard deviations"
 std::string spread_name(const Analysis& analysis);
+// Such as "one seed", or nothing if it has a verdict.
+std::string why_none(const Comparison& comparison);
+Cell verdict_cell(const Comparison& comparison, const char* better, const char* worse);
 // The difference, p and the verdict.
 std::vector<Cell> comparison_cells(const Comparison& comparison, const char* better = "better",
                                    const char* worse = "worse");
-// One for each baseline, best activation first.
-std::vector<Table> verdict_tables(const Analysis& analysis, const Model& model);
 void add_result_tables(Document& document, const Analysis& analysis);
-void add_rate_tables(Document& document, const Analysis& analysis);
 void add_divergence_table(Document& document, const Analysis& analysis);
-void add_speed_tables(Document& document, const Analysis& analysis);
 void add_formula_table(Document& document, const Analysis& analysis);
 
 // figures.cpp
@@ -84,11 +97,12 @@ inline constexpr const char* bands_caption =
 Point point(double x, const Estimate& y, double scale = 1);
 // With the share of its runs that failed, if any did.
 std::string marked_name(const Analysis& analysis, const Entry& entry);
-void add_difference_figure(Document& document, const Analysis& analysis);
 void add_learning_curves(Document& document, const Analysis& analysis);
-void add_time_figures(Document& document, const Analysis& analysis);
 void add_beta_curves(Document& document, const Analysis& analysis);
-void add_depth_figure(Document& document, const Analysis& analysis);
+// The score against the learning rate and against each constant, of which one value is chosen.
+void add_tuning_figures(Document& document, const Analysis& analysis);
+// The score and the lead against depth and against each option, of which all values are reported.
+void add_ablation_figures(Document& document, const Analysis& analysis);
 
 // inside_figures.cpp
 
@@ -114,6 +128,11 @@ std::string with_margin(const Estimate& value, const Metric& metric, bool with_p
 std::string score_title(const Metric& metric, const std::string& prefix = "");
 // What a difference is in: "percentage points", or if `is_short`, "points".
 std::string difference_unit(const Metric& metric, bool is_short = false);
+// "a, b and c". The tables have the rest of a long list.
+std::string list_of(std::vector<std::string> items);
+std::string short_name(const Analysis& analysis, int activation);
+// A model's title, or such as "Mean of 3".
+std::string scope_name(const Combined& combined);
 // "1 seed", "3 seeds"
 std::string count_of(int64_t count, std::string_view noun);
 // "2/5 diverged"

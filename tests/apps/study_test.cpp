@@ -175,7 +175,7 @@ TEST_CASE("several rates hold training images out") {
   place.check_refused(study + "--lr 0.01 0.001 --validation 0", "no held-out images");
 
   const Ending added = place.run(study + "--activations silu --lr 0.001 --epochs 1 --out s");
-  CHECK(contains(added.out, "none: other rates"));
+  CHECK(contains(added.out, "no verdict against relu (other rates)"));
 }
 
 TEST_CASE("timing covers every activation, and can be taken again without the data") {

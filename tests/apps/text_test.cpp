@@ -186,12 +186,13 @@ TEST_CASE("text: a study gives each model the data of its kind, and judges text 
     CHECK(row.contains("test_accuracy") != is_text);
   }
   const std::string report = place.read("s/report.md");
-  for (const char* part :
-       {"Lowest test loss: ReLU", "| Perplexity |", "30 steps of", "Llama-1×32"}) {
+  for (const char* part : {"| Perplexity |", "30 steps of", "Llama-1×32"}) {
     CHECK_MESSAGE(contains(report, part), part);
   }
-  CHECK_FALSE(contains(report, "Across all models"));
+  CHECK(contains(report, "**off** is worse than ReLU in Llama-1×32;"));
+  CHECK_FALSE(contains(report, "Mean of 2"));
   CHECK(contains(place.run(study + "--seeds 3").err, "8 finished, 4 to train"));
+  CHECK(place.json(study + "--models llama1x32 --dry-run")["runs"].size() == 6);
   place.check_refused("study --data book.txt --models mlp1x4 llama1x32",
                       "mlp1x4 learns from images");
 }

@@ -91,8 +91,7 @@ TEST_CASE("a run keeps each test example's outcome, and a report says when it la
   CHECK(mean(run.outcomes.at(1).scores) == doctest::Approx(run.result()->test_score));
   CHECK(mean(run.outcomes.at(1).losses) == doctest::Approx(run.result()->test_loss));
 
-  CHECK_FALSE(
-      contains(place.run("report s --metric loss --margin 100").out, "luck of the test set"));
+  CHECK_FALSE(contains(place.run("report s --metric loss --margin 100").out, "no outcome"));
   const auto table = data::parse_csv(place.read("s/comparisons.csv"), ',', true, "");
   REQUIRE(table.size() == 2);
   CHECK(fmt::to_string(fmt::join(table[0], " "))
@@ -103,7 +102,7 @@ TEST_CASE("a run keeps each test example's outcome, and a report says when it la
   place.check_refused("report s --metric speed", "--metric loss or accuracy");
 
   fs::remove(place / "s/" + run.folder + "/outcomes.bin");
-  CHECK(contains(place.run("report s").out, "leave out the luck of the test set"));
+  CHECK(contains(place.run("report s").out, "no outcome for each test example"));
 }
 
 TEST_CASE("--until-settled stops a function whose verdict is in, and the study remembers it") {

@@ -122,7 +122,8 @@ TEST_CASE("a study that is extended and taken back mixes no lengths") {
   const std::string options =
       "--data shades --models resnet8 --activations relu lsilu --batch-size 8 ";
   place.run(study_in_s + options + "--seeds 2 --epochs 1");
-  CHECK(contains(place.run(study_in_s + "--epochs 2").out, "Verdicts by length"));
+  place.run(study_in_s + "--epochs 2");
+  CHECK(contains(place.read("s/report.md"), "Verdicts by length"));
   // Now two seeds have been trained for longer than the third.
   const apps::Json back = place.json(study_in_s + "--epochs 1 --seeds 3");
   const apps::Json fresh =
@@ -178,7 +179,7 @@ TEST_CASE("diagnostics resume with their run") {
   place.run(train + "1 --out r");
   // As a kill leaves it: with a row of the next epoch, and a part of another.
   place.write("r/diagnostics.csv",
-              place.read("r/diagnostics.csv") + "2,layers.0.act,1,1,1,1,1,1\n2,lay");
+              place.read("r/diagnostics.csv") + "2,layers.0.act,1,1,1,1,1,1,1\n2,lay");
   place.run(train + "3 --out r");
   CHECK(place.read("r/diagnostics.csv") == place.read("whole/diagnostics.csv"));
   const std::vector<apps::LayerDiagnostics> rows = apps::read_diagnostics(place / "r", 3);

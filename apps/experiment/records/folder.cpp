@@ -4,6 +4,7 @@
 #include <wick/apps/experiment/records/folder.hpp>
 #include <wick/apps/experiment/records/migrations.hpp>
 #include <wick/apps/experiment/records/study_record.hpp>
+#include <wick/apps/experiment/settings/scale.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/require.hpp>
 #include <wick/core/support/checksum.hpp>
@@ -55,9 +56,15 @@ fs::path made(const fs::path& folder) {
 }  // namespace
 
 std::string run_folder_name(const RunSettings& settings) {
-  const std::string activation =
+  std::string name =
       distinct_name(Formula::stored(settings.function()).name(), settings.function());
-  return fmt::format("{}-{}-lr{}-seed{}", settings.model, activation, settings.lr, settings.seed);
+  const auto add = [&](const std::string& part) { name += "-" + distinct_name(part, part); };
+  const Constants typed = constants_of(settings.function());
+  for (const auto& [constant, value] : constants_of(settings.activation)) {
+    if (value != typed.at(constant)) add(fmt::format("{}{}", constant, value));
+  }
+  for (const auto& [option, value] : settings.variant) add(option + value);
+  return fmt::format("{}-{}-lr{}-seed{}", settings.model, name, settings.lr, settings.seed);
 }
 
 std::string data_folder_prefix(const RunSettings& settings) {

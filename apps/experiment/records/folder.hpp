@@ -36,6 +36,10 @@ std::string read_manifest(const std::filesystem::path& folder, const DataFacts& 
 void keep_manifest(const std::filesystem::path& folder, const DataFacts& facts,
                    const std::string& manifest);
 
+inline const std::vector<std::string> report_files = {
+    "results.csv", "comparisons.csv", "curves.csv",  "report.html", "report.md",
+    "tables.tex",  "tables",          "figures.tex", "figures"};
+
 // Refuses a folder where writing these names would replace someone's own files, as it lacks the
 // record that wick writes first.
 void require_wick_folder(const std::filesystem::path& folder, const std::string& record,

@@ -48,7 +48,7 @@ void keep_edited(const fs::path& folder, const fs::path& name, Listener& listene
 }  // namespace
 
 void write_generated(const fs::path& folder, const std::map<std::string, std::string>& contents,
-                     Listener& listener, const std::string& replacing) {
+                     Listener& listener, bool is_all) {
   // Each file has the checksums from before and after its last writing, since a kill may come
   // between this list and the file.
   const fs::path list = folder / ".generated.json";
@@ -61,8 +61,7 @@ void write_generated(const fs::path& folder, const std::map<std::string, std::st
 
   std::erase_if(known, [&](const auto& entry) {
     const auto& [name, checksums] = entry;
-    const bool is_stale =
-        !replacing.empty() && name.starts_with(replacing) && !contents.contains(name);
+    const bool is_stale = is_all && !contents.contains(name);
     if (is_stale && name.find("..") == std::string::npos &&
         std::ranges::count(checksums, file_checksum(folder / name)) > 0) {
       fs::remove(folder / name);
@@ -86,8 +85,14 @@ void write_generated(const fs::path& folder, const std::map<std::string, std::st
 
 namespace {
 
+void add_variant(Json& row, const RunSettings& settings) {
+  for (const auto& [key, value] : settings.variant)
+    row[key] = parse_double(value) ? parse_json(value) : Json(value);
+}
+
 // Where the metric is the loss, two entries name one column.
-Json results_of(const RunRecord& run, bool is_chosen = false, bool has_learned = false) {
+Json results_of(const RunRecord& run, const StudyRecord& study, bool is_chosen = false,
+                bool has_learned = false) {
   constexpr double nan = std::numeric_limits<double>::quiet_NaN();
   const RunSettings& settings = run.settings;
   const std::string& metric = settings.metric.name;
@@ -96,9 +101,9 @@ Json results_of(const RunRecord& run, bool is_chosen = false, bool has_learned =
   if (run.status == RunStatus::done) last = run.metrics.back();
   if (run.result() != nullptr) saved = *run.result();
   const bool held_out = settings.validation > 0;
-  Json row = Json::object({{"activation", Formula::stored(settings.function()).name()},
+  Json row = Json::object({{"activation", study.name_of(settings.function())},
                            {"model", settings.model},
-                           {"depth", model_title(settings.model).depth},
+                           {"depth", study.table.empty() ? model_title(settings.model).depth : 0},
                            {"data", settings.data},
                            {"seed", settings.seed},
                            {"lr", settings.lr},
@@ -122,16 +127,26 @@ Json results_of(const RunRecord& run, bool is_chosen = false, bool has_learned =
                            {"chosen", is_chosen ? 1 : 0}});
   if (settings.steps > 0) row["steps"] = settings.time_after(std::ssize(run.metrics));
   if (settings.metric.has_perplexity()) row["perplexity"] = std::exp(saved.test_loss);
-  return row;
+  for (const auto& [name, value] : constants_of(settings.activation)) row["fixed_" + name] = value;
+  add_variant(row, settings);
+  if (study.table.empty()) return row;
+  Json known;  // a table of runs says no more than this
+  for (const std::string& key :
+       std::vector<std::string>{"activation", "model", "data", "seed", "lr", "status",
+                                "test_" + metric, "validation_" + metric, "learned", "chosen"})
+    known[key] = row[key];
+  return known;
 }
 
 std::string csv_text(const Json& value) {
   if (value.is_string()) return escape_csv(value.get<std::string>());
-  return value.is_number_float() ? fmt::to_string(value.get<double>()) : value.dump();
+  if (!value.is_number_float()) return value.dump();
+  return std::isnan(value.get<double>()) ? "nan" : fmt::to_string(value.get<double>());
 }
 
-// The columns are the keys of an object, and a row that lacks one has "nan" there.
-std::string csv_of(const Json& columns, const Json& rows) {
+// The keys of `columns` come first. A row that lacks a key has "nan" there.
+std::string csv_of(Json columns, const Json& rows) {
+  for (const Json& row : rows) columns.update(row);
   std::string csv;
   for (const auto& column : columns.items()) csv += escape_csv(column.key()) + ',';
   csv.back() = '\n';
@@ -143,9 +158,8 @@ std::string csv_of(const Json& columns, const Json& rows) {
   return csv;
 }
 
-}  // namespace
-
-Json results_json(const StudyRecord& study) {
+// Each finished run, with its row of results.csv.
+std::vector<std::pair<const RunRecord*, Json>> results_by_run(const StudyRecord& study) {
   std::set<const RunRecord*> chosen;
   std::set<const RunRecord*> failed;
   const verdict::Analysis analysis = verdict::analyse(study);
@@ -156,40 +170,82 @@ Json results_json(const StudyRecord& study) {
         failed.insert(runs.failed.begin(), runs.failed.end());
     }
   }
-  Json rows = Json::array();
+  std::vector<std::pair<const RunRecord*, Json>> rows;
   for (const RunRecord& run : study.runs) {
     if (run.status != RunStatus::unfinished)
-      rows.push_back(results_of(run, chosen.contains(&run), !failed.contains(&run)));
+      rows.emplace_back(&run,
+                        results_of(run, study, chosen.contains(&run), !failed.contains(&run)));
   }
   return rows;
 }
 
+Json object_of(const std::vector<const char*>& keys, const Json& values = Json::object()) {
+  Json object;
+  for (const char* key : keys) object[key] = values.value(key, Json());
+  return object;
+}
+
+}  // namespace
+
+Json results_json(const StudyRecord& study) {
+  Json rows = Json::array();
+  for (const auto& [run, row] : results_by_run(study)) rows.push_back(row);
+  return rows;
+}
+
 std::string results_csv(const StudyRecord& study) {
-  Json columns = Json::object();  // those of every metric in the study
-  for (const RunSettings& recipe : study.recipes()) {
-    RunRecord run;
-    run.settings = recipe;
-    columns.update(results_of(run));
+  RunRecord unstarted;
+  unstarted.settings = study.runs[0].settings;
+  return csv_of(results_of(unstarted, study), results_json(study));
+}
+
+std::string curves_csv(const StudyRecord& study) {
+  const std::vector keys = {"activation", "model",  "data",   "seed", "lr",
+                            "learned",    "chosen", "folder", "epoch"};
+  Json rows = Json::array();
+  for (const auto& [run, result] : results_by_run(study)) {
+    for (const EpochRecord& epoch : run->metrics) {
+      Json& row = rows.emplace_back(object_of(keys, result));
+      row["epoch"] = epoch.epoch;
+      if (run->settings.steps > 0) row["step"] = run->settings.time_after(epoch.epoch);
+      for (const EpochColumn& column : epoch_columns(run->settings))
+        row[column.name()] = epoch.*column.value;
+      add_variant(row, run->settings);
+    }
   }
-  return csv_of(columns, results_json(study));
+  return csv_of(object_of(keys), rows);
 }
 
 std::string comparisons_csv(const verdict::Analysis& analysis) {
-  std::string csv =
-      "activation,baseline,model,data,metric,seeds,difference,low,high,p,corrected_p,verdict\n";
+  const std::vector keys = {"activation",  "baseline",   "model",     "data", "metric",
+                            "seeds",       "difference", "low",       "high", "p",
+                            "corrected_p", "verdict",    "time_ratio"};
+  Json rows = Json::array();
   for (const auto& [activation, comparison, models] : analysis.comparisons()) {
-    const RunSettings& first = *models.front()->recipe;
+    const verdict::Model& first = *models[0];
+    const bool is_overall = models.size() > 1;
     const Estimate& difference = comparison.difference;
-    const auto name = [&](int i) { return escape_csv(analysis.activations[i].formula.name()); };
-    csv += fmt::format(
-        "{},{},{},{},{},{},{},{},{},{},{},{}\n", name(activation), name(comparison.baseline),
-        models.size() > 1 ? "overall" : escape_csv(first.model),
-        models.back()->recipe->data != first.data ? "overall" : escape_csv(first.data),
-        escape_csv(comparison.metric->name), difference.count, difference.mean,
-        difference.mean - difference.margin(), difference.mean + difference.margin(),
-        difference.p_value(), comparison.p_value, comparison.word());
+    const auto name = [&](int i) { return analysis.study.name_of(analysis.activations[i].text); };
+    const auto time = [&](int i) { return is_overall ? unknown : first.find(i)->training.ratio(); };
+    const Json values = {
+        name(activation),
+        name(comparison.baseline),
+        is_overall ? "overall" : first.recipe->model,
+        models.back()->recipe->data != first.recipe->data ? "overall" : first.recipe->data,
+        comparison.metric->name,
+        difference.count,
+        difference.mean,
+        difference.mean - difference.margin(),
+        difference.mean + difference.margin(),
+        difference.p_value(),
+        comparison.p_value,
+        comparison.word(),
+        time(activation) / time(comparison.baseline)};
+    Json& row = rows.emplace_back();
+    for (size_t i = 0; i < keys.size(); ++i) row[keys[i]] = values[i];
+    if (!is_overall) add_variant(row, *first.recipe);
   }
-  return csv;
+  return csv_of(object_of(keys), rows);
 }
 
 void write_results(const std::filesystem::path& folder, Listener& listener) {

@@ -11,8 +11,10 @@ namespace wick::apps {
 
 // A row for each run that is done or has diverged, with its last epoch's figures. A run that
 // diverged has "nan" for them.
-std::string results_csv(const StudyRecord& study);
 Json results_json(const StudyRecord& study);
+std::string results_csv(const StudyRecord& study);
+// A row for each epoch of those runs.
+std::string curves_csv(const StudyRecord& study);
 // A row for each comparison in a model, and for each overall one.
 std::string comparisons_csv(const verdict::Analysis& analysis);
 
@@ -21,10 +23,9 @@ void write_results(const std::filesystem::path& folder, Listener& listener);
 
 // Writes files that wick makes again and again, such as a report, into a folder that the caller
 // has locked. A file that is not as wick last wrote it is copied into `kept/` first, so that no
-// edit is lost. Files whose names start with `replacing`, if that is given, are removed if wick
-// wrote them earlier and they are not among `contents`.
+// edit is lost. If `is_all`, files that wick wrote earlier and that are not among `contents` go.
 void write_generated(const std::filesystem::path& folder,
                      const std::map<std::string, std::string>& contents, Listener& listener,
-                     const std::string& replacing = "");
+                     bool is_all = false);
 
 }  // namespace wick::apps

@@ -56,9 +56,10 @@ struct LayerDiagnostics {
   std::string layer;
   double mean = 0;  // these two are of its outputs
   double deviation = 0;
-  double saturated = 0;            // the share of its values at which the function is flat
-  double dead = 0;                 // the share of its channels in which every value is
-  double gradient_norm = 0;        // of the loss with respect to its input
+  double saturated = 0;      // the share of its values at which the function is flat
+  double dead = 0;           // the share of its channels in which every value is
+  double gradient_norm = 0;  // of the loss with respect to its input
+  double zero = NAN;  // the share of its outputs within a hundredth of their root mean square of 0
   std::vector<double> parameters;  // the formula's, each as its mean over the channels
 };
 

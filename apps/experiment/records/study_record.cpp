@@ -28,9 +28,12 @@ void cut_to(RunRecord& run, int64_t epochs) {
 
 }  // namespace
 
+ModelKey model_key(const RunSettings& settings) {
+  return {settings.data, settings.model, settings.variant};
+}
+
 RunKey key_of(const RunSettings& settings) {
-  return {settings.data,  settings.model, settings.activation,
-          settings.typed, settings.lr,    settings.seed};
+  return {model_key(settings), settings.activation, settings.typed, settings.lr, settings.seed};
 }
 
 std::string family_key(const std::string& model) {
@@ -55,11 +58,15 @@ void read_progress(const fs::path& folder, RunRecord& planned) {
 
 std::vector<RunSettings> StudyRecord::recipes() const {
   std::vector<RunSettings> found;
-  std::set<std::pair<std::string, std::string>> seen;
+  std::set<ModelKey> seen;
   for (const RunRecord& run : runs) {
-    if (seen.emplace(run.settings.data, run.settings.model).second) found.push_back(run.settings);
+    if (seen.insert(model_key(run.settings)).second) found.push_back(run.settings);
   }
   return found;
+}
+
+std::string StudyRecord::name_of(const std::string& function) const {
+  return table.empty() ? Formula::stored(function).name() : function;
 }
 
 InterimAnalysis StudyRecord::look() const {
@@ -72,10 +79,9 @@ StudyRecord StudyRecord::at_look(size_t index) const {
   StudyRecord then = *this;
   then.runs.resize(looks[index].runs);
   then.looks.resize(index);
-  std::map<std::pair<std::string, std::string>, size_t> places;
+  std::map<ModelKey, size_t> places;
   for (RunRecord& run : then.runs) {
-    const size_t place =
-        places.try_emplace({run.settings.data, run.settings.model}, places.size()).first->second;
+    const size_t place = places.try_emplace(model_key(run.settings), places.size()).first->second;
     const int64_t epochs = looks[index].epochs.at(place);
     cut_to(run, epochs);
     run.settings.epochs = epochs;
@@ -85,6 +91,15 @@ StudyRecord StudyRecord::at_look(size_t index) const {
 
 void StudyRecord::add_command(const std::string& line) {
   if (std::ranges::count(commands, line) == 0) commands.push_back(line);
+}
+
+void require_plain_prefix(const std::string& prefix) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '_';
+  };
+  require(prefix.size() <= 64 && std::ranges::all_of(prefix, is_plain),
+          "a prefix has up to 64 letters, digits, hyphens and underscores, and \"{}\" does not",
+          prefix);
 }
 
 bool holds_study(const fs::path& folder) { return fs::exists(folder / "study.json"); }
@@ -120,9 +135,8 @@ RunRecord planned_run(const Json& json, const std::vector<RunSettings>& recipes)
           "\"{}\" is no folder inside the study", run.folder);
   read_field(json, "data", run.settings.data);
   read_field(json, "model", run.settings.model);
-  const auto recipe = std::ranges::find_if(recipes, [&](const RunSettings& one) {
-    return one.data == run.settings.data && one.model == run.settings.model;
-  });
+  run.settings.variant = json.value("variant", Metadata());
+  const auto recipe = std::ranges::find(recipes, model_key(run.settings), model_key);
   require(recipe != recipes.end(), "it has no recipe for the run {}", run.folder);
   run.settings = *recipe;
   read_field(json, "activation", run.settings.activation);
@@ -135,11 +149,11 @@ RunRecord planned_run(const Json& json, const std::vector<RunSettings>& recipes)
 
 void check_lists(const StudyRecord& study) {
   std::set<RunKey> listed;
-  std::set<std::pair<std::string, std::string>> recipes;
+  std::set<ModelKey> recipes;
   std::vector<size_t> recipes_of_first = {0};  // by the number of runs
   for (const RunRecord& run : study.runs) {
     require(listed.insert(key_of(run.settings)).second, "it lists the run {} twice", run.folder);
-    recipes.emplace(run.settings.data, run.settings.model);
+    recipes.insert(model_key(run.settings));
     recipes_of_first.push_back(recipes.size());
   }
   for (const InterimAnalysis& look : study.looks) {
@@ -166,6 +180,9 @@ StudyRecord read_study_file(const fs::path& folder) {
     study.until_settled = json.value("until_settled", false);
     study.metric = json.value("metric", "");
     study.margins = json.value("margins", std::map<std::string, double>());
+    study.renames = json.value("renames", Metadata());
+    study.prefix = json.value("prefix", "");
+    require_plain_prefix(study.prefix);
     study.chosen.update(json.at("chosen"));
     std::vector<RunSettings> recipes;
     read_field(json, "recipes", recipes);
@@ -192,6 +209,7 @@ void write_study(const fs::path& folder, const StudyRecord& study) {
                                  {"activation", run.settings.activation},
                                  {"lr", run.settings.lr},
                                  {"seed", run.settings.seed}}));
+    if (!run.settings.variant.empty()) runs.back()["variant"] = run.settings.variant;
     if (!run.settings.typed.empty())
       runs.back().update({{"typed", run.settings.typed}, {"scale", run.settings.scale}});
   }
@@ -204,6 +222,8 @@ void write_study(const fs::path& folder, const StudyRecord& study) {
                       {"until_settled", study.until_settled},
                       {"metric", study.metric},
                       {"margins", study.margins},
+                      {"renames", study.renames},
+                      {"prefix", study.prefix},
                       {"chosen", study.chosen},
                       {"recipes", study.recipes()},
                       {"runs", runs},

@@ -52,27 +52,38 @@ struct StudyRecord {
   bool default_baseline = false;       // --baseline has named none
   std::vector<std::string> commands;   // as typed, oldest first, each once
   std::string preset;                  // the first that was given, or empty
-  std::vector<ModelTiming> timings;    // at most one for each recipe
+  std::vector<ModelTiming> timings;    // at most one for each model on each data set
   std::vector<InterimAnalysis> looks;  // its plans before it grew, oldest first
   bool shows_deviation = false;        // its tables do, in place of intervals
   bool match_scale = false;
   bool until_settled = false;
   std::string metric;             // that --metric last named, or empty
   Json margins = Json::object();  // by metric, in the unit that tables show
+  Metadata renames;    // the names that reports show, by those of activations, models and data sets
+  std::string prefix;  // of LaTeX's files and labels
+  // The file's name, if the runs came from a table. Their activations are then names, not formulas.
+  std::string table;
 
-  // The settings of each model on each data set, in the order of their first runs. The other runs
-  // differ from these in activation, lr and seed alone.
+  // The settings of each variant of each model on each data set, in the order of their first runs.
+  // The other runs differ from these in activation, lr and seed alone.
   std::vector<RunSettings> recipes() const;
+  // What commands and CSV files call the activation that has this text.
+  std::string name_of(const std::string& function) const;
   InterimAnalysis look() const;
   // The study as it was at looks[index], as far as it has not been taken back to fewer epochs.
   StudyRecord at_look(size_t index) const;
   void add_command(const std::string& line);
 };
 
-// What tells a study's runs apart: data, model, the activation as trained and as typed, lr and
-// seed.
-using RunKey = std::tuple<std::string, std::string, std::string, std::string, double, int64_t>;
+// What tells a study's recipes apart: data, model and variant.
+using ModelKey = std::tuple<std::string, std::string, Metadata>;
+ModelKey model_key(const RunSettings& settings);
+// What tells its runs apart: that, the activation as trained and as typed, lr and seed.
+using RunKey = std::tuple<ModelKey, std::string, std::string, double, int64_t>;
 RunKey key_of(const RunSettings& settings);
+
+// It goes into the names of files, and into LaTeX as it is.
+void require_plain_prefix(const std::string& prefix);
 
 // The same for all models that train alike: a family's, on images of one size.
 std::string family_key(const std::string& model);

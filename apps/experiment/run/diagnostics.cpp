@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr std::string_view diagnostics_header =
-    "epoch,layer,mean,deviation,saturated,dead,gradient_norm";
+    "epoch,layer,mean,deviation,saturated,dead,gradient_norm,zero";
 
 // The pass sees each layer apart, which takes more memory for an example than training does.
 int64_t examples_to_diagnose(const RunSettings& settings) {
@@ -43,6 +43,7 @@ LayerDiagnostics measure_layer(const Activation& layer, const Tensor& input, con
   found.mean = mean(y).item();
   const Tensor centred = y - found.mean;
   found.deviation = std::sqrt(mean(centred * centred).item());
+  found.zero = mean((abs(y) <= std::hypot(found.mean, found.deviation) / 100).to(y.dtype())).item();
 
   Tensor x = reshape(input.detach(), {-1, input.size(-1)});
   sum(activation(x.set_requires_grad(), layer.formula(), parameters)).backward();  // f′(x)
@@ -55,23 +56,27 @@ LayerDiagnostics measure_layer(const Activation& layer, const Tensor& input, con
 std::string diagnostics_rows(const std::vector<LayerDiagnostics>& rows) {
   std::string csv;
   for (const LayerDiagnostics& row : rows) {
-    csv += fmt::format("{},{},{:.6g},{:.6g},{:.6g},{:.6g},{:.6g}", row.epoch, row.layer, row.mean,
-                       row.deviation, row.saturated, row.dead, row.gradient_norm);
+    csv +=
+        fmt::format("{},{},{:.6g},{:.6g},{:.6g},{:.6g},{:.6g},{:.6g}", row.epoch, row.layer,
+                    row.mean, row.deviation, row.saturated, row.dead, row.gradient_norm, row.zero);
     for (const double value : row.parameters) csv += fmt::format(",{:.6g}", value);
     csv += '\n';
   }
   return csv;
 }
 
-std::optional<LayerDiagnostics> parse_diagnostics(const data::CsvRow& cells) {
-  if (cells.size() < 7 || !parse_integer(cells[0])) return std::nullopt;
+std::optional<LayerDiagnostics> parse_diagnostics(data::CsvRow cells, const data::CsvRow& heading) {
+  if (cells.size() < 7 || cells.size() != heading.size() || !parse_integer(cells[0]))
+    return std::nullopt;
+  if (heading.size() == 7 || heading[7] != "zero")
+    cells.insert(cells.begin() + 7, "nan");  // 0.2.0's
   std::vector<double> n;
   for (size_t i = 2; i < cells.size(); ++i) {
     if (!parse_double(cells[i])) return std::nullopt;
     n.push_back(*parse_double(cells[i]));
   }
-  return LayerDiagnostics{*parse_integer(cells[0]), cells[1], n[0], n[1], n[2], n[3], n[4],
-                          {n.begin() + 5, n.end()}};
+  return LayerDiagnostics{*parse_integer(cells[0]), cells[1], n[0], n[1], n[2], n[3], n[4], n[5],
+                          {n.begin() + 6, n.end()}};
 }
 
 }  // namespace
@@ -115,7 +120,7 @@ std::vector<LayerDiagnostics> read_diagnostics(const fs::path& folder, int64_t l
   const std::vector<data::CsvRow> table = read_growing_csv(path);
   std::vector<LayerDiagnostics> rows;
   for (size_t i = 1; i < table.size(); ++i) {
-    const std::optional<LayerDiagnostics> row = parse_diagnostics(table[i]);
+    const std::optional<LayerDiagnostics> row = parse_diagnostics(table[i], table[0]);
     require(
         row.has_value(),
         "cannot use {}: its row {} is damaged. No result rests on this file, so you may delete it.",

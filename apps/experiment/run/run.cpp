@@ -343,6 +343,12 @@ bool can_be_completed(const fs::path& folder, const RunSettings& settings) {
   return run->status == RunStatus::done && is_other_kind && settings.precise_norm;
 }
 
+void remove_weights(const fs::path& folder, Listener& listener) {
+  const FolderLock lock(folder, listener);
+  for (const char* name : {running_model_name, model_file_name, checkpoint_name})
+    fs::remove(folder / name);
+}
+
 RunRecord train_run(const fs::path& folder, const RunSettings& settings, const Inputs& inputs,
                     Listener& listener, const RunOptions& options) {
   if (!fs::exists(folder)) open_run(folder, settings);  // so that a refusal leaves no folder

@@ -32,6 +32,9 @@ RunRecord open_run(const std::filesystem::path& folder, const RunSettings& setti
 // weights to make them from.
 bool can_be_completed(const std::filesystem::path& folder, const RunSettings& settings);
 
+// Of a finished run, which still counts as done.
+void remove_weights(const std::filesystem::path& folder, Listener& listener);
+
 // Trains the run in `folder` until it is done or has diverged, from the last epoch that was saved.
 // One that is finished already is completed, if it can be.
 RunRecord train_run(const std::filesystem::path& folder, const RunSettings& settings,

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include <wick/apps/experiment/settings/settings.hpp>
+#include <wick/core/support/text.hpp>
 #include <wick/data/catalog.hpp>
 
 namespace wick::apps {
@@ -65,6 +66,16 @@ RunSettings merge_settings(const SettingSources& sources) {
   }
   settings.epochs = settings.stages();
   return settings;
+}
+
+Json parse_warmup(const std::string& text) {
+  const bool is_share = text.ends_with('%');
+  const double number = parse_double(text.substr(0, text.size() - (is_share ? 1 : 0))).value_or(-1);
+  require(number >= 0 && number <= (is_share ? 100 : 1e6),
+          "--warmup takes a number of epochs, such as 0.5, or a share of the run, such as 5%, "
+          "not \"{}\"",
+          text);
+  return {{"warmup", is_share ? 0 : number}, {"warmup_share", is_share ? number / 100 : 0}};
 }
 
 void require_flags_apply(const Json& flags, const std::vector<std::string>& models) {

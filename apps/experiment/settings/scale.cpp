@@ -2,7 +2,6 @@
 #include <numbers>
 
 #include <wick/apps/experiment/settings/scale.hpp>
-#include <wick/core/formula/syntax.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/support/text.hpp>
 
@@ -48,6 +47,17 @@ std::string scaled(const std::string& activation, double factor) {
   } else {
     *first = {binary, "*", {{number, "", {}, rounded(factor)}, *first}};
   }
+  return text_of(f);
+}
+
+Constants constants_of(const std::string& activation) {
+  Constants found;
+  for (const formula::Declaration& constant : formula::parse_definition(activation).constants)
+    found[constant.name] = constant.initial;
+  return found;
+}
+
+std::string text_of(const formula::Definition& f) {
   return Formula::stored((f.name.empty() ? "" : f.name + " = ") + print(f)).text();
 }
 

@@ -127,6 +127,7 @@ const std::vector<Setting>& setting_table() {
       {"metric", &S::metric, fact, never},
       {"typed", &S::typed, fact, never},
       {"scale", &S::scale, fact, never},
+      {"variant", &S::variant, fact, never},
       {"example", &S::example, fact, never}};
   // clang-format on
   return table;

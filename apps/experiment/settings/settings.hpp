@@ -33,6 +33,7 @@ struct RunSettings : Recipe, DataChoice, DataFacts {
   // Where a study has made `activation` out of another formula: that one, and its factor.
   std::string typed;
   double scale = 1;
+  Metadata variant;  // the options that its study varies, with their values here
 
   bool operator==(const RunSettings&) const = default;
   const std::string& function() const { return typed.empty() ? activation : typed; }
@@ -112,6 +113,9 @@ struct SettingSources {
     return stored.contains(key) || preset.contains(key) || flags.contains(key);
   }
 };
+
+// What --warmup sets: a number of epochs, or a share of the run such as "5%".
+Json parse_warmup(const std::string& text);
 
 // Refuses a flag that means nothing to any of these models.
 void require_flags_apply(const Json& flags, const std::vector<std::string>& models);

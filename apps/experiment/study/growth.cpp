@@ -5,6 +5,7 @@
 #include <wick/apps/experiment/records/folder.hpp>
 #include <wick/apps/experiment/run/run.hpp>
 #include <wick/apps/experiment/study/study.hpp>
+#include <wick/apps/experiment/verdict/analysis.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/require.hpp>
 
@@ -12,20 +13,6 @@
 
 namespace wick::apps {
 namespace {
-
-// Each activation's text, by the name that tables show for it.
-std::map<std::string, std::string> activations_by_name(const std::vector<RunRecord>& runs) {
-  std::set<std::string> texts;
-  std::map<std::string, std::string> by_name;
-  for (const RunRecord& run : runs) {
-    const std::string& text = run.settings.function();
-    if (!texts.insert(text).second) continue;
-    const auto [entry, is_new] = by_name.emplace(Formula::stored(text).name(), text);
-    require(is_new, "two activations of this study are called {}:\n  {}\n  {}\nRename the second.",
-            entry->first, entry->second, text);
-  }
-  return by_name;
-}
 
 // A baseline is given by its name or by its formula.
 std::string find_baseline(const std::string& typed,
@@ -42,15 +29,15 @@ std::string find_baseline(const std::string& typed,
     if (its_text == text) return text;
     names.push_back(name);
   }
-  fail("--baseline {} is not among the study's activations: {}.\nAdd it to --activations.", typed,
+  fail("--baseline {} is not among the study's activations: {}.", typed,
        fmt::to_string(fmt::join(names, ", ")));
 }
 
 // The recipe, for the same model, activation, rate and seed as `run` has.
 RunSettings under_recipe(RunSettings recipe, const RunSettings& run) {
-  std::tie(recipe.data, recipe.model, recipe.activation, recipe.typed, recipe.lr, recipe.seed) =
-      key_of(run);
-  recipe.scale = run.scale;
+  recipe.model = run.model;
+  std::tie(recipe.activation, recipe.typed, recipe.scale, recipe.lr, recipe.seed) =
+      std::tie(run.activation, run.typed, run.scale, run.lr, run.seed);
   return recipe;
 }
 
@@ -118,22 +105,68 @@ void add_new_runs(StudyRecord& study, const StudyPlan& plan) {
   }
 }
 
-void require_choosable_rates(const StudyRecord& study, const std::string& folder) {
-  std::map<std::pair<std::string, std::string>, double> first_rates;
+void require_held_out_examples(const StudyRecord& study, const std::string& folder) {
+  std::map<ModelKey, double> rates;
+  std::map<std::pair<ModelKey, std::string>, std::string> versions;
   for (const RunRecord& run : study.runs) {
     const RunSettings& s = run.settings;
-    const double first = first_rates.try_emplace({s.data, family_key(s.model)}, s.lr).first->second;
-    require(s.lr == first || s.validation > 0,
-            "{} would have runs at --lr {} and at {}, but no held-out {}s to choose between "
-            "them on.\nKeep to one rate, or start a study with --validation in another --out.",
-            folder, first, s.lr, s.example);
+    const double rate =
+        rates.try_emplace({s.data, family_key(s.model), s.variant}, s.lr).first->second;
+    const std::string& version =
+        versions.try_emplace({model_key(s), s.function()}, s.activation).first->second;
+    require(s.validation > 0 || (s.lr == rate && s.activation == version),
+            "{} would have runs at several {}, but no held-out {}s to choose between them on.\n"
+            "Keep to one, or start a study with --validation in another --out.",
+            folder, s.lr == rate ? "values of a constant" : "rates", s.example);
   }
+}
+
+// OLD is a name as it is typed or as the report shows it, and may itself hold a "=".
+void rename(StudyRecord& study, const std::string& change) {
+  const verdict::Analysis analysis = verdict::analyse(study, verdict::Names::proper);
+  Metadata known;
+  for (const verdict::Model& model : analysis.models) {
+    const RunSettings& recipe = *model.recipe;
+    known.insert({{recipe.model, recipe.model},
+                  {model.proper_title.text(), recipe.model},
+                  {recipe.data, recipe.data},
+                  {model.shown_data, recipe.data}});
+  }
+  for (const verdict::Activation& activation : analysis.activations)
+    known[activation.name] = known[study.name_of(activation.text)] = study.name_of(activation.text);
+  for (size_t at = change.rfind('='); at != std::string::npos && at > 0;
+       at = change.rfind('=', at - 1)) {
+    const auto old = known.find(change.substr(0, at));
+    const std::string name = change.substr(at + 1);
+    if (old == known.end() || name.empty()) continue;
+    require(!known.contains(name) || known[name] == old->second, "--rename: the name {} is taken",
+            name);
+    study.renames[old->second] = name;
+    return;
+  }
+  fail(
+      "--rename takes OLD=NEW, where OLD is an activation, a model or a data set of the study, and "
+      "not {}",
+      change);
 }
 
 }  // namespace
 
+std::map<std::string, std::string> activations_by_name(const StudyRecord& study) {
+  std::set<std::string> texts;
+  std::map<std::string, std::string> by_name;
+  for (const RunRecord& run : study.runs) {
+    const std::string& text = run.settings.function();
+    if (!texts.insert(text).second) continue;
+    const auto [entry, is_new] = by_name.emplace(study.name_of(text), text);
+    require(is_new, "two activations of this study are called {}:\n  {}\n  {}\nRename the second.",
+            entry->first, entry->second, text);
+  }
+  return by_name;
+}
+
 void VerdictOptions::apply_to(StudyRecord& study) const {
-  const auto by_name = activations_by_name(study.runs);
+  const auto by_name = activations_by_name(study);
   if (!baselines.empty()) {
     study.default_baseline = false;
     study.baselines.clear();
@@ -147,6 +180,9 @@ void VerdictOptions::apply_to(StudyRecord& study) const {
   require(metric.empty() || metric == "loss" || scores.contains(metric),
           "no model of this study has the metric {}. Give --metric loss{}{}.", metric,
           scores.empty() ? "" : " or ", fmt::to_string(fmt::join(scores, " or ")));
+  for (const std::string& change : renames) rename(study, change);
+  study.prefix = prefix.value_or(study.prefix);
+  require_plain_prefix(study.prefix);
   study.shows_deviation = shows_deviation.value_or(study.shows_deviation);
   if (!metric.empty()) study.metric = metric;
   // One number cannot be both points and nats.
@@ -162,10 +198,9 @@ StudyRecord StudyPlan::extended() const {
   study.match_scale = options.match_scale;
   if (holds_study(folder)) {
     study = read_study(folder);
+    variations.label(study);
   } else {
-    require_wick_folder(folder, "study.json",
-                        {"results.csv", "comparisons.csv", "report.html", "report.md", "tables.tex",
-                         "tables", "figures.tex", "figures"});
+    require_wick_folder(folder, "study.json", report_files);
   }
   const InterimAnalysis before = study.look();
   const bool had_results = std::ranges::any_of(
@@ -177,7 +212,7 @@ StudyRecord StudyPlan::extended() const {
   for (const RunRecord& run : study.runs) {
     if (run.status == RunStatus::unfinished) open_run(folder / run.folder, run.settings);
   }
-  require_choosable_rates(study, folder.string());
+  require_held_out_examples(study, folder.string());
   // Its verdicts could be read, so another plan is another chance of a false one.
   if (had_results && study.look() != before) study.looks.push_back(before);
 

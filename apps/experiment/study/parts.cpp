@@ -16,6 +16,7 @@ struct PartRequest {
   std::vector<std::string> models;
   std::vector<double> rates;
   std::vector<double> rate_multiples;
+  bool varies_constants = false;
 };
 
 // Multiples of the rate that the part would have had, were it new to the study.
@@ -45,8 +46,9 @@ StoredDefaults find_defaults(const StudyRecord& study, const std::string& data,
     // Another optimizer's rate and decay are no guide.
     const bool is_guide =
         !request.sources.chose("optimizer") || asked.optimizer == recipe.optimizer;
-    if (has_data && (has_family || !found.same_data)) found.same_data = recipe;
-    if (has_family && (has_data || (is_guide && !found.same_family))) found.same_family = recipe;
+    const bool is_its_own = has_data && has_family && recipe.variant == asked.variant;
+    if (is_its_own || (has_data && !found.same_data)) found.same_data = recipe;
+    if (is_its_own || (has_family && is_guide && !found.same_family)) found.same_family = recipe;
   }
   return found;
 }
@@ -78,7 +80,8 @@ PartRequest with_stored_settings(PartRequest part, const std::string& data,
   if (part.rates.empty() && same_family) {
     const std::string family = family_key(same_family->model);
     for (const RunRecord& run : study.runs) {
-      if (run.settings.data == same_family->data && family_key(run.settings.model) == family) {
+      if (run.settings.data == same_family->data && family_key(run.settings.model) == family &&
+          run.settings.variant == same_family->variant) {
         part.rates.push_back(run.settings.lr);
       }
     }
@@ -96,19 +99,23 @@ PartRequest with_stored_data(PartRequest part, const std::string& data, const St
   part.request.stored = same_data;
   if (!same_data) return part;
   part.request.manifest = read_manifest(folder, *same_data);
-  if (same_family != same_data) part.request.stored->data_checksum.clear();
+  if (same_family != same_data ||
+      same_data->variant != merge_settings(part.request.sources).variant)
+    part.request.stored->data_checksum.clear();
   return part;
 }
 
 Inputs load_part(PartRequest part, Listener& listener) {
   Request& request = part.request;
   if (!part.rates.empty()) request.sources.flags["lr"] = part.rates[0];
-  const bool holds_out = !request.sources.chose("validation") && part.rates.size() > 1;
+  const bool holds_out =
+      !request.sources.chose("validation") && (part.rates.size() > 1 || part.varies_constants);
   if (holds_out) request.most_held_out = INT64_MAX;
   Inputs inputs = load_inputs(request, listener);
   if (holds_out) {
-    listener.note(fmt::format("Rates are chosen on held-out training {}s: --validation {}.",
-                              inputs.recipe.example, inputs.recipe.validation));
+    listener.note(fmt::format("{} are chosen on held-out training {}s: --validation {}.",
+                              part.varies_constants ? "Constants" : "Rates", inputs.recipe.example,
+                              inputs.recipe.validation));
   }
   return inputs;
 }
@@ -219,6 +226,27 @@ std::vector<PartRequest> by_family(const StudyOptions& options, const Preset& pr
   return parts;
 }
 
+// Each family's request, once for each of its variants.
+std::vector<PartRequest> by_variant(const std::vector<PartRequest>& families,
+                                    const Variations& variations, const StudyRecord& stored) {
+  std::vector<PartRequest> parts;
+  for (const PartRequest& family : families) {
+    for (const Metadata& variant :
+         variations.variants(merge_settings(family.request.sources), stored)) {
+      parts.push_back(family);
+      parts.back().varies_constants = !variations.constants.empty();
+      Json& flags = parts.back().request.sources.flags;
+      for (const auto& [key, value] : variant) {
+        require(!flags.contains(key), "the study varies {0}, so give its values as --vary {0}=…",
+                key);
+        flags.update(option_as_flags(key, value));
+      }
+      flags["variant"] = variant;
+    }
+  }
+  return parts;
+}
+
 // Where the families have several tasks, each trains on the data sets of its kind.
 std::vector<PartRequest> families_for(const std::string& data, std::vector<PartRequest> families,
                                       bool is_needed = true) {
@@ -246,11 +274,12 @@ void require_other_data(const RunSettings& one, const RunSettings& other) {
           "two data sets are called {}, so no table could tell them apart. Rename one.", one.data);
 }
 
-// The families of one data set keep one copy of its examples.
+// The families of one data set keep one copy of its examples, if they serve them alike.
 void share_examples(Inputs& inputs, const Inputs& other) {
   const RunSettings& one = inputs.recipe;
   if (static_cast<const DataFacts&>(one) != other.recipe ||
-      one.validation != other.recipe.validation)
+      one.validation != other.recipe.validation ||
+      family_of(one.model).augments_mildly != family_of(other.recipe.model).augments_mildly)
     return;
   inputs.data = other.data;
 }
@@ -260,7 +289,8 @@ void share_examples(Inputs& inputs, const Inputs& other) {
 // `stored` gives the settings that the command leaves open, and is empty without --out.
 void StudyPlan::load_parts(const StudyRecord& stored, const Preset& preset, Listener& listener) {
   EachNoteOnce once(listener);
-  const std::vector<PartRequest> all_families = by_family(options, preset);
+  const std::vector<PartRequest> all_families =
+      by_variant(by_family(options, preset), variations, stored);
   std::optional<Inputs> first;
   folder = options.out;
   if (folder.empty()) {
@@ -269,7 +299,8 @@ void StudyPlan::load_parts(const StudyRecord& stored, const Preset& preset, List
     folder = default_study_folder(first->recipe, options.preset);
     if (!options.match_scale) folder += "-as-typed";
   }
-  const StudyRecord existing = holds_study(folder) ? read_study_file(folder) : StudyRecord();
+  StudyRecord existing = holds_study(folder) ? read_study_file(folder) : StudyRecord();
+  variations.label(existing);
   if (!existing.runs.empty()) {
     first.reset();
     require(options.match_scale || !existing.match_scale,
@@ -280,7 +311,11 @@ void StudyPlan::load_parts(const StudyRecord& stored, const Preset& preset, List
 
   for (const std::string& data : options.data) {
     // A command may be for some of a stored study's models, which have no use for the others' data.
-    const bool is_needed = stored.runs.empty() || (&data == &options.data.back() && parts.empty());
+    const auto is_its = [&](const RunSettings& recipe) {
+      return recipe.data == std::filesystem::path(data).filename();
+    };
+    const bool is_needed = std::ranges::none_of(stored.recipes(), is_its) ||
+                           (&data == &options.data.back() && parts.empty());
     const std::vector<PartRequest> families = families_for(data, all_families, is_needed);
     if (families.empty()) continue;
     const std::string name = stored_name(data, families[0], existing, folder);

@@ -95,38 +95,45 @@ void check_models(const StudyPart& part, const std::vector<std::string>& activat
   }
 }
 
-// The formula that is trained for an activation, and the factor that it has gained.
-std::pair<std::string, double> with_matched_scale(const std::string& activation) {
-  const std::optional<double> scale = matching_scale(activation);
-  require(scale.has_value(),
-          "{} cannot be given ReLU's scale, since its mean square on normal inputs is not "
-          "finite.\nTo train every function as typed, start the study with --no-match-scale.",
-          Formula::stored(activation).name());
-  return {scaled(activation, *scale), rounded(*scale)};
+// Each formula that is trained for an activation, and the factor that it has gained.
+using Versions = std::vector<std::pair<std::string, double>>;
+
+Versions versions_of(const std::string& activation, bool matches, const StudyPlan& plan,
+                     const StudyRecord& stored) {
+  Versions versions;
+  for (const std::string& text : plan.variations.versions(activation, stored)) {
+    const std::optional<double> scale = matches ? matching_scale(text) : 1;
+    require(scale.has_value(),
+            "{} cannot be given ReLU's scale, since its mean square on normal inputs is not "
+            "finite.\nTo train every function as typed, start the study with --no-match-scale.",
+            text);
+    versions.emplace_back(scaled(text, *scale), rounded(*scale));
+  }
+  return versions;
 }
 
-std::vector<RunRecord> plan_runs(const StudyPlan& plan, const std::vector<int64_t>& seeds,
+std::vector<RunRecord> plan_runs(const StudyPlan& plan, const StudyRecord& stored,
                                  const Preset& preset) {
   std::vector<RunRecord> runs;
   RunRecord run;
-  std::map<std::string, std::pair<std::string, double>> matched;
+  std::map<std::pair<std::string, bool>, Versions> known;
   const auto add = [&](const std::vector<std::string>& activations, const StudyPart& part) {
+    const bool matches = plan.options.match_scale && can_match_scale(run.settings);
     for (const std::string& activation : activations) {
-      RunSettings& settings = run.settings;
-      const bool matches = plan.options.match_scale && can_match_scale(settings);
-      if (matches && !matched.contains(activation))
-        matched[activation] = with_matched_scale(activation);
-      std::tie(settings.activation, settings.scale) =
-          matches ? matched[activation] : std::pair(activation, 1.0);
-      settings.typed = settings.activation == activation ? "" : activation;
-      for (const double lr : part.rates) {
-        require(std::ssize(runs) < max_runs, "a command may plan {} runs at most", max_runs);
-        settings.lr = lr;
-        runs.push_back(run);
+      Versions& versions = known[{activation, matches}];
+      if (versions.empty()) versions = versions_of(activation, matches, plan, stored);
+      for (const auto& version : versions) {
+        std::tie(run.settings.activation, run.settings.scale) = version;
+        run.settings.typed = version.first == activation ? "" : activation;
+        for (const double lr : part.rates) {
+          require(std::ssize(runs) < max_runs, "a command may plan {} runs at most", max_runs);
+          run.settings.lr = lr;
+          runs.push_back(run);
+        }
       }
     }
   };
-  for (const int64_t seed : seeds) {
+  for (const int64_t seed : seeds_of(plan.options, stored)) {
     for (const StudyPart& part : plan.parts) {
       run.settings = part.inputs.recipe;
       run.settings.seed = seed;
@@ -147,8 +154,10 @@ void keep_to_stored(StudyPlan& plan, const StudyRecord& stored, bool only_adds_s
   std::map<std::string, std::string> stored_names;
   for (const StudyPart& part : plan.parts) stored_names[part.inputs.recipe.data] = part.stored_data;
   const auto cell = [&](const std::string& data, const RunSettings& run) {
-    return only_adds_seeds ? RunKey(data, run.model, run.activation, run.typed, run.lr, 0)
-                           : RunKey(data, run.model, "", "", 0, 0);
+    const ModelKey model(data, run.model,
+                         plan.variations.options.empty() ? run.variant : Metadata());
+    return only_adds_seeds ? RunKey(model, run.activation, run.typed, run.lr, 0)
+                           : RunKey(model, "", "", 0, 0);
   };
   std::set<RunKey> cells;
   for (const RunRecord& run : stored.runs) cells.insert(cell(run.settings.data, run.settings));
@@ -161,17 +170,20 @@ void keep_to_stored(StudyPlan& plan, const StudyRecord& stored, bool only_adds_s
 }  // namespace
 
 StudyPlan::StudyPlan(StudyOptions asked, Listener& listener) : options(std::move(asked)) {
-  const StudyRecord stored = !options.out.empty() && holds_study(options.out)
-                                 ? read_study_file(options.out)
-                                 : StudyRecord();
+  StudyRecord stored = !options.out.empty() && holds_study(options.out)
+                           ? read_study_file(options.out)
+                           : StudyRecord();
   if (stored.preset.starts_with(options.preset + " ")) options.preset = stored.preset;
   Preset preset = preset_named(options.preset);
   if (!options.activations.empty()) preset.further_activations.clear();
   apply_preset(preset, options, stored);
   const bool keeps_models = options.models.empty();
   const bool only_adds_seeds = keeps_models && options.activations.empty() &&
-                               options.rates.empty() && options.rate_multiples.empty();
+                               options.rates.empty() && options.rate_multiples.empty() &&
+                               options.vary.empty();
   fill_lists(options, stored);
+  variations = Variations(options.vary, options.activations);
+  variations.label(stored);
 
   load_parts(stored, preset, listener);
   settle_device(options.request.execution, folder, listener);
@@ -183,7 +195,7 @@ StudyPlan::StudyPlan(StudyOptions asked, Listener& listener) : options(std::move
   for (const StudyPart& part : parts) check_models(part, options.activations);
   for (const std::string& activation : options.activations) warn_of_hazards(activation, listener);
 
-  runs = plan_runs(*this, seeds_of(options, stored), preset);
+  runs = plan_runs(*this, stored, preset);
   if (keeps_models && !stored.runs.empty()) keep_to_stored(*this, stored, only_adds_seeds);
 }
 

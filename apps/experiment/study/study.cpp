@@ -9,6 +9,7 @@
 #include <wick/apps/experiment/records/tensorboard.hpp>
 #include <wick/apps/experiment/run/run.hpp>
 #include <wick/apps/experiment/run/timing.hpp>
+#include <wick/apps/experiment/settings/scale.hpp>
 #include <wick/apps/experiment/study/study.hpp>
 #include <wick/core/formula.hpp>
 #include <wick/core/require.hpp>
@@ -116,8 +117,13 @@ std::vector<Json> jobs_of(const std::vector<RunRecord>& runs, const StudyPlan& p
 }  // namespace
 
 std::string describe(const RunSettings& settings) {
-  return printable(fmt::format("{} with {} on {}, rate {}, seed {}", settings.model,
-                               Formula::stored(settings.function()).name(), settings.data,
+  std::string varied;
+  for (const auto& [name, value] : constants_of(settings.activation))
+    varied += fmt::format(", {} {}", name, value);
+  for (const auto& [option, value] : settings.variant)
+    varied += fmt::format(", {} {}", option, value);
+  return printable(fmt::format("{} with {} on {}{}, rate {}, seed {}", settings.model,
+                               Formula::stored(settings.function()).name(), settings.data, varied,
                                settings.lr, settings.seed));
 }
 
@@ -218,6 +224,7 @@ void train_job(const Json& job, const StudyPlan& plan, Runner& runner, Listener&
   }
   const RunRecord run =
       train_run(job.at("folder").get<std::string>(), settings, *inputs, listener, options);
+  if (!plan.options.keep_weights) remove_weights(job.at("folder").get<std::string>(), listener);
   runner.send({{"event", to_string(run.status)}, {"diverged_step", run.diverged_step}});
 }
 
@@ -289,6 +296,11 @@ size_t run_study(const StudyPlan& plan, Runner& runner, Listener& listener) {
   study.until_settled ? train_until_settled(plan, runs, runner, listener)
                       : train_runs(plan, runs, runner, listener);
 
+  for (const RunRecord& run : runs) {
+    if (!plan.options.keep_weights && run.status != RunStatus::unfinished)
+      remove_weights(plan.folder / run.folder, listener);
+  }
+
   // The last shard to finish does the timing, which should have the machine to itself.
   const size_t left = still_wanted(plan.runs, plan.folder).size();
   if (left > 0) write_results(plan.folder, listener);
@@ -306,7 +318,9 @@ std::vector<RunRecord> own_runs(const StudyPlan& plan, const StudyRecord& study)
 void time_study(const std::filesystem::path& folder, const StudyOptions& options, bool again,
                 Listener& listener) {
   const StudyRecord study = read_study_file(folder);
+  std::set<std::pair<std::string, std::string>> seen;  // a model's first variant stands for all
   for (const RunSettings& recipe : study.recipes()) {
+    if (!seen.emplace(recipe.data, recipe.model).second) continue;
     std::vector<std::string> activations;
     for (const RunRecord& run : study.runs) {
       if (run.settings.data == recipe.data && run.settings.model == recipe.model) {

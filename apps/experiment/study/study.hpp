@@ -11,17 +11,21 @@
 #include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/apps/experiment/runner.hpp>
 #include <wick/apps/experiment/settings/presets.hpp>
+#include <wick/apps/experiment/study/vary.hpp>
 
 // From a study's options to its runs.
 
 namespace wick::apps {
 
-// How a study is judged, which can change without training. The study remembers what is given.
+// How a study is judged and shown, which can change without training. The study remembers what is
+// given.
 struct VerdictOptions {
   std::vector<std::string> baselines = {};
   std::string metric = {};
   std::optional<double> margin = {};
   std::optional<bool> shows_deviation = {};
+  std::vector<std::string> renames = {};  // OLD=NEW
+  std::optional<std::string> prefix = {};
 
   bool operator==(const VerdictOptions&) const = default;
   bool is_empty() const { return *this == VerdictOptions(); }
@@ -40,7 +44,9 @@ struct StudyOptions {
   std::vector<double> rates = {};
   int64_t seeds = 0;                        // counting up from the request's seed
   std::vector<double> rate_multiples = {};  // of each family's own, in place of `rates`
+  ValueLists vary = {};                     // by the name of a constant or an option
   VerdictOptions verdicts = {};
+  bool keep_weights = true;
   bool match_scale = true;  // a stored study keeps what it began with
   std::optional<bool> until_settled = {};
 
@@ -49,7 +55,7 @@ struct StudyOptions {
   std::string command_line = {};  // to record
 };
 
-// One family of models on one data set, which train under one recipe.
+// One variant of one family of models on one data set, which train under one recipe.
 struct StudyPart {
   Inputs inputs;
   std::vector<std::string> models;
@@ -57,7 +63,8 @@ struct StudyPart {
   std::string stored_data = {};  // what the study has called the data set, if it has it already
 
   bool holds(const RunSettings& run) const {
-    return run.data == inputs.recipe.data && family_key(run.model) == family_key(models[0]);
+    return run.data == inputs.recipe.data && family_key(run.model) == family_key(models[0]) &&
+           run.variant == inputs.recipe.variant;
   }
 };
 
@@ -73,6 +80,7 @@ struct StudyPlan {
   const Inputs* inputs_of(const RunSettings& run) const;
 
   StudyOptions options;  // with the preset and the defaults filled in
+  Variations variations;
   std::vector<StudyPart> parts;
   // Seed by seed, so that a study cut short is still balanced. extended() gives them folders.
   std::vector<RunRecord> runs;
@@ -81,6 +89,9 @@ struct StudyPlan {
  private:
   void load_parts(const StudyRecord& stored, const Preset& preset, Listener& listener);
 };
+
+// Each activation's text, by its name. Two of one name are an Error.
+std::map<std::string, std::string> activations_by_name(const StudyRecord& study);
 
 // Keeps the first of each.
 template <class T>

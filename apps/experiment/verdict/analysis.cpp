@@ -23,35 +23,59 @@ bool repeats(const RunRecord& run, const RunRecord& other) {
   return !draws && std::abs(run.metrics[0].train_loss - loss) <= 1e-5 * loss;
 }
 
+std::string shown_name(const Analysis& analysis, const std::string& typed,
+                       const std::string& proper) {
+  const StudyRecord& study = analysis.study;
+  if (study.renames.contains(typed)) return study.renames.at(typed);
+  return analysis.names == Names::proper && study.table.empty() ? proper : typed;
+}
+
+Activation activation_of(const std::string& text, const Analysis& analysis) {
+  if (!analysis.study.table.empty()) return {text, std::nullopt, shown_name(analysis, text, text)};
+  const Formula formula = Formula::stored(text);
+  const std::optional<formula::Builtin> builtin = formula::find_builtin(text);
+  return {text, formula,
+          shown_name(analysis, formula.name(), builtin ? builtin->title : formula.name()),
+          builtin ? builtin->beta : std::nullopt};
+}
+
+// A constant counts as varied if any trial has another value than was typed.
+void find_constants(Entry& entry, const Activation& activation) {
+  if (!activation.formula || activation.text.find("fixed") == std::string::npos) return;
+  for (const auto& [name, typed] : constants_of(activation.text)) {
+    bool is_varied = false;
+    for (Runs& runs : entry.trials)
+      is_varied |= (runs.constants[name] = constants_of(runs.activation).at(name)) != typed;
+    for (Runs& runs : entry.trials) {
+      if (!is_varied) runs.constants.erase(name);
+    }
+  }
+}
+
 void gather(Analysis& analysis) {
   std::map<std::string, int> places;
   const auto place = [&](const std::string& text) {
     const auto [found, is_new] = places.try_emplace(text, static_cast<int>(places.size()));
-    if (is_new) {
-      const Formula formula = Formula::stored(text);
-      const std::optional<formula::Builtin> builtin = formula::find_builtin(text);
-      const bool has_title = builtin && analysis.names == Names::proper;
-      analysis.activations.push_back({text, formula, has_title ? builtin->title : formula.name(),
-                                      builtin ? builtin->beta : std::nullopt});
-    }
+    if (is_new) analysis.activations.push_back(activation_of(text, analysis));
     return found->second;
   };
   for (const std::string& baseline : analysis.study.baselines) place(baseline);
   analysis.baselines = static_cast<int>(places.size());
 
-  std::map<std::pair<std::string, std::string>, size_t> models;
+  std::map<ModelKey, size_t> models;
   std::map<std::pair<size_t, int>, size_t> entries;
   for (const RunRecord& run : analysis.study.runs) {
     const RunSettings& settings = run.settings;
-    const size_t m =
-        models.try_emplace({settings.data, settings.model}, models.size()).first->second;
+    const size_t m = models.try_emplace(model_key(settings), models.size()).first->second;
     if (m == analysis.models.size()) analysis.models.push_back({&settings, m});
     std::vector<Entry>& its_entries = analysis.models[m].entries;
     const int activation = place(settings.function());
     const size_t e = entries.try_emplace({m, activation}, its_entries.size()).first->second;
     if (e == its_entries.size()) its_entries.push_back({activation});
     std::vector<Runs>& trials = its_entries[e].trials;
-    const auto trial = std::ranges::find(trials, settings.lr, &Runs::lr);
+    const auto trial = std::ranges::find_if(trials, [&](const Runs& runs) {
+      return runs.lr == settings.lr && runs.activation == settings.activation;
+    });
     Runs& runs = trial == trials.end() ? trials.emplace_back(Runs{settings.lr, settings.activation})
                                        : *trial;
     if (run.status == RunStatus::done && run.result() == nullptr) {
@@ -76,23 +100,35 @@ void gather(Analysis& analysis) {
 // for.
 void arrange_models(Analysis& analysis) {
   std::map<std::string, size_t> data;
-  for (const Model& model : analysis.models) data.try_emplace(model.recipe->data, data.size());
+  std::map<std::string, std::set<std::string>> data_of_model;
+  for (const Model& model : analysis.models) {
+    data.try_emplace(model.recipe->data, data.size());
+    data_of_model[model.recipe->model].insert(model.recipe->data);
+  }
   std::map<std::vector<std::string>, int> series;
   std::set<std::string> file_names;
   for (Model& model : analysis.models) {
     const std::string& name = model.recipe->model;
     const std::string& its_data = model.recipe->data;
-    const ModelTitle& proper = model.proper_title = model_title(name);
-    const std::vector key = {its_data, family_key(name), proper.before, proper.after};
+    std::string variant;
+    for (const auto& [option, value] : model.recipe->variant)
+      variant += fmt::format(", {} {}", option, value);
+    std::ranges::replace(variant, '_', ' ');
+    // In a table of runs, a name that no family knows is a series of its own.
+    const bool is_own = analysis.study.table.empty() || family_key(name) != name;
+    const ModelTitle& proper = model.proper_title = is_own ? model_title(name) : ModelTitle{name};
+    const std::vector key = {its_data, family_key(name), proper.before, proper.after, variant};
     model.series = series.try_emplace(key, series.size()).first->second;
 
-    const bool is_proper = analysis.names == Names::proper;
     const data::PublishedData* published = data::find_published(its_data);
-    const bool has_title = is_proper && published != nullptr && published->name == its_data;
-    model.shown_name = is_proper ? proper.text() : name;
-    model.shown_data = has_title ? published->title : its_data;
-    model.title = model.shown_name + (data.size() > 1 ? " on " + model.shown_data : "");
-    model.file_name = name + (data.size() > 1 ? "-" + its_data.substr(0, 32) : "");
+    const bool has_title = published != nullptr && published->name == its_data;
+    model.shown_name = shown_name(analysis, name, proper.text()) + variant;
+    model.shown_data = shown_name(analysis, its_data, has_title ? published->title : its_data);
+    model.title =
+        model.shown_name + (data_of_model[name].size() > 1 ? " on " + model.shown_data : "");
+    model.file_name =
+        name.substr(0, 32) + (data.size() > 1 ? "-" + its_data.substr(0, 32) : "") + variant;
+    std::ranges::replace(model.file_name, ',', '-');
     std::erase_if(model.file_name,
                   [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; });
     while (!file_names.insert(lower_case(model.file_name)).second)
@@ -186,11 +222,11 @@ std::tuple<double, double, double> trial_score(const Runs& runs, const Model& mo
 // With no held-out examples there is nothing fair to choose by, so the rate first asked for stands.
 void choose_trial(Entry& entry, const Model& model) {
   if (model.recipe->validation == 0 || entry.trials.size() == 1) return;
-  std::ranges::stable_sort(entry.trials, {}, &Runs::lr);
+  std::ranges::sort(entry.trials, {},
+                    [](const Runs& runs) { return std::tie(runs.lr, runs.constants); });
   const std::set<int64_t> seeds = common_seeds(entry.trials);
   const auto score = [&](const Runs& runs) { return trial_score(runs, model, seeds); };
   entry.chosen = std::ranges::min_element(entry.trials, {}, score) - entry.trials.begin();
-  entry.rate_was_tuned = !entry.runs().done.empty();
 }
 
 }  // namespace
@@ -230,6 +266,14 @@ BySeed Model::scores(const Runs& runs) const {
     if (std::abs(mean - found.mean) <= 1e-5 * std::abs(mean)) found.examples = each;
   }
   return by_seed;
+}
+
+std::set<double> Entry::rates() const {
+  std::set<double> tried;
+  for (const Runs& runs : trials) {
+    if (runs.finished() > 0) tried.insert(runs.lr);
+  }
+  return tried;
 }
 
 const Comparison* Entry::against(int baseline) const {
@@ -306,7 +350,10 @@ Analysis analyse(const StudyRecord& study, Names names) {
     analysis.metric = is_shared ? model.metric : Metric{"score"};
     std::ranges::sort(model.entries, {}, &Entry::activation);
     find_failures(model, analysis.baselines);
-    for (Entry& entry : model.entries) choose_trial(entry, model);
+    for (Entry& entry : model.entries) {
+      find_constants(entry, analysis.activations[entry.activation]);
+      choose_trial(entry, model);
+    }
   }
   compare_scores(analysis);
   compare_speeds(analysis);

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
 
 #include <wick/apps/experiment/records/study_record.hpp>
+#include <wick/apps/experiment/settings/scale.hpp>
 #include <wick/apps/experiment/verdict/statistics.hpp>
 #include <wick/core/formula.hpp>
 
@@ -15,18 +18,19 @@ namespace wick::apps::verdict {
 using Measure = double EpochRecord::*;
 
 struct Activation {
-  std::string text;  // as RunSettings::function has it
-  Formula formula;
+  std::string text;                 // as RunSettings::function has it
+  std::optional<Formula> formula;   // unless the runs came from a table
   std::string name;                 // unlike any other's
   std::optional<double> beta = {};  // if it is x·σ(βx), and infinite where β is learned
 
   bool is_silu_variant() const { return beta && *beta != 1; }
 };
 
-// The runs of one activation in one model at one learning rate.
+// The runs of one activation in one model, at one learning rate and with one set of constants.
 struct Runs {
   double lr = 0;
   std::string activation = {};                // as it was trained
+  Constants constants = {};                   // those that the study varies
   std::vector<const RunRecord*> listed = {};  // those that count, or will once they finish
   std::vector<const RunRecord*> done = {};
   std::vector<const RunRecord*> failed = {};  // they diverged, or never learned
@@ -50,6 +54,7 @@ struct Comparison {
   double margin = 0;  // within which a difference is the same
   int planned = 0;    // pairs
   int earlier_plans = 0;
+  int versions = 1;          // among which constants were chosen
   int family_size = 1;       // the tests that Holm's correction covers
   std::string failure = {};  // such as "baseline diverged"
 
@@ -59,10 +64,12 @@ struct Comparison {
   int seeds_needed() const;
 };
 
-// From the interleaved timings.
+// From the interleaved timings. What a busy machine has left too uncertain has no mean.
 struct Speed {
   Estimate seconds = {};      // for one batch
   Comparison log_ratio = {};  // against the first baseline
+
+  double ratio() const { return std::exp(log_ratio.difference.mean); }
 };
 
 // One activation in one model.
@@ -70,28 +77,31 @@ struct Entry {
   int activation = 0;
   std::vector<Runs> trials = {};  // from the lowest rate
   size_t chosen = 0;
-  bool rate_was_tuned = false;
   std::vector<Comparison> comparisons = {};  // against each baseline, unless it is one
   Speed training = {};
   Speed inference = {};
 
   const Runs& runs() const { return trials[chosen]; }
+  std::set<double> rates() const;
+  bool rate_was_tuned() const {
+    return rates().size() > 1 && !runs().done.empty() && runs().done[0]->settings.validation > 0;
+  }
   bool rate_at_edge() const {
-    return rate_was_tuned && (chosen == 0 || chosen + 1 == trials.size());
+    return rate_was_tuned() && (runs().lr == trials.front().lr || runs().lr == trials.back().lr);
   }
   const Comparison* against(int baseline) const;
 };
 
-// One model on one data set.
+// One variant of one model on one data set.
 struct Model {
   // Lower is better. The runs that all failed come last, and those that ever did before them.
   using Standing = std::tuple<bool, bool, double>;
 
   const RunSettings* recipe = nullptr;
   size_t place = 0;             // among the study's recipes
-  std::string shown_name = {};  // such as "ResNet-20"
+  std::string shown_name = {};  // such as "ResNet-20", or "ResNet-20, dropout 0.1"
   std::string shown_data = {};
-  std::string title = {};      // the first, with "on" the second if the study has several
+  std::string title = {};      // the first, with "on" the second if that tells it from another
   std::string file_name = {};  // for its tables and figures, unlike any other's
   ModelTitle proper_title = {};
   // Models that differ in depth alone, on one data set, are a series.
@@ -148,6 +158,7 @@ struct Analysis {
   InterimAnalysis plan = study.look();
 
   const std::string& name(int activation) const { return activations[activation].name; }
+  bool is_first_variant(const Model& model) const;  // which is the one that is timed
   // For each activation, those in each model and then the overall ones.
   std::vector<Combined> comparisons() const;
   // The unfinished ones. Under --until-settled, those whose verdicts are all in are left out.

@@ -16,12 +16,10 @@ struct Term {
   double weight = 1;
 };
 
-std::set<double> rates_tried(const Entry& entry) {
-  std::set<double> rates;
-  for (const Runs& runs : entry.trials) {
-    if (runs.finished() > 0) rates.insert(runs.lr);
-  }
-  return rates;
+int versions_of(const Entry& entry) {
+  std::set<std::string> versions;
+  for (const Runs& runs : entry.trials) versions.insert(runs.activation);
+  return static_cast<int>(versions.size());
 }
 
 // How many seeds every term has, or will have once the study's runs are finished.
@@ -84,7 +82,9 @@ Comparison compare_terms(const std::vector<Term>& terms, const Analysis& analysi
     const RunSettings& recipe = *model->recipe;
     scores.push_back({model->scores(entry->runs()), model->scores(baseline->runs()),
                       model->metric.resolution(recipe.test_examples), weight, recipe.data});
-    same_rates = same_rates && rates_tried(*entry) == rates_tried(*baseline);
+    same_rates = same_rates && entry->rates() == baseline->rates();
+    comparison.versions =
+        std::max(comparison.versions, versions_of(*entry) * versions_of(*baseline));
     if (comparison.failure.empty() && !baseline->runs().failed.empty())
       comparison.failure = "baseline " + baseline->runs().failure();
     if (!entry->runs().failed.empty()) comparison.failure = entry->runs().failure();
@@ -113,19 +113,26 @@ void weigh_for_slope(std::vector<Term>& terms) {
 
 // Pairs the rounds. A ratio of times is symmetric in its logarithm.
 Speed compare_speed(const std::vector<double>& own, const std::vector<double>& baseline) {
+  constexpr double most_uncertain = 0.25;  // as a share of the time
   Speed speed{estimate(own)};
+  if (!(speed.seconds.margin() <= most_uncertain * speed.seconds.mean))
+    speed.seconds.mean = unknown;
+  if (&own == &baseline) speed.log_ratio.difference.mean = 0;
   if (&own == &baseline || own.size() != baseline.size()) return speed;
   std::vector<double> logs;
   for (size_t i = 0; i < own.size(); ++i) {
     if (own[i] > 0 && baseline[i] > 0) logs.push_back(std::log(own[i] / baseline[i]));
   }
-  speed.log_ratio.difference = estimate(logs);
-  speed.log_ratio.planned = speed.log_ratio.difference.count;
-  if (logs.size() > 1) speed.log_ratio.verdict = Verdict::inconclusive;
+  if (estimate(logs).margin() <= most_uncertain) {
+    speed.log_ratio.difference = estimate(logs);
+    speed.log_ratio.planned = speed.log_ratio.difference.count;
+    speed.log_ratio.verdict = Verdict::inconclusive;
+  }
   return speed;
 }
 
 void pair_rounds(Model& model, const Analysis& analysis) {
+  if (!analysis.is_first_variant(model)) return;
   std::map<std::string, ModelTiming::Activation> rounds;
   for (const ModelTiming& timing : analysis.study.timings) {
     if (timing.data != model.recipe->data || timing.model != model.recipe->model) continue;
@@ -155,8 +162,11 @@ int judge(std::vector<Comparison*> tests, bool is_read_early) {
     const Estimate& difference = test.difference;
     test.family_size = static_cast<int>(tests.size());
     if (test.verdict != Verdict::inconclusive) continue;
+    // The chosen constants may owe their held-out score to lucky seeds, which the test shares.
     const double factor =
-        is_read_early ? factor_for_reading(difference.count, test.planned, test.earlier_plans) : 1;
+        test.versions *
+        (is_read_early ? factor_for_reading(difference.count, test.planned, test.earlier_plans)
+                       : 1);
     differs[i] = std::fmin(1, factor * difference.p_value());
     if (std::abs(difference.mean) < test.margin)
       is_within[i] =
@@ -188,7 +198,7 @@ int Comparison::seeds_needed() const {
   Estimate nearest = difference;  // its distance from what the easier verdict must rule out
   nearest.mean = std::max(std::abs(difference.mean), margin - std::abs(difference.mean));
   const double factor = factor_for_reading(most_seeds, most_seeds, earlier_plans + 1);
-  return seeds_to_tell(nearest, significance / family_size / factor);
+  return seeds_to_tell(nearest, significance / family_size / versions / factor);
 }
 
 // All of a study's tests of scores are one family, so that the 5% holds for it as a whole.
@@ -231,7 +241,7 @@ void compare_scores(Analysis& analysis) {
   for (auto* list : {&analysis.overall, &analysis.trends}) {
     for (Combined& combined : *list) tests.push_back(&combined.comparison);
   }
-  analysis.score_tests = judge(tests, true);
+  analysis.score_tests = judge(tests, analysis.study.table.empty());
 }
 
 void compare_speeds(Analysis& analysis) {
@@ -242,6 +252,13 @@ void compare_speeds(Analysis& analysis) {
       tests.insert(tests.end(), {&entry.training.log_ratio, &entry.inference.log_ratio});
   }
   judge(tests, false);
+}
+
+bool Analysis::is_first_variant(const Model& model) const {
+  return std::ranges::none_of(models, [&](const Model& other) {
+    return other.place < model.place && other.recipe->model == model.recipe->model &&
+           other.recipe->data == model.recipe->data;
+  });
 }
 
 std::vector<Combined> Analysis::comparisons() const {

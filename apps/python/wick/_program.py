@@ -57,7 +57,7 @@ def run(words: list[str]) -> str:
         ending.callback(os.close, ours)
         try:
             process = ending.enter_context(
-                subprocess.Popen([path(), *words], stdout=output, stderr=its)
+                subprocess.Popen(["wick", *words], executable=path(), stdout=output, stderr=its)
             )
         finally:
             os.close(its)

@@ -69,7 +69,7 @@ TEST_CASE("the overall difference and the trend with depth are t-tests over the 
   CHECK(100 * trend.difference.mean == doctest::Approx(-1.0955897));
   CHECK(trend.difference.p_value() / 5.46366e-05 == doctest::Approx(1));
   CHECK(trend.p_value > 3 * trend.difference.p_value());
-  CHECK(contains(markdown_of(study), "| SiLU | ResNet-20 to ResNet-56 | 4 | −1.10 ± "));
+  CHECK(contains(markdown_of(study), "| SiLU | ReLU | ResNet-20 to ResNet-56 | 4 | −1.10 ± "));
   CHECK(contains(markdown_of(study), "**falls**"));
 
   diverge(study.runs.back());
@@ -86,24 +86,20 @@ TEST_CASE("the overview has every model and data set, the best in bold, and mean
   add_leads(study, "vit4x64", {-1, 1});
   const std::string page = markdown_of(study);
   CHECK(contains(page, "| CIFAR-10: ResNet-20 | Fashion-MNIST: ViT-4×64 | Mean rank |"));
-  CHECK(contains(page, "| ReLU | 80.00 ± 0.00 | **80.00 ± 0.00** | 1.75 | – | – | baseline |"));
-  CHECK(contains(page, "| SiLU | 82.00 ± 12.71 | **80.00 ± 12.71** | **1.25** | +1.00 ± 12.71 |"));
-  CHECK(contains(page, "| GELU | **90.00 ± 0.00** | – | – | – | – | – |"));
-  CHECK(contains(page, "Each run of ViT-4×64 is 2 epochs of AdamW at rate 0.001 on Fashion-MNIST"));
+  CHECK(contains(page, "| ReLU | 80.00 ± 0.00 | **80.00 ± 0.00** | 1.75 |"));
+  CHECK(contains(page, "| SiLU | 82.00 ± 12.71 | **80.00 ± 12.71** | 1.25 |"));
+  CHECK(contains(page, "| GELU | **90.00 ± 0.00** | – | – |"));
+  CHECK(contains(page, "| SiLU | ReLU | Mean of 2 | 2 | +1.00 ± 12.71 |"));
+  CHECK(contains(
+      page, "Each run of ViT-4×64 is 2 epochs of AdamW at learning rate 0.001 on Fashion-MNIST"));
 
   study.shows_deviation = true;
-  CHECK(contains(markdown_of(study),
-                 "| 82.00 ± 1.41 | **80.00 ± 1.41** | **1.25** | +1.00 ± 12.71 |"));
-  const std::string latex = to_latex(overview_tables(analyse(study, Names::proper)).at(0));
+  CHECK(contains(markdown_of(study), "| 82.00 ± 1.41 | **80.00 ± 1.41** | 1.25 |"));
+  const std::string latex = to_latex(study_report(analyse(study, Names::proper)));
   for (const char* part : {"\\begin{table*}", "\\label{tab:overview}", "standard deviations",
-                           "\\multicolumn{3}{c}{Overall, against ReLU}"}) {
+                           "\\cmidrule(lr){2-2}\\cmidrule(lr){3-3}"}) {
     CHECK(contains(latex, part));
   }
-
-  for (const char* model : {"resnet8", "wrn10-1", "mlp1x4"}) add_leads(study, model, {1, 1});
-  const Table apart = overview_tables(analyse(study)).at(1);
-  CHECK(apart.name == "overall");
-  CHECK(apart.rows.at(1).at(1).text == "+1.00 ± 5.08");
 }
 
 TEST_CASE("a look counts for the comparisons that have since gained seeds, epochs or models") {
@@ -143,17 +139,17 @@ TEST_CASE("an extended study keeps the verdict that it had at each length") {
   }
   study.recipe.epochs = 3;
   for (const char* activation : {"relu", "silu"}) add_run(study, activation, 3, 0.9);
-  CHECK(contains(markdown_of(study),
-                 "| SiLU | 2 | 3 | +2.00 ± 0.25 | &lt;0.001 | **better** |\n"
-                 "| ResNet-20 | SiLU | 3 | 4 | 0.00 ± 0.01 | 1.000 | **same**"));
+  const std::string then = "| ResNet-20, epoch 2 | 3 | +2.00 ± 0.25 | &lt;0.001 | **better** |";
+  CHECK(contains(markdown_of(study), then));
+  CHECK(contains(markdown_of(study), "| ResNet-20 | 4 | 0.00 ± 0.01 | 1.000 | **same** |"));
   study.runs[1].metrics.pop_back();
   study.runs[1].status = RunStatus::diverged;
-  CHECK(contains(markdown_of(study), "| SiLU | 2 | 3 | +2.00 ± 0.25 | &lt;0.001 | **better** |"));
+  CHECK(contains(markdown_of(study), then));
   for (const int run : {3, 5, 7}) {
     study.runs[run].metrics.pop_back();
     study.runs[run].status = RunStatus::diverged;
   }
-  CHECK(contains(markdown_of(study), "| ResNet-20 | SiLU | 3 | 0 | – | – | none: diverged |"));
+  CHECK(contains(markdown_of(study), "| SiLU | ReLU | ResNet-20 | 0 | – | – | none: diverged |"));
 }
 
 TEST_CASE(

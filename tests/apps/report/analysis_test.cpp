@@ -261,7 +261,7 @@ TEST_CASE("a rate is chosen on held-out images, and never on the test set") {
   }
   SUBCASE("with nothing held out, the first stands") {
     for (RunRecord& run : study.runs) run.settings.validation = 0;
-    study.runs[0].metrics.back().test_score = 0.1;
+    study.runs[0].metrics.back().test_score = 0.3;
     expected = 0.1;
   }
   const Analysis analysis = analyse(study);

@@ -22,10 +22,18 @@ TEST_CASE("diagnostics are the moments, flat shares and gradient that one works 
   CHECK(rows[0].mean == doctest::Approx(0.5));
   CHECK(rows[0].deviation == doctest::Approx(std::sqrt(0.75)));
   CHECK(rows[0].saturated == 0.75);
+  CHECK(rows[0].zero == 0.75);
   CHECK(rows[0].dead == 0.5);
   CHECK(rows[0].parameters == std::vector{2.0});
   // Alone, the first image gives the norm a·(1 − softmax), and the second 0.
   CHECK(rows[0].gradient_norm == doctest::Approx(2 / (1 + std::exp(2.0)) / std::sqrt(2.0)));
+
+  // A constant is flat everywhere, and nowhere zero.
+  network.append<Activation>("0*x + 1");
+  const LayerDiagnostics constant =
+      diagnose(network, batch, image_classification().objective({}).loss).at(1);
+  CHECK(constant.saturated == 1);
+  CHECK(constant.zero == 0);
 }
 
 }  // namespace wick::apps

@@ -220,6 +220,17 @@ TEST_CASE("a run that never learned is named, and gets no verdict") {
   CHECK(analyse(study).models[0].entries[1].runs().done.size() == 2);
 }
 
+TEST_CASE("p is multiplied by the number of constants that were tried") {
+  MadeUpStudy study = empty_study();
+  study.recipe.validation = 100;
+  add_runs(study, "relu", {0.80, 0.81, 0.82});
+  for (const char* text : {"b*x where b=1 fixed", "b*x where b=2 fixed"})
+    add_runs(study, text, {0.85, 0.87, 0.86});
+  for (size_t i = 6; i < 9; ++i) study.runs[i].settings.typed = "b*x where b=1 fixed";
+  const Comparison comparison = analyse(study).comparisons().at(0).comparison;
+  CHECK(comparison.p_value == doctest::Approx(2 * comparison.difference.p_value()));
+}
+
 TEST_CASE("where no baseline learns, a run at chance has not failed") {
   MadeUpStudy study = empty_study();
   add_runs(study, "relu", {0.101, 0.105});

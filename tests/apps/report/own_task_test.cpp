@@ -68,7 +68,7 @@ TEST_CASE("a regression task of one's own gets a study, a report and a verdict")
   // No line fits a sine, and a lower error is the better one.
   const std::string report = contents_of(place / "s/report.md");
   for (const char* part :
-       {"Better than line: Tanh (−", "Lowest test error: Tanh", "25 test points"}) {
+       {"**Tanh** is better than line, with a difference of −", "25 test points"}) {
     CHECK_MESSAGE(report.find(part) != std::string::npos, part);
   }
   const std::string results = contents_of(place / "s/results.csv");

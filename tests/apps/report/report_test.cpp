@@ -51,9 +51,9 @@ struct Rendered {
 std::string markup_fault(std::string_view page) {
   static const std::set<std::string, std::less<>> unclosed{"!DOCTYPE", "meta"};
   static const std::set<std::string, std::less<>> known{
-      "html", "head", "title", "style",  "body",       "h1",    "h2",      "p",   "pre",
-      "b",    "div",  "table", "figure", "figcaption", "thead", "tbody",   "tr",  "th",
-      "td",   "svg",  "g",     "rect",   "path",       "text",  "polygon", "span"};
+      "html", "head",  "title",  "style",      "body",    "h1",    "h2", "p",  "pre", "b",
+      "div",  "table", "figure", "figcaption", "thead",   "tbody", "tr", "th", "td",  "svg",
+      "g",    "rect",  "path",   "text",       "polygon", "span",  "ul", "li", "a"};
   std::vector<std::string_view> open;
   for (size_t at = page.find_first_of("<&"); at != std::string_view::npos;
        at = page.find_first_of("<&", at + 1)) {
@@ -112,7 +112,8 @@ std::string without_mathematics(std::string_view latex) {
 
 void check_well_formed(const Rendered& report) {
   CHECK(markup_fault(report.html) == "");
-  for (const Figure& figure : report.figures) CHECK(markup_fault(svg(figure.picture)) == "");
+  for (const Figure& figure : report.figures)
+    CHECK(markup_fault(svg(as_one(figure.picture))) == "");
   CHECK(report.figure_names().size() == report.figures.size());
   CHECK(ragged_row(report.markdown, '|', "**Table") == "");
   const std::string text = without_mathematics(report.latex);
@@ -154,17 +155,25 @@ class TemporaryFolder {
 
 }  // namespace
 
-TEST_CASE("the report leads with the answer, which names its recipe") {
+TEST_CASE("the report leads with a sentence, a figure and a table, and says its recipe once") {
   const Rendered report(relu_and_silu());
   check_well_formed(report);
   const auto& answer = std::get<Paragraph>(report.document.blocks.at(0));
-  CHECK(answer.lead == "resnet20, after 2 epochs of Adam at rate 0.001 on cifar10.");
-  CHECK(answer.text.starts_with("Better than relu: silu (+2.00 ± 0.25 points)."));
-  CHECK(report.says("| silu | 3 | 82.00 ± 5.22 |"));
+  CHECK(answer.lead + " " + answer.text ==
+        "silu is better than relu, with a difference of +2.00 ± 0.25 points.");
+  CHECK(std::get<Figure>(report.document.blocks.at(1)).name == "differences");
+  CHECK(std::get<Table>(report.document.blocks.at(2)).name == "answer");
+  CHECK(report.says("| silu | 82.00 ± 5.22 | **+2.00 ± 0.25 better** |"));
+  CHECK(report.markdown.find("2 epochs of Adam") > report.markdown.find("## Method"));
+  CHECK(report.says("The first weights were drawn from He’s"));
+  CHECK(report.markdown.find("**Table 1.") < report.markdown.find("**Table 2."));
+  CHECK(report.says("- [Method](#method)"));
+  CHECK_FALSE(report.says("†"));
+  CHECK(report.says("| relu | 269722 | 40.55 | 1 |"));
   CHECK(report.says("wick study --out somewhere"));
   CHECK(report.says("wick 1.0"));
   CHECK(report.says("abacus"));
-  CHECK(report.says("\n> Some runs have no outcome for each test example"));
+  CHECK(report.says("\n> Runs that have no outcome for each test example"));
 }
 
 TEST_CASE("where it cannot tell, the answer says how many seeds would") {
@@ -184,13 +193,14 @@ TEST_CASE("the recipe has its schedule and decay, and the quick preset says what
   }
   study.preset = "quick";
   const Rendered report(study);
-  CHECK(report.says("at rate 0.001 with a cosine schedule and weight decay 0.0005, on cifar10"));
+  CHECK(report.says(
+      "at learning rate 0.001 with a cosine schedule and weight decay 0.0005, on cifar10"));
   CHECK(report.says("> This is a demonstration"));
 }
 
 TEST_CASE("the page needs no other file") {
   const Rendered report(relu_and_silu());
-  for (const char* reference : {"src=", "href=", "url(", "@import"}) {
+  for (const char* reference : {"src=", "href=\"h", "href=\"f", "url(", "@import"}) {
     CHECK_FALSE(contains(report.html, reference));
   }
 }
@@ -202,7 +212,8 @@ TEST_CASE("one seed gets no verdict and no interval") {
   const Rendered report(study);
   check_well_formed(report);
   CHECK(report.says("none: one seed"));
-  for (const char* claim : {"etter", "orse", "t tell", "0 ± "}) CHECK_FALSE(report.says(claim));
+  for (const char* claim : {"etter than", "orse", "nconclusive", "0 ± "})
+    CHECK_FALSE(report.says(claim));
 }
 
 TEST_CASE("a study that is unfinished says so, and leaves out the runs that are") {
@@ -219,11 +230,11 @@ TEST_CASE("a study that is unfinished says so, and leaves out the runs that are"
   }
   SUBCASE("before any run of the baseline") {
     std::for_each_n(study.runs.begin(), 3, cut_short);
-    CHECK(Rendered(study).says("there is nothing yet for relu."));
+    CHECK(Rendered(study).says("has no verdict against relu (no seed in common)."));
   }
   SUBCASE("before any run at all") {
     std::ranges::for_each(study.runs, cut_short);
-    CHECK(Rendered(study).says("No run of resnet20 has finished yet."));
+    CHECK(Rendered(study).says("No run has finished yet."));
   }
   check_well_formed(Rendered(study));
 }
@@ -250,13 +261,15 @@ TEST_CASE("the words agree with the table when seeds are unequal, or the baselin
   MadeUpStudy study = empty_study();
   add_runs(study, "relu", {0.8, 0.8, 0.8, 0.3});
   add_runs(study, "silu", {0.7, 0.7, 0.7});
-  CHECK(Rendered(study).says("Worse than relu: silu"));
-  CHECK(Rendered(study).says("Highest test accuracy, on shared seeds: relu"));
+  CHECK(Rendered(study).says("**silu** is worse than relu"));
+  CHECK(Rendered(study).says("|\n| relu | 4 | 67.50"));
+  CHECK(Rendered(study).markdown.find("| relu | 4 |") <
+        Rendered(study).markdown.find("| silu | 3 | 70"));
   diverge(study.runs[0]);
-  CHECK(Rendered(study).says("No verdict against relu (baseline diverged)"));
+  CHECK(Rendered(study).says("no verdict against relu (baseline diverged)"));
 }
 
-TEST_CASE("different versions and hardware are flagged, even within one resumed run") {
+TEST_CASE("different versions are flagged and hardware is listed, even within one resumed run") {
   MadeUpStudy study = relu_and_silu();
   study.runs[0].versions = {"1.0", "1.1"};
   study.runs[1].hardware = {{"slide rule"}};
@@ -265,7 +278,6 @@ TEST_CASE("different versions and hardware are flagged, even within one resumed 
   CHECK(report.says("different versions of wick"));
   CHECK(report.says("1.0 (6 runs) and 1.1 (1 run)"));
   CHECK(report.says("abacus (5 runs) and slide rule (1 run)"));
-  CHECK(report.figure_names().contains("figure2-2"));  // their times share no scale
 }
 
 TEST_CASE("a best rate at the edge of the list is flagged") {
@@ -277,8 +289,10 @@ TEST_CASE("a best rate at the edge of the list is flagged") {
   }
   const Rendered report(study);
   check_well_formed(report);
-  CHECK(report.says("highest tried for relu (0.1, the highest)."));
-  CHECK(report.says("| silu | 60.00 | **70.00** | 60.00 |"));
+  CHECK(report.says("highest tried for relu (0.1)."));
+  CHECK(report.says("--models resnet20 --lr 0.3"));
+  CHECK(report.says("| silu | 0.01 | 1 |"));
+  CHECK(report.figure_names().contains("rates-resnet20"));
 }
 
 TEST_CASE("the published study gets each of its tables and figures") {
@@ -296,11 +310,11 @@ TEST_CASE("the published study gets each of its tables and figures") {
   const Rendered report(study);
   check_well_formed(report);
   CHECK(report.figure_names() ==
-        std::set<std::string>{"differences", "figure1-resnet20", "figure1-resnet44", "figure2",
+        std::set<std::string>{"differences", "figure1-resnet20", "figure1-resnet44",
                               "figure3-resnet20", "depth", "functions", "parameters", "learned",
                               "overlay", "overlay-resnet20", "overlay-resnet44"});
   for (const char* title :
-       {"Activations in resnet20", "Activations in resnet44", "SiLU’s β in resnet20"})
+       {"Activations in resnet20", "Activations in resnet44", "| silu0.5 | 1 |"})
     CHECK(report.says(title));
   const Figure& curves = *std::ranges::find(report.figures, "figure1-resnet44", &Figure::name);
   std::vector<size_t> tiles;  // in each row: a legend, and then three plots
@@ -308,6 +322,39 @@ TEST_CASE("the published study gets each of its tables and figures") {
   CHECK(tiles == std::vector<size_t>{2, 3, 3, 3, 4, 3});
   CHECK(contains(figures_to_latex(report.document), "\\caption{Training resnet44. "));
   CHECK(contains(figures_to_latex(report.document), "\\label{fig:figure1-resnet44}"));
+}
+
+TEST_CASE("one function against three baselines in three models is one sentence and one table") {
+  MadeUpStudy study = empty_study();
+  study.baselines = {"relu", "gelu", "silu"};
+  const std::string mine = Formula("x*tanh(softplus(x)) + 0.001*sin(x) + 0.002*cos(x)").text();
+  for (const char* model : {"resnet8", "wrn10-1", "mlp1x4"}) {
+    study.recipe.model = model;
+    add_runs(study, "relu", {0.70, 0.70, 0.70});
+    add_runs(study, "gelu", {0.71, 0.71, 0.71});
+    add_runs(study, "silu", {0.9, study.recipe.model == "mlp1x4" ? 0.9 : 0.7, 0.9});
+    add_runs(study, mine, {0.800, 0.801, 0.799});
+  }
+  CHECK(answers(analyse(study)).at(0).text ==
+        "is better than relu and gelu in all 3 models; is worse than silu in mlp1x4; the rest is "
+        "inconclusive.");
+  add_runs(study, "tanh", {0.8, 0.8, 0.8});
+  std::istringstream lines(ranking_text(study));
+  for (std::string line; std::getline(lines, line);) CHECK(display_width(line) <= 100);
+}
+
+TEST_CASE("a timing from a busy machine is not printed") {
+  MadeUpStudy study = relu_and_silu();
+  study.timings = {{"cifar10",
+                    "resnet20",
+                    "1.0",
+                    "abacus",
+                    3,
+                    {{"relu", {0.100, 0.101, 0.099}}, {"silu", {0.11, 0.111, 0.109}}}}};
+  CHECK(Rendered(study).says(" | 1.10× |"));
+  study.timings[0].activations[1].seconds_per_step = {0.2, 0.5, 0.85};
+  CHECK(Rendered(study).says("| silu | unsteady | – |"));
+  CHECK(Rendered(study).says(" better** | – |"));
 }
 
 TEST_CASE("plots that are drawn together share their scale") {
@@ -391,15 +438,13 @@ TEST_CASE("a study's folder gets its report") {
 
   const std::string ranking = ranking_text(apps::read_study(folder.path));
   CHECK(contains(ranking, "better"));
-  CHECK(ranking.find("  silu") < ranking.find("  relu"));
+  CHECK(ranking.find("\nsilu ") < ranking.find("\nrelu "));
 
   // A figure that the report no longer has goes, and a file of the user's stays.
-  write_file(folder.path / "figures" / "figure2-mine.svg", "");
-  REQUIRE(fs::exists(folder.path / "figures" / "figure2-2.svg"));
-  folder.save(relu_and_silu());
-  apps::write_results_and_report(folder.path, silent);
-  CHECK_FALSE(fs::exists(folder.path / "figures" / "figure2-2.svg"));
-  CHECK(fs::exists(folder.path / "figures" / "figure2-mine.svg"));
+  write_file(folder.path / "figures" / "mine.svg", "");
+  apps::write_results_and_report(folder.path, silent, {.prefix = "a-"});
+  CHECK_FALSE(fs::exists(folder.path / "figures" / "overlay.svg"));
+  CHECK(fs::exists(folder.path / "figures" / "mine.svg"));
 
   apps::write_results_and_report(folder.path, silent, {.shows_deviation = true});
   CHECK(apps::read_study(folder.path).shows_deviation);
