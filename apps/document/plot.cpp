@@ -81,7 +81,8 @@ class Axis {
     range_ = {range.low - 0.04 * span, range.high + 0.04 * span};
 
     // The smallest of 1, 2 and 5 times a power of ten that leaves room for the ticks' labels.
-    const double room = from < to ? (span < 0.3 || span > 3000 ? 52 : 36) : 28;
+    const double label_width = span < 0.3 || span > 3000 ? 52 : 36;
+    const double room = from < to ? label_width : 28;
     const double least = span * room / std::abs(to - from);
     const double power = std::pow(10, std::floor(std::log10(least)));
     for (const double multiple : {10, 5, 2, 1}) {
@@ -192,6 +193,7 @@ std::string curve(const Series& series, LinePlot::Marks marks, const Axis& x, co
 Tile draw(const BarPlot& plot, const Range& range, int longest_name) {
   const bool names_above = longest_name > 16;
   const double left = names_above ? 20 : 14 + character_width * longest_name;
+  const double between_names = names_above ? 32 : 17;
   const double top = plot.title.empty() ? 4 : plot_top;
   const Axis x(range, left, plot_right);
   std::string marks;
@@ -199,7 +201,7 @@ Tile draw(const BarPlot& plot, const Range& range, int longest_name) {
   for (auto bar = plot.bars.begin(); bar != plot.bars.end(); ++bar) {
     const auto& [name, style, value, margin] = *bar;
     const bool is_first = bar == plot.bars.begin() || bar[-1].name != name;
-    y += is_first ? (names_above ? 32 : 17) : 7;
+    y += is_first ? between_names : 7;
     const auto alike =
         static_cast<double>(std::ranges::count(plot.bars, name, &BarPlot::Bar::name));
     if (is_first)

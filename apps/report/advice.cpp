@@ -78,10 +78,8 @@ std::string confirming_flags(const Analysis& analysis) {
     if (comparison.verdict != Verdict::worse && comparison.verdict != Verdict::failed)
       hopeful.insert(activation);
   }
-  std::vector<std::string> models;
-  for (const Model& model : analysis.models)
-    models.push_back(unambiguous_name(model.recipe->model));
-  remove_repeats(models);
+  std::set<std::string> models;
+  for (const Model& model : analysis.models) models.insert(unambiguous_name(model.recipe->model));
   std::string baselines;
   std::string functions;
   for (int i = 0; i < std::ssize(analysis.activations); ++i) {

@@ -125,9 +125,8 @@ LinePlot sweep(const std::string& title, const std::string& x_label,
 void add_tuning_figure(Document& document, const Analysis& analysis, const Model& model,
                        const std::string& constant) {
   const auto value_of = [&](const Runs& runs) {
-    return constant.empty()
-               ? runs.lr
-               : (runs.constants.contains(constant) ? runs.constants.at(constant) : unknown);
+    if (constant.empty()) return runs.lr;
+    return runs.constants.contains(constant) ? runs.constants.at(constant) : unknown;
   };
   std::set<double> values;
   for (const Entry* entry : model.with_results()) {

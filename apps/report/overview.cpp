@@ -125,9 +125,8 @@ std::string with_length(const Combined& one) {
 }  // namespace
 
 void add_overview_tables(Document& document, const Analysis& analysis) {
-  std::vector<std::string> units;
-  for (const Model& model : analysis.models) units.push_back(difference_unit(model.metric));
-  remove_repeats(units);
+  std::set<std::string> units;
+  for (const Model& model : analysis.models) units.insert(difference_unit(model.metric));
   const std::string how = fmt::format(
       "Differences are in {}, with 95% intervals, and p is corrected for all of the study’s "
       "comparisons.",

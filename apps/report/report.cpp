@@ -14,6 +14,21 @@
 #include <wick/apps/report/sections.hpp>
 
 namespace wick::apps::report {
+namespace {
+
+// A caption explains the marks that its table has, and no others.
+void explain_marks(Table& table) {
+  for (const auto& [mark, note] :
+       {std::pair("†", "Only the runs that neither diverged nor failed to learn."),
+        std::pair("‡", "The lowest or the highest rate tried.")}) {
+    const auto has_it = [&, mark = mark](const std::vector<Cell>& row) {
+      return std::ranges::any_of(row, [&](const Cell& cell) { return cell.text.ends_with(mark); });
+    };
+    if (std::ranges::any_of(table.rows, has_it)) table.caption += fmt::format(" {} {}", mark, note);
+  }
+}
+
+}  // namespace
 
 std::string number(double value, int decimals, bool with_plus) {
   if (!std::isfinite(value)) return "–";
@@ -72,18 +87,6 @@ std::string scope_name(const Combined& combined) {
 
 std::string failed_share(const Runs& runs) {
   return fmt::format("{}/{} {}", runs.failed.size(), runs.finished(), runs.failure());
-}
-
-// A caption explains the marks that its table has, and no others.
-static void explain_marks(Table& table) {
-  for (const auto& [mark, note] :
-       {std::pair("†", "Only the runs that neither diverged nor failed to learn."),
-        std::pair("‡", "The lowest or the highest rate tried.")}) {
-    const auto has_it = [&, mark = mark](const std::vector<Cell>& row) {
-      return std::ranges::any_of(row, [&](const Cell& cell) { return cell.text.ends_with(mark); });
-    };
-    if (std::ranges::any_of(table.rows, has_it)) table.caption += fmt::format(" {} {}", mark, note);
-  }
 }
 
 Document study_report(const Analysis& analysis) {

@@ -7,6 +7,7 @@
 
 namespace wick {
 
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): JSON looks for it in Metric's own namespace
 static void from_json(const apps::Json& json, Metric& metric) {
   apps::read_field(json, "name", metric.name);
   apps::read_field(json, "unit", metric.unit);

@@ -147,7 +147,8 @@ void choose_metric(Model& model, const StudyRecord& study) {
     model.held_out = &EpochRecord::validation_loss;
   }
   // A loss of another kind may have any size.
-  const double usual = model.metric.is_share() ? 0.2 : (model.metric.has_perplexity() ? 0.005 : 0);
+  double usual = model.metric.has_perplexity() ? 0.005 : 0;
+  if (model.metric.is_share()) usual = 0.2;
   model.margin = study.margins.value(model.metric.name, usual) / model.metric.scale();
 }
 
