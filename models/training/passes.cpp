@@ -201,6 +201,6 @@ Tally::Totals Tally::read() const {
   return {totals[0], totals[1], static_cast<int64_t>(totals[2])};
 }
 
-void Tally::reset() { totals_.fill_(0); }
+void Tally::clear() { totals_.fill_(0); }
 
 }  // namespace wick

@@ -81,7 +81,7 @@ class Tally {
   void add(const Objective& objective, const Tensor& loss, const Tensor& outputs,
            const Tensor& targets);
   Totals read() const;
-  void reset();
+  void clear();
 
  private:
   Tensor totals_;  // the three of them, in float64

@@ -112,7 +112,7 @@ Training Trainer::train(int64_t steps, const std::function<void()>& on_step) {
   const int64_t steps_between_reads = device_of(network_).is_cpu() ? 1 : 64;
   const int64_t first_step = step_;
   const Stopwatch stopwatch;
-  tally_->reset();
+  tally_->clear();
   Tally::Totals totals;
   double examples = 0;
   for (int64_t done = 1; done <= steps; ++done) {
