@@ -51,7 +51,7 @@ TEST_CASE("the tally knows the first step whose loss was not finite") {
     Tally tally;
     for (const double loss : {1.0, 3e38, 3e38, bad, 1.0}) add_loss(tally, loss, {0});
     CHECK(tally.read().finite_steps == 3);
-    tally.reset();
+    tally.clear();
     add_loss(tally, 1, {0});
     CHECK(tally.read().finite_steps == 1);
   }

@@ -12,8 +12,8 @@
 namespace wick::apps::search {
 
 // The journal and the workers keep a trial and its outcome in one JSON object.
-void to_json(Json& json, const Trial& trial);
-void from_json(const Json& json, Trial& trial);
+void to_json(Json& json, const Trial& value);
+void from_json(const Json& json, Trial& value);
 Json trial_record(const Trial& trial, const Outcome& outcome, const Metric& metric);
 Outcome outcome_in(const Json& record, const Metric& metric);
 

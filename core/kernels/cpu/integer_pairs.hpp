@@ -20,7 +20,7 @@ using Integers [[gnu::vector_size(sizeof(Packet))]] = int32_t;
 
 // sums + low(a)·low(b) + high(a)·high(b). With intrinsics, GCC would move sums out of registers.
 [[gnu::always_inline]] inline Packet add_products_of_pairs(Packet sums, Packet a, Packet b) {
-#if defined(__AVX512VNNI__)
+#ifdef __AVX512VNNI__
   asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
 #elif defined(__AVXVNNI__)
   asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
