@@ -69,6 +69,7 @@ std::vector<std::string> in_order_of_labels(const std::vector<std::string>& line
       by_number.rbegin()->first - first >= std::ssize(lines))
     return lines;
   std::vector<std::string> ordered;
+  ordered.reserve(lines.size());
   for (const auto& [number, line] : by_number) ordered.push_back(line);
   return ordered;
 }

@@ -214,6 +214,7 @@ void group_copies(std::span<Fingerprint> pictures) {
   constexpr int64_t most_of_one_size = 20;
   std::vector<Fingerprint> distinct(pictures.begin(), pictures.end());
   std::ranges::sort(distinct);
+  // NOLINTNEXTLINE(modernize-use-ranges): Clang 14 cannot compile libstdc++'s ranges::unique
   distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
 
   // Disjoint sets, in which each picture leads to the first of its copies.
@@ -262,7 +263,8 @@ bool has_twin_classes(std::span<const Fingerprint> pictures, std::span<const int
     const auto& [pixels, look, group] = pictures[i];
     alike[{group, look.width, look.height, look.is_lossy}].push_back(i);
   }
-  std::map<int64_t, int64_t> twins, others;  // by label
+  std::map<int64_t, int64_t> twins;  // both by label
+  std::map<int64_t, int64_t> others;
   for (const auto& [key, places] : alike) {
     const size_t first = places[0];
     const bool are_twins =

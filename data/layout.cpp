@@ -241,8 +241,7 @@ void apply_class_file(const FileTree& tree, const fs::path& file, Layout& layout
   const auto unknown = std::ranges::find_if(
       names, [&](const std::string& name) { return !layout.train.contains(name); });
   if (unknown != names.end()) {
-    const std::string stranger = *unknown;
-    names = in_order_of_labels(names);
+    const std::vector<std::string> ordered = in_order_of_labels(names);
     const int64_t first = parse_integer(layout.classes.front()) == 1 ? 1 : 0;
     std::map<std::string, std::string> by_number;
     for (const std::string& name : layout.classes) {
@@ -250,14 +249,15 @@ void apply_class_file(const FileTree& tree, const fs::path& file, Layout& layout
       require(number >= first && number - first < std::ssize(names),
               "{} names the class '{}', which {} lacks. Give both the same names, or move the "
               "first away",
-              file.string(), stranger, layout.train_source.string());
-      by_number[name] = names[number - first];
+              file.string(), *unknown, layout.train_source.string());
+      by_number[name] = ordered[number - first];
     }
     require(by_number.size() == names.size(),
             "{} has {} lines, and {} has {} classes. Write each class's name on a line, without a "
             "heading, or move the first away",
             file.string(), names.size(), layout.train_source.string(), by_number.size());
     rename_classes(layout, by_number);
+    names = ordered;
   }
   const std::set<std::string> named(names.begin(), names.end());
   for (const std::string& name : layout.classes) {

@@ -7,6 +7,7 @@
 
 namespace wick {
 
+// NOLINTBEGIN(readability-redundant-declaration): a unity build has defined some of these already
 Family four_stage_resnet_family();
 Family resnet_family();
 Family wide_resnet_family();
@@ -15,6 +16,7 @@ Family mobilenet_family();
 Family airbench_family();
 Family mlp_family();
 Family decoder_family();
+// NOLINTEND(readability-redundant-declaration)
 
 namespace {
 

@@ -73,6 +73,9 @@ std::string profile_row(const kernels::KernelCall& call) {
 }
 
 struct Profiler : kernels::KernelWatcher {
+  std::map<std::string, KernelTotals> totals;
+
+ private:
   void see(const kernels::KernelCall& call, const std::function<void()>& run) override {
     KernelTotals& total = totals[profile_row(call)];
     const Stopwatch stopwatch;
@@ -82,8 +85,6 @@ struct Profiler : kernels::KernelWatcher {
     total.flops += 2 * call.multiply_adds();
     total.bytes += call.bytes;
   }
-
-  std::map<std::string, KernelTotals> totals;
 };
 
 // Runs `work` with a stopwatch around each CPU kernel. The slowest come first.

@@ -76,7 +76,8 @@ TEST_CASE("report --json reads a study that cannot be written to") {
 TEST_CASE("a stored activation whose name could be part of an equation keeps its meaning") {
   const Workplace place;
   const std::string study = "study --out s --timing-rounds 0";
-  place.run(study + " --epochs 1 --activations relu 'odd = sigmoid(x)'" + perceptron);
+  place.run(study + " --epochs 1 --no-match-scale --activations relu 'odd = sigmoid(x)'" +
+            perceptron);
   for (const auto& file : fs::recursive_directory_iterator(place / "s")) {
     if (file.path().extension() != ".json") continue;
     std::string text = contents_of(file.path());

@@ -12,7 +12,7 @@ namespace {
 
 const std::string train = "train" + tiny;
 const std::string run_files =
-    "checkpoint.safetensors diagnostics.csv metrics.csv model.safetensors run.json";
+    "checkpoint.safetensors diagnostics.csv metrics.csv model.safetensors outcomes.bin run.json";
 
 apps::RunRecord run_in(const Workplace& place, const std::string& folder) {
   return apps::read_run(place / folder).value();

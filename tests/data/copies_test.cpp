@@ -47,7 +47,7 @@ TEST_CASE("a picture is known after it was scaled, compressed or turned grey") {
 }
 
 TEST_CASE("a grey copy is known whether it was made as for JPEG or as for sRGB") {
-  const auto value = [](int y, int x, int c) { return c == 0 ? 80 + 5 * y : c == 1 ? 6 * x : 60; };
+  const auto value = [](int y, int x, int c) { return std::array{80 + 5 * y, 6 * x, 60}.at(c); };
   for (const auto& weights :
        {std::array{0.299, 0.587, 0.114}, std::array{0.2126, 0.7152, 0.0722}}) {
     const auto grey = [&](int y, int x, int) {
