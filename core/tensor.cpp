@@ -127,6 +127,11 @@ void Tensor::count_change() {
   state().storage->count_change();
 }
 
+void Tensor::expose() {
+  count_change();
+  state().storage->expose();
+}
+
 Tensor& Tensor::fill_(double value) {
   require_within(dtype(), value);
   count_change();

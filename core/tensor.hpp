@@ -69,7 +69,7 @@ class Tensor {
   }
   template <class T>
   std::span<T> mutable_data() {
-    count_change();
+    expose();
     return {static_cast<T*>(host_memory(dtype_of<T>())), static_cast<size_t>(numel())};
   }
 
@@ -119,6 +119,7 @@ class Tensor {
                             const std::optional<Shape>& shape);
   void* host_memory(DType expected) const;
   void count_change();
+  void expose();
 
   std::shared_ptr<TensorState> state_;
   std::shared_ptr<Registration> registration_;

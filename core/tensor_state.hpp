@@ -8,6 +8,7 @@
 
 #include <wick/core/kernels/backend.hpp>
 #include <wick/core/kernels/launch.hpp>
+#include <wick/core/kernels/memo.hpp>
 #include <wick/core/tensor.hpp>
 
 // What lies behind a Tensor handle, and the bridge from tensors to kernels.
@@ -34,7 +35,14 @@ class Storage {
 
   // Counts changes in place, so that backward can tell that what it saved is out of date.
   uint64_t version() const { return version_; }
-  void count_change() { ++version_; }
+  void count_change() {
+    ++version_;
+    memo_.clear();
+  }
+
+  // There is none once the user has a pointer, through which the elements can change uncounted.
+  kernels::Memo* memo() { return is_exposed_ ? nullptr : &memo_; }
+  void expose() { is_exposed_ = true; }
 
   bool is_rearranged = false;       // a copy where PyTorch has a view, as a slice is
   std::weak_ptr<Storage> original;  // of such a copy
@@ -46,6 +54,8 @@ class Storage {
   void* data_;
   std::shared_ptr<void> owner_;
   std::atomic<uint64_t> version_ = 0;
+  kernels::Memo memo_;
+  std::atomic<bool> is_exposed_ = false;
 };
 
 struct Node;

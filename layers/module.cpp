@@ -86,7 +86,10 @@ void Module::to(Device device) {
 
 void Module::train(bool training) {
   for (const auto& each : tensors_) {
-    if (each->tensor.defined()) each->tensor.state().is_tended = true;
+    if (!each->tensor.defined()) continue;
+    each->tensor.state().is_tended = true;
+    // Training needs the room.
+    if (auto* memo = each->tensor.state().storage->memo(); memo && training) memo->clear();
   }
   training_ = training;
   for (const Child& child : children_) child.module->train(training);

@@ -55,6 +55,7 @@ class Dropout final : public Module {
   // Makes the next masks those of training step `step`. Call it before each step of a run that may
   // be resumed, and outside a replayed one.
   void set_step(int64_t step);
+  double p() const { return p_; }
 
  private:
   void follow_seed();

@@ -5,6 +5,7 @@ Run it on an idle machine, with a Python that has PyTorch:
     python apps/bench/compare.py
     python apps/bench/compare.py --models resnet20 --activations relu silu --tasks train eval
     python apps/bench/compare.py --models vit4x64 --modes eager channels-last compile
+    python apps/bench/compare.py --models resnet20 --tasks eval --modes onnxruntime --batch-size 1
 """
 
 import argparse
@@ -18,7 +19,7 @@ from pathlib import Path
 from typing import Any, Self
 
 HERE = Path(__file__).resolve().parent
-FLOAT32_MODES = ["eager", "channels-last", "compile"]
+FLOAT32_MODES = ["eager", "channels-last", "compile", "onnxruntime"]
 MODES = [*FLOAT32_MODES, "bf16"]
 WICKS = {"wick": ["--no-tf32"], "wick --tf32": ["--tf32"]}
 # The default models, with batches small enough for a sitting of a few minutes on two cores.
@@ -142,7 +143,7 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--activations", nargs="+", help="(each model's usual one)")
     parser.add_argument("--tasks", nargs="+", default=["train"], choices=["train", "eval"])
     parser.add_argument(
-        "--modes", nargs="+", default=["channels-last"], choices=MODES, help="PyTorch's"
+        "--modes", nargs="+", default=["channels-last"], choices=MODES, help="the peer's"
     )
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--threads", type=int, help="(every core)")
@@ -153,6 +154,8 @@ def parse_flags() -> argparse.Namespace:
     flags = parser.parse_args()
     if not set(flags.modes) & set(FLOAT32_MODES):
         parser.error("--modes needs a float32 mode, which the ratio is taken to")
+    if "onnxruntime" in flags.modes and "train" in flags.tasks:
+        parser.error("ONNX Runtime does not train. Add --tasks eval")
     if flags.rounds < 1 or flags.seconds <= 0:
         parser.error("--rounds and --seconds must be positive")
     if not flags.wick.is_file():
@@ -162,9 +165,9 @@ def parse_flags() -> argparse.Namespace:
 
 def main() -> None:
     flags = parse_flags()
-    print("Images or passages a second. Ratios are to PyTorch's best float32 mode.\n")
-    rates = ["Ratio", "With --tf32", *WICKS, *(f"PyTorch {mode}" for mode in flags.modes)]
-    print_row(["Task", "Model", "Activation", "Batch", *rates, "wick's MiB", "PyTorch's MiB"])
+    print("Images or passages a second. Ratios are to the peer's best float32 mode.\n")
+    rates = ["Ratio", "With --tf32", *WICKS, *flags.modes]
+    print_row(["Task", "Model", "Activation", "Batch", *rates, "wick's MiB", "The peer's MiB"])
     print_row(["---"] * 3 + ["--:"] * (3 + len(rates)))
     results = []
     for task in flags.tasks:

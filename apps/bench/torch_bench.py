@@ -5,6 +5,7 @@ For each number on standard input, it times that many steps and prints a line of
 
 import argparse
 import ctypes
+import io
 import json
 import resource
 import statistics
@@ -28,6 +29,18 @@ def keep_heap() -> None:
     mallopt(m_mmap_max, 0)
 
 
+def in_onnx_runtime(network: torch.nn.Module, x: torch.Tensor, threads: int) -> Callable[[], None]:
+    import onnxruntime
+
+    file = io.BytesIO()
+    torch.onnx.export(network, (x,), file, input_names=["x"], dynamo=False)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(file.getvalue(), options)
+    inputs = {"x": x.contiguous().numpy()}
+    return lambda: session.run(None, inputs)
+
+
 def make_step(flags: argparse.Namespace) -> Callable[[], None]:
     """One step on a batch that is already on the device, so PyTorch pays for no augmentation."""
     layout = torch.contiguous_format if flags.mode == "eager" else torch.channels_last
@@ -42,6 +55,8 @@ def make_step(flags: argparse.Namespace) -> Callable[[], None]:
         inputs = torch.randn(shape).to(flags.device, memory_format=layout)
         labels = torch.randint(10, (flags.batch_size,), device=flags.device)
     network.to(flags.device, memory_format=layout).train(not flags.eval)
+    if flags.mode == "onnxruntime":
+        return in_onnx_runtime(network, inputs, flags.threads)
     adam = torch.optim.Adam(network.parameters(), fused=True)
     if flags.mode == "compile":
         network.compile(mode="reduce-overhead" if flags.device == "cuda" else "default")
@@ -81,7 +96,9 @@ def main() -> None:
     parser.add_argument("--model", default="resnet20")
     parser.add_argument("--activation", default="relu", choices=[*ACTIVATIONS, "swiglu"])
     parser.add_argument(
-        "--mode", required=True, choices=["eager", "channels-last", "compile", "bf16"]
+        "--mode",
+        required=True,
+        choices=["eager", "channels-last", "compile", "bf16", "onnxruntime"],
     )
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--batch-size", type=int, default=128)

@@ -29,8 +29,9 @@ std::pair<Inputs, std::filesystem::path> load_search(const Command& command,
                                       recipe.time_after(recipe.epochs), recipe.time_unit()),
                           recipe);
   };
-  return load_for_folder(flags.training.request(command), flags.training.out, load_child_inputs,
-                         name_folder, listener);
+  Request request = flags.training.request(command);
+  request.execution.rounds = true;
+  return load_for_folder(request, flags.training.out, load_child_inputs, name_folder, listener);
 }
 
 void lead(const Command& command, const SearchFlags& flags, Runner& runner) {

@@ -12,6 +12,8 @@
 
 namespace wick::kernels {
 
+class Memo;
+
 // A contiguous array. One without data stands for an optional argument that was left out.
 struct View {
   void* data = nullptr;
@@ -51,6 +53,7 @@ struct Convolution {
   View input;   // (N, H, W, groups·I)
   View weight;  // (O, I, R, S)
   Sliding sliding;
+  Memo* memo = nullptr;  // the weight's, if it is likely to be used again unchanged
 
   int64_t groups() const { return weight.shape[1] > 0 ? input.shape[3] / weight.shape[1] : 1; }
 };

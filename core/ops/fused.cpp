@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include <wick/core/graph.hpp>
@@ -11,9 +12,12 @@ Tensor fused_conv_norm_activate(const Tensor& x, const Tensor& weight, kernels::
   const ConvolutionInputs conv(x, weight, sliding, groups);
   Tensor y = conv.new_output();
   const NormInputs norm(y, state, training, tail);
+  std::vector<Tensor> inputs = {x, weight, state.weight, state.bias, tail.shortcut};
+  inputs.insert(inputs.end(), tail.parameters.begin(), tail.parameters.end());
 
   // With fixed statistics and no backward pass to come, the convolution's result need not be kept.
-  if (!training && !is_grad_enabled()) {
+  const auto learns = [](const Tensor& input) { return input.defined() && input.requires_grad(); };
+  if (!training && (!is_grad_enabled() || std::ranges::none_of(inputs, learns))) {
     launch<&Backend::convolve_and_normalize>(x.device(), conv.for_kernel(), norm.for_kernel(),
                                              view(y));
     return y;
@@ -43,8 +47,6 @@ Tensor fused_conv_norm_activate(const Tensor& x, const Tensor& weight, kernels::
     gradients.insert(gradients.end(), sums.dparameters.begin(), sums.dparameters.end());
     return gradients;
   };
-  std::vector<Tensor> inputs = {x, weight, state.weight, state.bias, tail.shortcut};
-  inputs.insert(inputs.end(), tail.parameters.begin(), tail.parameters.end());
   return record("conv_norm_activate", y, inputs, backward);
 }
 

@@ -38,7 +38,7 @@ class ConvolutionInputs {
   ConvolutionInputs(const Tensor& x, const Tensor& weight, kernels::Sliding sliding,
                     int64_t groups);
 
-  kernels::Convolution for_kernel() const { return {view(*x_), view(*weight_), sliding_}; }
+  kernels::Convolution for_kernel() const { return {view(*x_), view(*weight_), sliding_, memo_}; }
 
   // Uninitialised. A gradient that is not required is left undefined, and so is not computed.
   Tensor new_output() const { return empty_like(*x_, output_shape_); }
@@ -50,6 +50,7 @@ class ConvolutionInputs {
   kernels::Sliding sliding_;
   bool needs_dx_, needs_dweight_;
   Shape output_shape_;
+  kernels::Memo* memo_ = nullptr;
 };
 
 // The results of the first backward pass; see kernels::NormGradients.

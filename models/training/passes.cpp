@@ -97,6 +97,32 @@ Evaluation Evaluator::operator()(const std::function<void(int64_t)>& on_progress
   return result;
 }
 
+SharedExamples features_of(Module& network, Module& head, const SharedExamples& examples,
+                           int64_t batch_size, const std::function<void(int64_t)>& on_progress) {
+  const NoGrad no_grad;
+  const KeepModes keep_modes(network);
+  network.eval();
+  const auto seen = std::make_shared<std::pair<Tensor, Tensor>>();
+  const HookHandle hook =
+      head.register_forward_hook([seen](const Tensor& x, const Tensor& y) { *seen = {x, y}; });
+  const auto batches = examples->batches(
+      {.batch_size = batch_size, .shuffle = false, .augment = false}, device_of(network));
+  std::vector<Tensor> features;
+  std::vector<Tensor> targets;
+  bool is_last = true;
+  for (int64_t done = 0; is_last && done < examples->size(); done += batch_size) {
+    if (on_progress) on_progress(done);
+    batches->select(0, done / batch_size, examples->size_of_batch(done / batch_size, batch_size));
+    const Minibatch batch = batches->get();
+    const Tensor outputs = network(batch.inputs);
+    is_last = view(outputs).data == view(seen->second).data;
+    if (is_last) features.push_back(seen->first.to(Device::cpu()));
+    targets.push_back(batch.targets.to(Device::cpu()).clone());
+  }
+  hook.remove();
+  return is_last ? tensor_examples(cat(features), cat(targets)) : nullptr;
+}
+
 namespace {
 
 constexpr int64_t examples_for_statistics = 10'000;

@@ -60,6 +60,12 @@ class Evaluator {
   BatchFunction score_;
 };
 
+// The examples as `head` is given them in evaluation mode. It is null unless the network's output
+// is that module's. `on_progress` hears how many are done.
+SharedExamples features_of(Module& network, Module& head, const SharedExamples& examples,
+                           int64_t batch_size,
+                           const std::function<void(int64_t)>& on_progress = {});
+
 // A batch norm's running statistics are an average over past steps, so they describe weights that
 // the network no longer has. This replaces them with the statistics of the present weights (Wu and
 // Johnson, 2021), measured on the first 10,000 or so examples as the recipe serves them. Norms that

@@ -64,16 +64,12 @@ Trainer::Trainer(Module& network, SharedExamples examples,
       replay_(replay),
       groups_(make_optimizers(recipe, network)),
       tally_(std::make_unique<Tally>(device_of(network))),
-      step_function_(std::make_unique<BatchFunction>(examples_, recipe, device_of(network), replay,
-                                                     [this](const Minibatch& batch) {
-                                                       take_step(batch);
-                                                       return Tensor();
-                                                     })),
       steps_per_epoch_(examples_->steps_per_epoch(recipe.batch_size)),
       total_steps_(steps_after(recipe.stages())) {
   require(recipe.epochs > 0, "the number of epochs must be positive, not {}", recipe.epochs);
   require(recipe.steps >= 0, "the number of steps must be positive, not {}", recipe.steps);
   parse_schedule(recipe.schedule);  // refuses an unknown one before any step
+  train_on(network, examples_);
   if (!network.is_training()) network.train();
   for (const auto& [name, module] : network.named_modules()) {
     if (auto* dropout = dynamic_cast<Dropout*>(module)) dropouts_.push_back(dropout);
@@ -83,8 +79,25 @@ Trainer::Trainer(Module& network, SharedExamples examples,
 
 Trainer::~Trainer() = default;
 
-void Trainer::take_step(const Minibatch& batch) {
-  const Tensor outputs = network_(batch.inputs);
+void Trainer::train_on(Module& module, const SharedExamples& examples) {
+  step_function_ = std::make_unique<BatchFunction>(examples, recipe_, device_of(network_), replay_,
+                                                   [this, &module](const Minibatch& batch) {
+                                                     take_step(module, batch);
+                                                     return Tensor();
+                                                   });
+}
+
+void Trainer::freeze_before(Module& head, const std::function<void(int64_t)>& on_progress) {
+  head_ = &head;
+  const bool drops =
+      std::ranges::any_of(dropouts_, [](const Dropout* dropout) { return dropout->p() > 0; });
+  if (recipe_.augment || recipe_.cutout > 0 || drops) return;
+  if (const auto features = features_of(network_, head, examples_, recipe_.batch_size, on_progress))
+    train_on(head, features);
+}
+
+void Trainer::take_step(Module& module, const Minibatch& batch) {
+  const Tensor outputs = module(batch.inputs);
   const Tensor loss = objective_.loss(outputs, batch.targets);
   tally_->add(objective_, loss, outputs, batch.targets);
   for (const ParameterGroup& group : groups_) group.optimizer->zero_grad();
@@ -130,8 +143,11 @@ Training Trainer::train(int64_t steps, const std::function<void()>& on_step) {
 }
 
 std::unique_ptr<Evaluator> Trainer::make_evaluator(const SharedExamples& examples) const {
-  return std::make_unique<Evaluator>(network_, examples, test_objective_,
-                                     std::min<int64_t>(recipe_.batch_size, 128), replay_);
+  const int64_t batch_size = std::min<int64_t>(recipe_.batch_size, 128);
+  const SharedExamples features =
+      head_ ? features_of(network_, *head_, examples, batch_size) : nullptr;
+  return std::make_unique<Evaluator>(features ? *head_ : network_, features ? features : examples,
+                                     test_objective_, batch_size, replay_);
 }
 
 Evaluation Trainer::evaluate(const SharedExamples& examples) {

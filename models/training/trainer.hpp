@@ -42,6 +42,11 @@ class Trainer {
   Trainer(const Trainer&) = delete;
   Trainer& operator=(const Trainer&) = delete;
 
+  // Says that the network is loaded, and that nothing in it will change but `head`, its last
+  // module. The rest then runs only once on each example that is neither augmented nor meets
+  // dropout.
+  void freeze_before(Module& head, const std::function<void(int64_t examples)>& on_progress = {});
+
   // Takes the steps, or fewer if training diverges. `on_step` is called before each, and may throw.
   Training train(int64_t steps, const std::function<void()>& on_step = {});
   // Takes the steps and reads nothing back, so a GPU may still be at work when this returns.
@@ -69,10 +74,12 @@ class Trainer {
   void restore(const NamedTensors& state, int64_t step);
 
  private:
-  void take_step(const Minibatch& batch);
+  void train_on(Module& module, const SharedExamples& examples);
+  void take_step(Module& module, const Minibatch& batch);
   std::unique_ptr<Evaluator> make_evaluator(const SharedExamples& examples) const;
 
   Module& network_;
+  Module* head_ = nullptr;
   SharedExamples examples_;
   Objective objective_, test_objective_;
   Recipe recipe_;

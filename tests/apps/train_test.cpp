@@ -108,7 +108,8 @@ TEST_CASE("Ctrl-C and SIGTERM leave a clean folder that resumes") {
     const Ending ending = process.stop(signal);
     CHECK(ending.status == -signal);
     CHECK(contains(ending.err, "Stopped."));
-    CHECK(place.list("stopped") == run_files);
+    CHECK(place.list("stopped") ==
+          "checkpoint.safetensors diagnostics.csv metrics.csv model.safetensors run.json");
 
     const auto epochs = fmt::format("--epochs {}", run_in(place, "stopped").metrics.size() + 1);
     place.run(train + epochs + " --out stopped");

@@ -157,6 +157,10 @@ TEST_CASE("the screen adds its baselines, holds data out, and ends with a comman
   CHECK(
       out.ends_with("wick study --data shades --models mlp1x4 --activations gelu relu tanh "
                     "--baseline gelu relu --seed 1 --seeds 10 --until-settled\n"));
+  CHECK(apps::read_study(place / "s").runs[0].hardware[0].precision == Tf32::everywhere);
+  place.run(screen + "--models mlp1x4 --seeds 1 --no-tf32 --out exact");
+  place.run(screen + "--models mlp1x4 --seeds 2 --out exact");
+  CHECK(apps::read_study(place / "exact").runs.back().hardware[0].precision == Tf32::off);
 
   // The screen of release 0.2.0 goes on as it began.
   fs::copy(WICK_FIXTURES "/release-2/study", place / "old", fs::copy_options::recursive);
@@ -170,7 +174,7 @@ TEST_CASE("the screen adds its baselines, holds data out, and ends with a comman
   file = apps::parse_json(place.read("t/study.json"));
   file["preset"] = "screen 0.2";
   place.write("t/study.json", file.dump());
-  CHECK(place.json("study --preset screen --out t --dry-run")["runs"].size() == 54);
+  CHECK(place.json("study --preset screen --data shades --out t --dry-run")["runs"].size() == 54);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include <wick/layers/conv_norm_activate.hpp>
 #include <wick/models/cost.hpp>
+#include <wick/models/tasks/classification.hpp>
 #include <wick/models/training/passes.hpp>
 #include <wick/tests/support/errors.hpp>
 #include <wick/wick.hpp>
@@ -36,6 +37,39 @@ std::unique_ptr<Module> small_model(const char* name, const char* activation) {
 void add_loss(Tally& tally, double loss, const std::vector<int64_t>& labels) {
   tally.add(image_classification().objective({}), Tensor::full({}, loss),
             Tensor::zeros({std::ssize(labels), 3}), Tensor::from(labels));
+}
+
+TEST_CASE("a frozen body runs once on each example, and its head learns as it would have") {
+  const DataSplits data = three_shades();
+  // How many examples went through the whole network, and the losses of three epochs.
+  const auto train = [&](bool says_so, bool augment) {
+    const auto network = small_model("mlp1x4", "tanh");
+    for (auto& [name, tensor] : network->named_parameters())
+      tensor.set_requires_grad(name.starts_with("fc."));
+    int64_t seen = 0;
+    network->register_forward_hook([&](const Tensor& x, const Tensor&) { seen += x.size(0); });
+    Trainer trainer(*network, data.train, data.normalization,
+                    {.epochs = 3, .batch_size = 5, .lr = 0.1, .augment = augment});
+    for (const auto& [name, module] : network->named_modules()) {
+      if (says_so && name == "fc") trainer.freeze_before(*module);
+    }
+    std::vector<double> losses;
+    for (const EpochMetrics& epoch : fit(trainer, image_examples(data.test, data.normalization))) {
+      losses.insert(losses.end(), {epoch.train_loss, epoch.test_loss});
+    }
+    return std::pair(seen, losses);
+  };
+  for (const bool augment : {false, true}) {
+    const auto [seen, losses] = train(true, augment);
+    CHECK(seen == (augment ? 48 : 24));
+    CHECK(losses == train(false, augment).second);
+  }
+
+  Sequential network;
+  auto& inner = network.append<Linear>(2, 2);
+  network.append<Linear>(2, 2);
+  const Tensor x = Tensor::randn({3, 2});
+  CHECK(features_of(network, inner, tensor_examples(x, x), 2) == nullptr);
 }
 
 TEST_CASE("an epoch's loss weights each batch by its images") {

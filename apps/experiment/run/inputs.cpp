@@ -189,6 +189,7 @@ void settle_device(Execution& execution, const fs::path& folder, Listener& liste
   // An exact run on the CPU says nothing of what a GPU may do.
   const bool has_precision = last && (last->threads == 0 || last->precision != Tf32::off);
   if (has_precision && !execution.chose_precision) set_tf32(last->precision);
+  if (!last && execution.rounds && !execution.chose_precision) set_tf32(true);
   if (execution.device.is_cpu()) {
     // Of a card that was found and failed to start, the user has heard already.
     if (!execution.chose_device && has_nvidia_card() && find_usable_gpus().count == 0) {
@@ -238,11 +239,11 @@ std::string describe_training(const RunSettings& settings) {
 }  // namespace
 
 // The kernels' own arrays and the pool's spare blocks add a quarter and 16 MiB. Saving copies the
-// weights and Adam's two moments.
+// weights and Adam's two moments. Frozen filters are also kept transformed, at four times the size.
 double training_memory(const RunSettings& settings, Device device) {
   const ModelCost cost = step_cost(settings, settings.examples_per_step());
   return (device.is_cpu() ? 1.25 * cost.peak_bytes + (16 << 20) : 0) +
-         (settings.freeze ? 5 : 3) * cost.weight_bytes;
+         (settings.freeze ? 9 : 3) * cost.weight_bytes;
 }
 
 void require_training_memory(const RunSettings& settings, Device device) {

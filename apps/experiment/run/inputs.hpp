@@ -23,6 +23,7 @@ struct Execution {
   bool chose_precision = false;
   bool replay = true;
   bool tensorboard = false;
+  bool rounds = false;  // whether new work starts with --tf32, unless the user has chosen
 };
 
 struct Request {

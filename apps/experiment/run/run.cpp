@@ -86,6 +86,7 @@ class Run {
     write_run(folder_, record_);
     keep_manifest(folder_, settings_, inputs.data.manifest);
     diagnostics_.begin(epochs_done(), *network_);
+    if (settings_.freeze) freeze_features();
   }
 
   RunRecord finish() {
@@ -123,6 +124,22 @@ class Run {
 
  private:
   int64_t epochs_done() const { return std::ssize(record_.metrics); }
+
+  void freeze_features() {
+    const Stopwatch stopwatch;
+    std::optional<Progress> progress;
+    const auto on_progress = [&](int64_t done) {
+      between_steps();
+      if (!progress)
+        progress.emplace(listener_, "features", settings_.train_examples, settings_.example + "s");
+      progress->update(done);
+    };
+    for (const auto& [name, module] : network_->named_modules()) {
+      if (name == family_of(settings_.model).classifier)
+        trainer_.freeze_before(*module, on_progress);
+    }
+    record_.evaluation_seconds += stopwatch.seconds();
+  }
 
   // A finished model is about to get other statistics, and other runs may have started from it.
   void keep_running_model() const {

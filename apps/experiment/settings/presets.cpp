@@ -35,7 +35,8 @@ const std::vector<Preset>& presets() {
          "llama4x128": {"steps": 200, "validation": 256}})"),
        .caution = "This is a screen of small networks, trained briefly, so a lead may only be a "
                   "faster start.",
-       .asks_to_confirm = true},
+       .asks_to_confirm = true,
+       .rounds = true},
       {.name = "screen 0.2",
        .activations = {"gelu", "silu", "mish", "squared_relu", "telu"},
        .models = {"resnet8", "wrn10-2", "vit4x64"},

@@ -30,6 +30,7 @@ struct Preset {
   std::string caution = {};              // with which its report opens
   std::string next_step = {};            // for the terminal, once it is done
   bool asks_to_confirm = false;
+  bool rounds = false;  // as --tf32 does
 };
 
 const std::vector<Preset>& presets();

@@ -24,7 +24,9 @@ std::unique_ptr<ConvolutionMethod> method_for(const Convolution& conv, const Sha
 struct Plan {
   Plan(const Convolution& conv, const View& output, Pass pass, bool allows_winograd = true)
       : method(method_for(conv, output.shape, pass, allows_winograd)),
-        split(method->jobs(), (conv.input.numel() + output.numel()) / method->jobs()) {}
+        split(method->jobs(), method->shares_filters()
+                                  ? 0
+                                  : (conv.input.numel() + output.numel()) / method->jobs()) {}
 
   std::unique_ptr<ConvolutionMethod> method;
   Split split;

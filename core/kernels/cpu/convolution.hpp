@@ -6,6 +6,7 @@
 
 #include <wick/core/kernels/arguments.hpp>
 #include <wick/core/kernels/cpu/parallel.hpp>
+#include <wick/core/kernels/memo.hpp>
 
 // The three ways to convolve. Each cuts the work into jobs, and convolution.cpp shares those among
 // the threads and attaches the stages of batch norm.
@@ -37,6 +38,9 @@ class ConvolutionMethod {
   virtual ~ConvolutionMethod() = default;
 
   virtual int64_t jobs() const = 0;
+  // With few pixels, reading the filters is most of the work. The method then takes all jobs at
+  // once, and gives each thread some of the filters.
+  virtual bool shares_filters() const { return false; }
   virtual void forward(Range jobs, float* y, const Epilogue& epilogue) const = 0;
   // Writes or adds to these jobs' part of dx, and adds their share to dweight. Either may be null.
   virtual void backward(Range jobs, const Source& dy, float* dx, bool adds_to_dx,
@@ -44,6 +48,15 @@ class ConvolutionMethod {
   // False if the jobs so far have surely read no NaN, and nothing beyond winograd_limit.
   virtual bool may_have_met_outlier() const { return false; }
 };
+
+// The filters in a method's own layout, as make() gives them or has given them before.
+template <class T, class Make>
+std::shared_ptr<const T> prepared_filters(const Convolution& conv, ConvolutionMethod::Pass pass,
+                                          const Make& make) {
+  if (conv.memo == nullptr || pass == ConvolutionMethod::Pass::backward)
+    return std::make_shared<T>(make());
+  return conv.memo->recall<T>(conv.weight.shape, make);
+}
 
 // Winograd's method mixes a tile's pixels, and so one pixel's rounding error, or its NaN, reaches
 // outputs whose windows do not hold it. Up to this size, that error is small beside 1.

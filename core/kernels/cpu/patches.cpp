@@ -1,3 +1,5 @@
+#include <optional>
+
 #include <wick/core/kernels/cpu/convolution.hpp>
 #include <wick/core/kernels/cpu/cpu_backend.hpp>
 #include <wick/core/kernels/cpu/product.hpp>
@@ -42,28 +44,50 @@ class PatchMethod : public ConvolutionMethod {
         pixels_per_job_(pass == Pass::forward ? output[2] : output[1] * output[2]),
         is_pointwise_(taps_ == 1 && conv.sliding.stride == 1 && conv.sliding.padding == 0),
         row_(is_pointwise_ ? patch_ : round_up(patch_, lanes)),
-        reordered_(taps_ == 1 ? 0 : outputs_ * filter_),
-        filters_{taps_ == 1 ? conv.weight.as<float>() : reordered_.data(), outputs_, filter_} {
-    if (taps_ == 1) return;
-    Split(outputs_, filter_).run([&](int, Range some) {
-      for_each_weight(some, [from = conv.weight.as<float>(), to = reordered_.data()](
-                                int64_t in_weight, int64_t in_w) { to[in_w] = from[in_weight]; });
+        // Filters that are packed already cost an exact product nothing, so rounding needs more to
+        // gain.
+        rounds_(
+            conv.groups() == 1 &&
+            is_worth_rounding(conv.memo != nullptr ? pixels_ / 16 : pixels_, patch_, outputs_)) {
+    if (conv.memo == nullptr || pass == Pass::backward || conv.groups() > 1 || rounds_) {
+      reorder_filters();
+      return;
+    }
+    packed_ = prepared_filters<Scratch>(conv, pass, [&] {
+      reorder_filters();
+      return packed(filters_.transposed());
     });
   }
 
   int64_t jobs() const override { return pixels_ / pixels_per_job_; }
+  bool shares_filters() const override {
+    return packed_ && pixels_ <= 64 && outputs_ >= 2 * strip_columns;
+  }
 
   void forward(Range jobs, float* y, const Epilogue& epilogue) const override {
     const Scratch buffer = new_patches();
-    Multiplier multiplier(conv_.groups() == 1 && is_worth_rounding(pixels_, patch_, outputs_));
+    Multiplier multiplier(rounds_);
     for_each_piece(pixels_of(jobs), pixels_per_block, [&](Range block) {
       plan_ahead(multiplier.ahead, block, {conv_.input.as<float>()}, {y, epilogue.also_reads});
       const Matrix x = patches(block, buffer);
-      for_each_product([&](Range os, Range in_x, Range in_w) {
+      const auto multiply = [&](Multiplier& by, Range os, Range in_x, Range in_w) {
         const Matrix to = Matrix{y, pixels_, outputs_}.part(block, os);
-        multiplier.multiply(x.some_columns(in_x), filters_.part(os, in_w).transposed(), to,
-                            in_w.begin > 0 ? to : Matrix{});
-      });
+        by.multiply(x.some_columns(in_x), filters_.part(os, in_w).transposed(), to,
+                    in_w.begin > 0 ? to : Matrix{},
+                    packed_ ? packed_->data() + os.begin * filter_ : nullptr);
+      };
+      if (shares_filters()) {
+        Split(divide_up(outputs_, strip_columns), filter_ * strip_columns)
+            .run([&](int, Range strips) {
+              Multiplier own;
+              multiply(
+                  own,
+                  {strips.begin * strip_columns, std::min(strips.end * strip_columns, outputs_)},
+                  {0, patch_}, {0, patch_});
+            });
+      } else {
+        for_each_product(std::bind_front(multiply, std::ref(multiplier)));
+      }
       epilogue.finish({block.begin * outputs_, block.end * outputs_});
     });
   }
@@ -74,7 +98,7 @@ class PatchMethod : public ConvolutionMethod {
     const Scratch dy_buffer(pixels_per_block * outputs_);
     const Scratch sums(dweight == nullptr ? 0 : outputs_ * filter_);
     const Matrix dfilters = {sums.data(), outputs_, filter_};
-    Multiplier multiplier(conv_.groups() == 1 && is_worth_rounding(pixels_, patch_, outputs_));
+    Multiplier multiplier(rounds_);
     for_each_piece(pixels_of(jobs), pixels_per_block * blocks_per_weight_sum, [&](Range group) {
       for_each_piece(group, pixels_per_block, [&](Range block) {
         plan_ahead(multiplier.ahead, block, {conv_.input.as<float>(), dx}, dy.reads);
@@ -109,13 +133,23 @@ class PatchMethod : public ConvolutionMethod {
   }
 
  private:
+  void reorder_filters() {
+    filters_.data = conv_.weight.as<float>();
+    if (taps_ == 1) return;
+    filters_.data = reordered_.emplace(outputs_ * filter_).data();
+    Split(outputs_, filter_).run([&](int, Range some) {
+      for_each_weight(some, [from = conv_.weight.as<float>(), to = filters_.data](
+                                int64_t in_weight, int64_t in_w) { to[in_w] = from[in_weight]; });
+    });
+  }
+
   Range pixels_of(Range jobs) const {
     return {jobs.begin * pixels_per_job_, jobs.end * pixels_per_job_};
   }
 
   // Room for a block of X, and for a last packet to reach past it.
   Scratch new_patches() const {
-    return Scratch::zeros(is_pointwise_ ? 0 : pixels_per_block * row_ + lanes);
+    return Scratch(is_pointwise_ ? 0 : std::min(pixels_, pixels_per_block) * row_ + lanes);
   }
 
   // X for these pixels. Its columns from patch_ on, which fill up a packet, mean nothing.
@@ -228,9 +262,12 @@ class PatchMethod : public ConvolutionMethod {
   int64_t taps_, patch_, filter_;  // R·S, R·S·I, and that over the number of groups
   int64_t pixels_, pixels_per_job_;
   bool is_pointwise_;
-  int64_t row_;        // of X
-  Scratch reordered_;  // the weight as (O, R, S, I)
-  Matrix filters_;     // W
+  int64_t row_;  // of X
+  bool rounds_;
+  std::optional<Scratch> reordered_;  // the weight as (O, R, S, I)
+  Matrix filters_ = {nullptr, outputs_,
+                     filter_};             // W, of which only the sizes count if it is packed
+  std::shared_ptr<const Scratch> packed_;  // Wᵀ
 };
 
 }  // namespace

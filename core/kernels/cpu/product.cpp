@@ -11,7 +11,7 @@ namespace wick::kernels {
 namespace {
 
 // AVX-512 has 32 registers, of which 24 hold sums. AVX2 has 16, and 12 do.
-constexpr int widest_strip = lanes == 16 ? 4 : 2;  // in packets
+constexpr int widest_strip = strip_columns / lanes;  // in packets
 template <int Width>
 constexpr int rows_in_tile = Width == widest_strip ? 6 : 8;
 
@@ -124,21 +124,30 @@ bool is_worth_rounding(int64_t rows, int64_t depth, int64_t columns) {
          std::min({rows, depth, columns}) >= 64;
 }
 
+Scratch packed(const Matrix& b) {
+  Scratch strips(b.rows * round_up(b.columns, lanes));
+  for_each_strip_of(b.columns, [&]<int Width>(Range js) {
+    pack<Width * lanes>(b.some_columns(js), strips.data() + js.begin * b.rows);
+  });
+  return strips;
+}
+
 Multiplier::Multiplier(bool rounds)
     : rounds_(rounds),
       strips_(block_depth * block_columns),
       band_(block_depth * band_rows),
       scales_(Scratch::zeros(band_rows + block_columns)) {}
 
-void Multiplier::pack_strips(const Matrix& b) const {
+Multiplier::Block Multiplier::pack_block(const Matrix& b) const {
   for_each_strip_of(b.columns, [&]<int Width>(Range js) {
     float* strip = strips_.data() + js.begin * b.rows;
     pack<Width * lanes>(b.part({0, b.rows}, js), strip);
     if (rounds_) round_columns<Width * lanes>(strip, b.rows, scales_.data() + band_rows + js.begin);
   });
+  return {strips_.data(), b.rows, 0};
 }
 
-void Multiplier::multiply_band(Matrix a, const Matrix& y, const Matrix& c) {
+void Multiplier::multiply_band(Matrix a, const Block& b, const Matrix& y, const Matrix& c) {
   const int64_t depth = a.columns;
   const int64_t terms = rounds_ ? divide_up(depth, 2) : depth;
   float* scales = scales_.data();
@@ -157,18 +166,21 @@ void Multiplier::multiply_band(Matrix a, const Matrix& y, const Matrix& c) {
     const Matrix from = c.part({0, y.rows}, js);
     const auto tile = rounds_ ? multiply_tile<Width, true> : multiply_tile<Width, false>;
     for (int64_t row = 0; row < y.rows; row += rows_in_tile<Width>) {
-      tile(a, strips_.data() + js.begin * depth, to, from, row, scales,
+      tile(a, b.strips + js.begin * b.rows + b.first * Width * lanes, to, from, row, scales,
            scales + band_rows + js.begin, ahead);
     }
   });
 }
 
-void Multiplier::multiply(const Matrix& a, const Matrix& b, const Matrix& y, const Matrix& c) {
+void Multiplier::multiply(const Matrix& a, const Matrix& b, const Matrix& y, const Matrix& c,
+                          const float* packed_b) {
   const bool is_large = (a.rows + b.columns) * a.columns + y.rows * y.columns > floats_in_cache;
   const int64_t depth = round_up(divide_up(b.rows, divide_up(b.rows, block_depth)), lanes);
   for_each_piece({0, y.columns}, block_columns, [&](Range js) {
     for_each_piece({0, b.rows}, depth, [&](Range ks) {
-      pack_strips(b.part(ks, js));
+      const Block block = packed_b != nullptr
+                              ? Block{packed_b + js.begin * b.rows, b.rows, ks.begin}
+                              : pack_block(b.part(ks, js));
       const Range next_ks = piece_at(ks.end % b.rows, depth, b.rows);
       const Range next_js = ks.end < b.rows ? js : piece_at(js.end, block_columns, y.columns);
 
@@ -181,9 +193,15 @@ void Multiplier::multiply(const Matrix& a, const Matrix& b, const Matrix& y, con
           ahead.clear();
           a.part(next_is, is_last ? next_ks : ks).prefetch(ahead);
           y.part(next_is, is_last ? next_js : js).prefetch(ahead);
-          b.part(share, next_js).prefetch(ahead);
+          if (packed_b != nullptr) {
+            ahead.add(packed_b + next_js.begin * b.rows + share.begin * strip_columns,
+                      share.size() * strip_columns, next_js.size() / strip_columns,
+                      b.rows * strip_columns);
+          } else {
+            b.part(share, next_js).prefetch(ahead);
+          }
         }
-        multiply_band(a.part(is, ks), y.part(is, js), (ks.begin == 0 ? c : y).part(is, js));
+        multiply_band(a.part(is, ks), block, y.part(is, js), (ks.begin == 0 ? c : y).part(is, js));
       });
     });
   });

@@ -25,6 +25,11 @@ struct Matrix {
   }
 };
 
+// b in the layout that a Multiplier reads, for a factor that is used many times. The columns from
+// any multiple of `strip_columns` on start at that many times b.rows floats.
+Scratch packed(const Matrix& b);
+constexpr int64_t strip_columns = (lanes == 16 ? 4 : 2) * lanes;
+
 // Matrix products of any size, on one thread. Linear layers, attention and all convolutions but
 // Winograd's are made of these.
 class Multiplier {
@@ -32,16 +37,24 @@ class Multiplier {
   explicit Multiplier(bool rounds = false);  // to 16-bit integers
 
   // y = a b + c, where no size is 0, and neither y nor c is transposed. c is optional, and may be y
-  // itself, or a bias whose `down` is 0.
-  void multiply(const Matrix& a, const Matrix& b, const Matrix& y, const Matrix& c = {});
+  // itself, or a bias whose `down` is 0. An exact product may be given packed(b), and then reads
+  // that in place of b.
+  void multiply(const Matrix& a, const Matrix& b, const Matrix& y, const Matrix& c = {},
+                const float* packed_b = nullptr);
 
   // What the caller will need next. A product too large for the cache fetches its own operands
   // instead.
   Prefetcher ahead;
 
  private:
-  void pack_strips(const Matrix& b) const;
-  void multiply_band(Matrix a, const Matrix& y, const Matrix& c);
+  // The rows from `first` on, of strips that have `rows` in all.
+  struct Block {
+    const float* strips;
+    int64_t rows, first;
+  };
+
+  Block pack_block(const Matrix& b) const;
+  void multiply_band(Matrix a, const Block& b, const Matrix& y, const Matrix& c);
 
   bool rounds_;
   Scratch strips_;  // a block of b

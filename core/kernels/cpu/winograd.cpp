@@ -190,12 +190,12 @@ class Method : public ConvolutionMethod {
         tiling_(conv.input.shape, fits_cache_ ? 32 : 128),
         depth_(round_up(from_, lanes)),
         columns_(round_up(to_, lanes)),
-        u_(planes, depth_, to_) {
-    if (depth_ > from_) floats(u_[0].data, planes * u_.matrix_stride()) = 0;
-    Split(from_, to_ * planes).run([&](int, Range channels) { transform_filters(channels); });
-  }
+        filters_(prepared_filters<PanelStack>(conv, pass, [&] { return transformed_filters(); })) {}
 
   int64_t jobs() const override { return tiling_.strips; }
+  bool shares_filters() const override {
+    return is_forward_ && !fits_cache_ && tiling_.strips * tiling_.across <= 32;
+  }
   bool may_have_met_outlier() const override { return met_large_value_; }
 
   void forward(Range strips, float* y, const Epilogue& epilogue) const override {
@@ -209,9 +209,19 @@ class Method : public ConvolutionMethod {
       plan_ahead(ahead, block, x.reads, {y, epilogue.also_reads});
       into_planes<patch, times_bt>(tiling_, block, x_rows, from_, v, ahead);
       watch(v, tiles, from_);
-      for (int plane = 0; plane < planes; ++plane) {
-        plan_plane(ahead, plane + 1, {&u_, &v, &m});
-        multiply(v[plane], u_[plane], m[plane], {tiles, depth_, columns_}, ahead);
+      const auto multiply_planes = [&](Range some, Prefetcher& fetcher) {
+        for (int64_t plane = some.begin; plane < some.end; ++plane) {
+          plan_plane(fetcher, plane + 1, {&u_, &v, &m});
+          multiply(v[plane], u_[plane], m[plane], {tiles, depth_, columns_}, fetcher);
+        }
+      };
+      if (shares_filters()) {
+        Split(planes, depth_ * columns_).run([&](int, Range some) {
+          Prefetcher own;
+          multiply_planes(some, own);
+        });
+      } else {
+        multiply_planes({0, planes}, ahead);
       }
       out_of_planes(tiling_, block, m, to_, y, false, ahead);
       epilogue.finish(tiling_.elements(block, to_));
@@ -282,7 +292,7 @@ class Method : public ConvolutionMethod {
     for (const float* output : outputs) ahead.add(output, tiling_.elements(next, to_));
   }
 
-  void plan_plane(Prefetcher& ahead, int plane,
+  void plan_plane(Prefetcher& ahead, int64_t plane,
                   std::initializer_list<const PanelStack*> stacks) const {
     if (fits_cache_ || plane == planes) return;
     ahead.clear();
@@ -298,7 +308,14 @@ class Method : public ConvolutionMethod {
 
   int64_t live_lanes(int64_t panel) const { return panel > 0 ? lanes : lanes - spare_lanes(to_); }
 
-  void transform_filters(Range channels) const {
+  PanelStack transformed_filters() const {
+    PanelStack u(planes, depth_, to_);
+    if (depth_ > from_) floats(u[0].data, planes * u.matrix_stride()) = 0;
+    Split(from_, to_ * planes).run([&](int, Range channels) { transform_filters(channels, u); });
+    return u;
+  }
+
+  void transform_filters(Range channels, const PanelStack& to) const {
     const float* weight = conv_.weight.as<float>();
     for (int64_t panel = 0; panel * lanes < to_; ++panel) {
       const auto is_live =
@@ -309,7 +326,7 @@ class Method : public ConvolutionMethod {
           const int64_t step = tap_offset(0, 1, 0, 0) - tap_offset(0, 0, 0, 0);
           return is_live ? Eigen::internal::pgather<float, Packet>(first, step) : broadcast(0);
         };
-        const AcrossPlanes target(u_, row, panel);
+        const AcrossPlanes target(to, row, panel);
         transform(times_g, tap, [&](int64_t i, int64_t j, Packet u) { store(target(i, j), u); });
       });
     }
@@ -338,7 +355,8 @@ class Method : public ConvolutionMethod {
   bool fits_cache_;
   Tiling tiling_;
   int64_t depth_, columns_;  // of U: the channels, with the spare lanes
-  PanelStack u_;
+  std::shared_ptr<const PanelStack> filters_;
+  const PanelStack& u_ = *filters_;
   mutable std::atomic<bool> met_large_value_ = false;
 };
 
@@ -347,6 +365,8 @@ class Method : public ConvolutionMethod {
 
 bool suits_winograd(const Convolution& conv) {
   const Shape& weight = conv.weight.shape;
+  // U is four times the size of the filters, and on so few tiles reading it outweighs the gain.
+  if (conv.memo != nullptr && conv.input.numel() / conv.input.shape[3] <= 64) return false;
   return weight[2] == winograd::filter && weight[3] == winograd::filter &&
          conv.sliding.stride == 1 && conv.sliding.padding == 1 &&
          std::min(weight[0], weight[1]) >= lanes && conv.groups() == 1;

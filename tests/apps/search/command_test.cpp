@@ -63,7 +63,8 @@ TEST_CASE("a final is the run that wick train makes") {
   const Workplace place;
   const std::string recipe = tiny + "--validation 2 --epochs 4 --schedule cosine ";
   place.run("search --budget 1 --finalists 1 --seeds 1 --out out" + recipe);
-  const apps::Json run = place.json("train --activation silu --seed 1" + recipe);
+  CHECK(contains(place.read("out/search.json"), "everywhere"));
+  const apps::Json run = place.json("train --tf32 --activation silu --seed 1" + recipe);
   CHECK(contains(place.read("out/finalists.csv"), fmt::format("silu,x*sigmoid(x),1,done,{},{},",
                                                               run.at("test_accuracy").get<double>(),
                                                               run.at("test_loss").get<double>())));
