@@ -6,11 +6,10 @@
 namespace wick {
 namespace {
 
-// Runs a program over tensors that broadcast to `shape`. Those it does not read may be undefined.
-Tensor run(const formula::Program& program, const std::vector<Tensor>& inputs, const Shape& shape) {
+// Runs a program over tensors that broadcast to y's shape. Those it does not read may be undefined.
+Tensor run(const formula::Program& program, const std::vector<Tensor>& inputs, Tensor y) {
   kernels::Views views;
   for (const Tensor& x : inputs) views.push_back(view(x.defined() ? x : inputs.back()));
-  Tensor y = empty_like(inputs.back(), shape);
   launch<&Backend::map>(y.device(), program, views, {view(y)});
   return y;
 }
@@ -29,7 +28,7 @@ Tensor elementwise(const char* name, const std::shared_ptr<const formula::Functi
   const Call call(name, inputs);
   Shape shape;
   for (const Tensor& x : inputs) shape = broadcast_shapes(name, shape, x.shape());
-  const Tensor y = run(f->value, inputs, shape);
+  const Tensor y = run(f->value, inputs, empty_like(inputs.back(), shape));
 
   // Keep only the inputs that a wanted gradient reads: none at all, for a sum.
   const int count = f->value.inputs;
@@ -45,6 +44,7 @@ Tensor elementwise(const char* name, const std::shared_ptr<const formula::Functi
   }
 
   return call.record(y, [f, count, wanted, shapes, saved](const Tensor& dy) {
+    bool may_overwrite = is_sole_owner(dy);  // which saves the last gradient a trip to memory
     std::vector<Tensor> arguments;
     arguments.reserve(count + 1);
     for (const Saved& x : saved) arguments.push_back(*x);
@@ -55,7 +55,11 @@ Tensor elementwise(const char* name, const std::shared_ptr<const formula::Functi
       if (!wanted[i]) continue;
       const formula::Program& gradient = f->gradient[i];
       const bool is_dy = gradient.outputs[0] == count;
-      gradients[i] = sum_to(is_dy ? dy : run(gradient, arguments, dy.shape()), shapes[i]);
+      may_overwrite = may_overwrite && !is_dy;
+      const bool is_last = std::count(wanted.begin() + i, wanted.end(), true) == 1;
+      const Tensor dx =
+          is_dy ? dy : run(gradient, arguments, may_overwrite && is_last ? dy : empty_like(dy));
+      gradients[i] = sum_to(dx, shapes[i]);
     }
     return gradients;
   });

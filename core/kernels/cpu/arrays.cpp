@@ -166,27 +166,33 @@ void CpuBackend::sum(const View& x, const View& y) {
   if (x.dtype != DType::float32) return ReferenceBackend::sum(x, y);
   const int64_t terms = x.shape[1];
   const int64_t columns = x.shape[2];
-  Split(x.shape[0], terms * columns).run([&](int, Range matrices) {
+  // A bias's gradient is a single matrix, so the threads share its columns.
+  const int64_t pieces =
+      x.shape[0] == 1 ? std::clamp<int64_t>(columns / 64, 1, get_num_threads()) : 1;
+  Split(x.shape[0] * pieces, terms * columns / pieces).run([&](int, Range jobs) {
     std::vector<double> totals;
-    for (int64_t a = matrices.begin; a < matrices.end; ++a) {
-      const float* row = x.as<float>() + a * terms * columns;
+    for (int64_t job = jobs.begin; job < jobs.end; ++job) {
+      const int64_t first = columns * (job % pieces) / pieces;
+      const int64_t count = columns * (job % pieces + 1) / pieces - first;
+      const float* row = x.as<float>() + job / pieces * terms * columns + first;
+      float* sums = y.as<float>() + job / pieces * columns + first;
       if (columns == 1) {
-        y.as<float>()[a] = static_cast<float>(sum_of(terms, row));
+        *sums = static_cast<float>(sum_of(terms, row));
         continue;
       }
-      totals.assign(columns, 0);
+      totals.assign(count, 0);
       double* total = totals.data();
       int64_t left = terms;
       for (; left >= 4; left -= 4, row += 4 * columns) {  // four rows for each trip to the totals
-        for_each_element(columns, [=](int64_t b) {
+        for_each_element(count, [=](int64_t b) {
           total[b] =
               total[b] + row[b] + row[columns + b] + row[2 * columns + b] + row[3 * columns + b];
         });
       }
       for (; left > 0; --left, row += columns) {
-        for_each_element(columns, [=](int64_t b) { total[b] += row[b]; });
+        for_each_element(count, [=](int64_t b) { total[b] += row[b]; });
       }
-      std::ranges::copy(totals, y.as<float>() + a * columns);
+      std::ranges::copy(totals, sums);
     }
   });
 }

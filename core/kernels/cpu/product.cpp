@@ -191,15 +191,14 @@ void Multiplier::multiply(const Matrix& a, const Matrix& b, const Matrix& y, con
           const Range share = {next_ks.begin + next_ks.size() * is.begin / y.rows,
                                next_ks.begin + next_ks.size() * is.end / y.rows};
           ahead.clear();
-          a.part(next_is, is_last ? next_ks : ks).prefetch(ahead);
-          y.part(next_is, is_last ? next_js : js).prefetch(ahead);
           if (packed_b != nullptr) {
             ahead.add(packed_b + next_js.begin * b.rows + share.begin * strip_columns,
                       share.size() * strip_columns, next_js.size() / strip_columns,
                       b.rows * strip_columns);
-          } else {
-            b.part(share, next_js).prefetch(ahead);
           }
+          a.part(next_is, is_last ? next_ks : ks).prefetch(ahead);
+          y.part(next_is, is_last ? next_js : js).prefetch(ahead);
+          if (packed_b == nullptr) b.part(share, next_js).prefetch(ahead);
         }
         multiply_band(a.part(is, ks), block, y.part(is, js), (ks.begin == 0 ? c : y).part(is, js));
       });
