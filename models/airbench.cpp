@@ -212,7 +212,8 @@ Family airbench_family() {
           .recognise = recognise,
           .title = [](const std::string& name) { return ModelTitle{name}; },
           .augments_mildly = true,
-          .first_weights = "whitening filters, and then filters near the identity"};
+          .first_weights = "whitening filters, and then filters near the identity",
+          .cores_per_run = 1};
 }
 
 }  // namespace wick

@@ -224,7 +224,8 @@ Family decoder_family() {
       .task = language_modelling(),
       .title = title,
       .first_weights =
-          "GPT-2’s, but with a deviation of 1/√width for the layers that feed the activation"};
+          "GPT-2’s, but with a deviation of 1/√width for the layers that feed the activation",
+      .cores_per_run = 1};
 }
 
 }  // namespace wick

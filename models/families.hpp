@@ -73,6 +73,9 @@ struct Family {
   std::function<ModelTitle(const std::string& name)> title = {};
   bool augments_mildly = false;    // see ImageBatching::mild
   std::string first_weights = {};  // how they are drawn, for a report's method
+  // What a run can use well. A study gives further cores to other runs, which never wait for each
+  // other as the threads of one run do after each kernel.
+  int cores_per_run = 4;
 };
 
 // Makes a family of one's own known to make_model and to every command. Call it before any of

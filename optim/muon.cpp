@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include <wick/core/ops/elementwise.hpp>
+#include <wick/core/support/threads.hpp>
 #include <wick/optim/muon.hpp>
 
 namespace wick {
@@ -38,7 +40,7 @@ void Muon::step() {
   const Unobserved unobserved;
   const Tensor rate = lr_tensor().to(slots()[0].parameter.dtype());
   const Tensor momentum = empty_like(rate).fill_(setting("momentum"));
-  for (const Slot* slot : slots_with_gradients()) {
+  const auto update_one = [&](const Slot* slot) {
     Tensor weight = slot->parameter;
     Tensor average = slot->state[0].tensor;
     const auto mixed = [&] {
@@ -49,7 +51,19 @@ void Muon::step() {
     const double size = 0.2 * std::sqrt(std::ranges::max(update.shape()));
     weight.copy_((1 - rate * slot->weight_decay) * weight -
                  rate * size * reshape(update, weight.shape()));
-  }
+  };
+
+  // Where there are matrices enough, each of the CPU's threads takes whole ones, which then stay in
+  // its cache. That changes no bit.
+  const auto waiting = slots_with_gradients();
+  const bool is_shared = rate.device().is_cpu() && backend(rate).holds_elements() &&
+                         !kernels::KernelWatcher::innermost &&
+                         std::ssize(waiting) >= 4 * int64_t{get_num_threads()};
+  std::atomic<size_t> next = 0;
+  run_in_parallel(is_shared ? get_num_threads() : 1, [&](int) {
+    const NoGrad in_this_thread;
+    for (size_t i = next++; i < waiting.size(); i = next++) update_one(waiting[i]);
+  });
 }
 
 }  // namespace wick

@@ -234,7 +234,7 @@ void Command::add_compute_flags() {
 void Command::add_json_flag() { flag("--json", &state_->json, "Print the result as JSON"); }
 
 void Command::add_jobs_flag() {
-  flag("--jobs", &state_->jobs, "Runs that train at once (default: 1, or more on 8 cores and up)")
+  flag("--jobs", &state_->jobs, "Runs that train at once (default: as many as suit the cores)")
       .at_least(1)
       .at_most(1024);
 }

@@ -11,9 +11,6 @@
 namespace wick::apps {
 namespace {
 
-// Separate runs never wait for each other, as the threads of one run do after each kernel.
-constexpr int cores_per_run = 4;
-
 struct AnotherJobFailed : std::exception {};
 
 thread_local size_t this_job = 0;
@@ -38,6 +35,9 @@ double memory_of_largest(const std::vector<RunSettings>& runs, Device device, in
 void Jobs::prepare(const std::vector<RunSettings>& runs, Device device) {
   device_ = device;
   const bool chooses = options_.count == 0 && device.is_cpu() && !options_.keep_threads;
+  int cores_per_run = 1;
+  for (const RunSettings& run : runs)
+    cores_per_run = std::max(cores_per_run, family_of(run.model).cores_per_run);
   int64_t count = std::min<int64_t>(chooses ? get_num_threads() / cores_per_run : options_.count,
                                     std::ssize(runs));
   if (count > 1) {

@@ -50,7 +50,7 @@ class Runner {
 class Jobs final : public Runner {
  public:
   struct Options {
-    int64_t count = 0;          // 0 to choose: one, unless the CPU has many cores
+    int64_t count = 0;          // 0 to choose, by the cores and the families
     bool keep_threads = false;  // get_num_threads() is each run's number, and not all the cores
     std::string host = {};
   };

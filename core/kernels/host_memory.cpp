@@ -104,7 +104,7 @@ class Pool {
 
   // The oldest region comes first, since pages take no memory until they are touched.
   char* take(int64_t size) {
-    const std::scoped_lock lock(mutex_);
+    const auto lock = locked();
     for (Region& region : regions_) {
       if (char* block = region.take(size)) return block;
     }
@@ -117,19 +117,27 @@ class Pool {
   }
 
   void give_back(char* block, int64_t size) {
-    const std::scoped_lock lock(mutex_);
+    const auto lock = locked();
     for (Region& region : regions_) {
       if (region.holds(block)) return region.give_back(block, size);
     }
   }
 
   void add_to(PoolCounters& counters) {
-    const std::scoped_lock lock(mutex_);
+    const auto lock = locked();
     counters.system_allocations += system_allocations_;
     for (const Region& region : regions_) counters.bytes_held += region.size();
   }
 
  private:
+  // A kernel's threads all ask at the same moment, and to sleep takes far longer than to wait.
+  std::unique_lock<std::mutex> locked() {
+    for (int attempt = 0; attempt < 1000; ++attempt) {
+      if (mutex_.try_lock()) return {mutex_, std::adopt_lock};
+    }
+    return std::unique_lock(mutex_);
+  }
+
   int64_t region_size_;  // unless a block needs more
   std::mutex mutex_;
   std::list<Region> regions_;

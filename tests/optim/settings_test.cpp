@@ -37,6 +37,22 @@ void check_resumes(const Options& options) {
   CHECK_CLOSE(cat(v), cat(w), 0);
 }
 
+TEST_CASE("Muon gives the same bits when the threads share its matrices") {
+  const int before = get_num_threads();
+  const auto step_on = [](int threads) {
+    set_num_threads(threads);
+    manual_seed(1);
+    std::vector<Tensor> weights;
+    for (int64_t rows = 2; rows < 15; ++rows)
+      weights.push_back(Tensor::randn({rows, 9}).set_requires_grad());
+    for (const Tensor& weight : weights) sum(sin(weight)).backward();
+    Muon(weights).step();
+    return cat(weights).to_vector<float>();
+  };
+  CHECK(step_on(3) == step_on(1));
+  set_num_threads(before);
+}
+
 }  // namespace
 
 TEST_CASE("an optimizer that loads a state takes the same steps as the one that saved it") {

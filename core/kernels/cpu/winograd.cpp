@@ -365,8 +365,10 @@ class Method : public ConvolutionMethod {
 
 bool suits_winograd(const Convolution& conv) {
   const Shape& weight = conv.weight.shape;
-  // U is four times the size of the filters, and on so few tiles reading it outweighs the gain.
-  if (conv.memo != nullptr && conv.input.numel() / conv.input.shape[3] <= 64) return false;
+  // U is four times the size of the filters, and on a few tiles reading a large one outweighs the
+  // gain.
+  if (conv.memo != nullptr && conv.input.numel() / conv.input.shape[3] <= 64 && weight[0] > 64)
+    return false;
   return weight[2] == winograd::filter && weight[3] == winograd::filter &&
          conv.sliding.stride == 1 && conv.sliding.padding == 1 &&
          std::min(weight[0], weight[1]) >= lanes && conv.groups() == 1;

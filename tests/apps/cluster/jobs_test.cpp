@@ -56,6 +56,8 @@ TEST_CASE("jobs divide many cores, within memory, unless the user has chosen the
   CHECK(division(16, 100, {.count = 3}) == std::vector{3, 5});
   CHECK(division(16, 100, {.keep_threads = true}) == std::vector{1, 16});
   CHECK(division(2, 100, {.count = 3, .keep_threads = true}) == std::vector{3, 2});
+  run.model = "airbench8";
+  CHECK(division(2, 100) == std::vector{2, 1});
 
   run.train_examples = run.batch_size = 1'000'000'000;
   CHECK(division(16, 100) == std::vector{1, 16});
