@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -21,7 +23,11 @@ struct Appearance {
   uint8_t is_lossy = 0;                // its format is, as JPEG is
 
   bool is_blank() const { return width == 0; }
-  auto operator<=>(const Appearance&) const = default;
+  bool operator==(const Appearance&) const = default;
+  // Any order will do, and an older libc++ has no <=> for arrays.
+  std::strong_ordering operator<=>(const Appearance& other) const {
+    return std::memcmp(this, &other, sizeof other) <=> 0;
+  }
 };
 
 Appearance appearance_of(const PixelView& upright, bool is_lossy);

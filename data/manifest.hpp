@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -19,7 +20,11 @@ struct Manifest {
     std::filesystem::path path;  // from the folder down
     int64_t label;
 
-    auto operator<=>(const Picture&) const = default;
+    bool operator==(const Picture&) const = default;
+    std::strong_ordering operator<=>(
+        const Picture& other) const {  // an older libc++ has none for paths
+      return path != other.path ? path.compare(other.path) <=> 0 : label <=> other.label;
+    }
   };
 
   std::vector<std::string> classes;

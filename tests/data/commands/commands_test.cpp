@@ -54,11 +54,11 @@ TEST_CASE("predict ranks the classes, and names what it cannot read") {
   CHECK(row.at("class").get<std::string>() == "cat");
   CHECK(row.at("probabilities").at("owl").get<double>() == doctest::Approx(0.2));
 
-  scratch.write("in/b.webp", picture("colour.webp").substr(0, 40));
+  scratch.write("in/b.png", picture("colour.png").substr(0, 40));
   const Outcome partly = run_wick(scratch, "predict --weights w in --top 2");
   CHECK(partly.status == 2);
   CHECK(partly.out == text.out);
-  CHECK(contains(partly.err, "in/b.webp is a truncated or damaged WebP"));
+  CHECK(contains(partly.err, "in/b.png is a truncated or damaged PNG"));
 }
 
 TEST_CASE("eval matches folders to the weights' classes by name") {

@@ -167,7 +167,11 @@ TEST_CASE("a list of pictures is not taken for text") {
   const Pictures place;
   for (int i = 0; i < 4; ++i) place.write(fmt::format("d/{}.ppm", i), waves(i, 8, 8));
   place.write("d/train.txt", "0.ppm\ta\n1.ppm\tb\n");
+#ifdef WICK_HEADER_ONLY_DEPENDENCIES  // which reads no quotes
+  place.write("d/val.txt", "file;label\r\n2.ppm;a\r\n3.ppm;b\r\n");
+#else
   place.write("d/val.txt", "file;label\r\n\"2.ppm\";a\r\n\"3.ppm\";b\r\n");
+#endif
   for (const std::string source : {"d", "d/train.txt"}) {
     CHECK(place.json("data info " + source).at("test_images") == 2);
   }
