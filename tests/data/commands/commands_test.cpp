@@ -58,7 +58,7 @@ TEST_CASE("predict ranks the classes, and names what it cannot read") {
   const Outcome partly = run_wick(scratch, "predict --weights w in --top 2");
   CHECK(partly.status == 2);
   CHECK(partly.out == text.out);
-  CHECK(contains(partly.err, "in/b.png is a truncated or damaged PNG"));
+  CHECK(contains(partly.err, "in/b.png is truncated"));
 }
 
 TEST_CASE("eval matches folders to the weights' classes by name") {
