@@ -27,6 +27,8 @@ void Observer::show_all(const std::string& name, const Tensor& output,
   const Unobserved unobserved;
   const NoGrad no_grad;
   const std::string layer = current_layer ? *current_layer : "";
+  // A second handle keeps the operation from writing over dy, which a wrapper may yet read.
+  backward = [inner = std::move(backward)](const Tensor& dy) { return inner(Tensor(dy)); };
   const Backward unwrapped = backward;
   for (Observer* observer = first_observer; observer; observer = observer->next_) {
     observer->see({name, layer, output, inputs, unwrapped}, backward);

@@ -106,7 +106,7 @@ class Airbench : public StartsFromData {
   Tensor forward(const Tensor& images) override {
     const Tensor x = stages_(act_(whiten_(images)));
     const int64_t width = x.size(3);
-    return fc_(max(reshape(x, {x.size(0), -1, width}), 1).values) / width;
+    return fc_(max(reshape(x, {x.size(0), -1, width}), 1).values / width);
   }
 
   // Each eigenvector v of the patches' moments, with the value λ, gives the filters ±v/√(λ + ε).

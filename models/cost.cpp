@@ -17,6 +17,10 @@ ModelCost model_cost(const ModelOptions& options, int64_t batch_size, Pass pass)
   const std::unique_ptr<Module> network = make_model(options);
   default_random() = unused_numbers;
   ModelCost cost{.weight_bytes = counts.bytes};
+  for (const Tensor& weight : network->parameters()) {
+    if (weight.dim() == 4)
+      cost.kept_bytes += 4.0 * sizeof(float) * static_cast<double>(weight.numel());
+  }
 
   // In training mode, a norm would refuse a single pixel.
   network->train(pass == Pass::training && batch_size > 1);
@@ -42,8 +46,8 @@ int64_t evaluation_batch(const ModelOptions& options, const std::string& example
   const ModelCost cost = model_cost(options, 1, Pass::inference);
   // Twice what the tensors take leaves room for the kernels' own arrays.
   const double bytes = 2 * (cost.peak_bytes - cost.weight_bytes);
-  require_memory(bytes, fmt::format("running {} on {}", options.name, example));
-  const double fitting = std::min(budget, available_memory() / 2) / bytes;
+  require_memory(bytes + cost.kept_bytes, fmt::format("running {} on {}", options.name, example));
+  const double fitting = std::min(budget, (available_memory() - cost.kept_bytes) / 2) / bytes;
   return static_cast<int64_t>(std::clamp(fitting, 1.0, 128.0));
 }
 

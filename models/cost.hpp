@@ -11,6 +11,7 @@ namespace wick {
 struct ModelCost {
   double multiply_adds = 0;  // in one example's forward pass
   double weight_bytes = 0;
+  double kept_bytes = 0;  // at most, of the filters that inference on the CPU keeps transformed
   double peak_bytes = 0;  // with the weights, and in training their gradients and Adam's moments
 };
 

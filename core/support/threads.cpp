@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <deque>
 #include <exception>
 #include <numeric>
@@ -49,6 +50,7 @@ class alignas(64) Worker {
 
   void serve() {
     is_in_parallel = true;
+    std::fesetenv(FE_DFL_ENV);  // the thread that made this one may have been inside a kernel
     while (state_ != dismissed) {
       for (const Stopwatch waited; state_ == idle; std::this_thread::yield()) {
         if (waited.seconds() > seconds_before_sleep) state_.wait(idle);

@@ -6,6 +6,7 @@
 #include <wick/core/observer.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/require.hpp>
+#include <wick/core/support/memory_limit.hpp>
 #include <wick/core/tensor_state.hpp>
 #include <wick/models/training/passes.hpp>
 #include <wick/models/training/support.hpp>
@@ -109,18 +110,25 @@ SharedExamples features_of(Module& network, Module& head, const SharedExamples& 
       {.batch_size = batch_size, .shuffle = false, .augment = false}, device_of(network));
   std::vector<Tensor> features;
   std::vector<Tensor> targets;
-  bool is_last = true;
-  for (int64_t done = 0; is_last && done < examples->size(); done += batch_size) {
+  bool suits = true;
+  for (int64_t done = 0; suits && done < examples->size(); done += batch_size) {
     if (on_progress) on_progress(done);
     batches->select(0, done / batch_size, examples->size_of_batch(done / batch_size, batch_size));
     const Minibatch batch = batches->get();
     const Tensor outputs = network(batch.inputs);
-    is_last = view(outputs).data == view(seen->second).data;
-    if (is_last) features.push_back(seen->first.to(Device::cpu()));
+    const auto& [x, y] = *seen;
+    suits = view(outputs).data == view(y).data && outputs.shape() == y.shape();
+    if (suits && done == 0) {  // they exist twice while they are joined
+      const double each =
+          static_cast<double>(x.numel() * element_size(x.dtype())) / static_cast<double>(x.size(0));
+      suits = 2 * each * static_cast<double>(examples->size()) < available_memory() / 2;
+    }
+    if (suits)
+      features.push_back(x.to(Device::cpu()).clone());  // a batch's memory may be used again
     targets.push_back(batch.targets.to(Device::cpu()).clone());
   }
   hook.remove();
-  return is_last ? tensor_examples(cat(features), cat(targets)) : nullptr;
+  return suits ? tensor_examples(cat(features), cat(targets)) : nullptr;
 }
 
 namespace {

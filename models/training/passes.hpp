@@ -61,7 +61,7 @@ class Evaluator {
 };
 
 // The examples as `head` is given them in evaluation mode. It is null unless the network's output
-// is that module's. `on_progress` hears how many are done.
+// is that module's, and they fit in memory. `on_progress` hears how many are done.
 SharedExamples features_of(Module& network, Module& head, const SharedExamples& examples,
                            int64_t batch_size,
                            const std::function<void(int64_t)>& on_progress = {});

@@ -70,6 +70,11 @@ TEST_CASE("a frozen body runs once on each example, and its head learns as it wo
   network.append<Linear>(2, 2);
   const Tensor x = Tensor::randn({3, 2});
   CHECK(features_of(network, inner, tensor_examples(x, x), 2) == nullptr);
+  const Tensor rows = Tensor::randn({4, 2});
+  const auto same =
+      features_of(inner, inner, tensor_examples(rows, rows), 2)->batches({.shuffle = false}, {});
+  same->select(0, 0, 4);
+  CHECK(same->get().inputs.to_vector<float>() == rows.to_vector<float>());
 }
 
 TEST_CASE("an epoch's loss weights each batch by its images") {

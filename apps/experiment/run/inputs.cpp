@@ -239,11 +239,13 @@ std::string describe_training(const RunSettings& settings) {
 }  // namespace
 
 // The kernels' own arrays and the pool's spare blocks add a quarter and 16 MiB. Saving copies the
-// weights and Adam's two moments. Frozen filters are also kept transformed, at four times the size.
+// weights and Adam's two moments.
 double training_memory(const RunSettings& settings, Device device) {
   const ModelCost cost = step_cost(settings, settings.examples_per_step());
-  return (device.is_cpu() ? 1.25 * cost.peak_bytes + (16 << 20) : 0) +
-         (settings.freeze ? 9 : 3) * cost.weight_bytes;
+  return (device.is_cpu()
+              ? 1.25 * cost.peak_bytes + (16 << 20) + (settings.freeze ? cost.kept_bytes : 0)
+              : 0) +
+         (settings.freeze ? 5 : 3) * cost.weight_bytes;
 }
 
 void require_training_memory(const RunSettings& settings, Device device) {

@@ -19,7 +19,7 @@ constexpr int64_t max_runs = 100'000;
 void apply_preset(const Preset& preset, StudyOptions& options, const StudyRecord& stored) {
   SettingSources& sources = options.request.sources;
   sources.preset = preset.settings;
-  options.request.execution.rounds = preset.rounds;
+  options.request.execution.rounds = preset.rounds || preset_named(stored.preset).rounds;
   if (options.activations.empty()) options.activations = preset.activations;
   if (options.verdicts.baselines.empty()) {
     options.activations.insert(options.activations.begin(), preset.baselines.begin(),

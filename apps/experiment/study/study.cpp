@@ -171,9 +171,6 @@ void train_runs(const StudyPlan& plan, std::vector<RunRecord> runs, Runner& runn
                 Listener& listener) {
   const fs::path& folder = plan.folder;
   const bool is_shard = plan.options.shard.has_value();
-  std::vector<RunSettings> settings(runs.size());
-  std::ranges::transform(runs, settings.begin(), &RunRecord::settings);
-  runner.prepare(settings, plan.options.request.execution.device);
   const size_t finished = std::erase_if(runs, [&](const RunRecord& run) {
     return run.status != RunStatus::unfinished &&
            !can_be_completed(folder / run.folder, run.settings);
@@ -248,6 +245,17 @@ std::vector<RunRecord> still_wanted(const std::vector<RunRecord>& runs, const fs
   return left;
 }
 
+// A run's threads must not depend on the study's progress. Until it is settled, it trains a seed at
+// a time.
+void prepare_runner(const StudyPlan& plan, const std::vector<RunRecord>& runs, bool by_seed,
+                    Runner& runner) {
+  std::vector<RunSettings> settings;
+  for (const RunRecord& run : runs) {
+    if (!by_seed || run.settings.seed == runs[0].settings.seed) settings.push_back(run.settings);
+  }
+  runner.prepare(settings, plan.options.request.execution.device);
+}
+
 // A seed at a time, of the activations whose verdicts are not in yet.
 void train_until_settled(const StudyPlan& plan, const std::vector<RunRecord>& runs, Runner& runner,
                          Listener& listener) {
@@ -293,6 +301,7 @@ size_t run_study(const StudyPlan& plan, Runner& runner, Listener& listener) {
     EventFile(plan.folder / run.folder, true, plan.inputs_of(run.settings)->steps_per_epoch())
         .write(run);
   }
+  prepare_runner(plan, runs, study.until_settled, runner);
   study.until_settled ? train_until_settled(plan, runs, runner, listener)
                       : train_runs(plan, runs, runner, listener);
 
