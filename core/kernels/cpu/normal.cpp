@@ -22,7 +22,7 @@ double cosine(double x) {
 }  // namespace
 
 [[gnu::flatten]] void draw_normal(Random& random, std::span<float> values) {
-  constexpr int block = 64;
+  constexpr int block = 256;
   using Block = Eigen::Array<double, block, 1>;
   Block rests = Block::Ones();
   Block angles;
@@ -31,7 +31,8 @@ double cosine(double x) {
       rests[i] = 1 - random.uniform();
       angles[i] = 2 * std::numbers::pi * random.uniform();
     }
-    const Block radii = (-2 * rests.log()).sqrt();
+    // In one pass, each root would wait for its logarithm.
+    const Block radii = Block(-2 * rests.log()).sqrt();
     for_each_element(some.size(), [&, to = &values[some.begin]](int64_t i) {
       to[i] = static_cast<float>(radii[i] * cosine(angles[i]));
     });
