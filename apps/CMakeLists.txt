@@ -40,7 +40,8 @@ endif()
 add_compile_options(-O0)
 target_compile_options(wick_apps PRIVATE -O0)
 
-add_executable(wick_program main.cpp)
+# Of an inline function, the linker keeps the first copy. That must be the library's optimised one.
+add_executable(wick_program $<TARGET_OBJECTS:wick> main.cpp)
 target_link_libraries(wick_program PRIVATE wick_apps)
 set_target_properties(wick_program PROPERTIES OUTPUT_NAME wick
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
