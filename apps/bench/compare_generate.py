@@ -33,14 +33,17 @@ def main() -> None:
     prompt = AutoTokenizer.from_pretrained(flags.model)(PROMPT, return_tensors="pt")
     command = [flags.wick, "generate", PROMPT, "--weights", f"hf:{flags.model}", "--device", "cpu"]
 
-    def wick(count: int) -> None:
+    def wick(count: int, *options: str) -> None:
         greedy = ["--temperature", "0", "--tokens", str(count)]
-        subprocess.run([*command, *greedy], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*command, *greedy, *options], check=True, stdout=subprocess.DEVNULL)
+
+    def wick_tf32(count: int) -> None:
+        wick(count, "--tf32")
 
     def transformers(count: int) -> None:
         network.generate(**prompt, min_new_tokens=count, max_new_tokens=count, do_sample=False)
 
-    sides = [wick, transformers]
+    sides: list[Callable[[int], None]] = [wick, wick_tf32, transformers]
     for side in sides:
         side(FEW)
     rounds = [[tokens_per_second(side) for side in sides] for _ in range(flags.rounds)]

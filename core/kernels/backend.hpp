@@ -94,7 +94,8 @@ class Backend {
                                                const Norm& norm, const NormGradients& sums,
                                                const ConvolutionGradients& gradients);
   // y = x weightᵀ + bias, whose bias is optional, and y = standardize(x)·weight + bias
-  virtual void linear(const View& x, const View& weight, const View& bias, const View& y);
+  virtual void linear(const View& x, const View& weight, const View& bias, const View& y,
+                      Memo* of_weight);
   virtual void layer_norm(const View& x, const RowNorm& norm, const View& weight, const View& bias,
                           const View& y);
   virtual void layer_norm_backward(const View& x, const RowNorm& norm, const View& weight,

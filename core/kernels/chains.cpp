@@ -24,7 +24,8 @@ void Backend::normalize_and_convolve_backward(const Convolution& conv, const Vie
   convolve_backward(conv, dconvolved.view(), gradients);
 }
 
-void Backend::linear(const View& x, const View& weight, const View& bias, const View& y) {
+void Backend::linear(const View& x, const View& weight, const View& bias, const View& y,
+                     Memo* /*of_weight*/) {
   static const auto add = formula::compile("a + b", {"a", "b"});
   matmul(x, false, weight, true, y);
   if (bias) map(add->value, {y, bias}, {y});

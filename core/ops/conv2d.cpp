@@ -94,8 +94,7 @@ ConvolutionInputs::ConvolutionInputs(const Tensor& x, const Tensor& weight,
           "conv2d: input {} does not fit weight {}. Images are (N, H, W, C), here with C = {}.",
           x.shape(), weight.shape(), groups * weight.size(1));
   output_shape_ = slid_shape("conv2d", x, weight.size(2), weight.size(3), sliding, weight.size(0));
-  const bool learns = needs_dweight_ && is_grad_enabled();
-  if (weight.state().is_parameter && !learns) memo_ = weight.state().storage->memo();
+  memo_ = memo_of(weight);
 }
 
 Tensor max_pool2d(const Tensor& x, int64_t size, int64_t stride, int64_t padding) {

@@ -17,7 +17,8 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   Shape shape = x.shape();
   shape.back() = weight.size(0);
   const Tensor y = empty_like(x, shape);
-  launch<&Backend::linear>(x.device(), rows_of(x), view(weight), view(bias), rows_of(y));
+  launch<&Backend::linear>(x.device(), rows_of(x), view(weight), view(bias), rows_of(y),
+                           memo_of(weight));
 
   const auto backward = [x = save(x), needs_dx = x.requires_grad(), weight = save(weight),
                          needs_dweight = weight.requires_grad(),

@@ -32,6 +32,12 @@ inline kernels::View rows_of(const Tensor& x) {
   return view(alias(x, {numel({x.shape().begin(), x.shape().end() - 1}), x.size(-1)}));
 }
 
+// Where a kernel may keep what it makes of a weight, if that is likely to be used again unchanged.
+inline kernels::Memo* memo_of(const Tensor& weight) {
+  const bool learns = weight.requires_grad() && is_grad_enabled();
+  return weight.state().is_parameter && !learns ? weight.state().storage->memo() : nullptr;
+}
+
 // The gradient of broadcasting: sums x over the axes that were stretched from `shape`.
 Tensor sum_to(const Tensor& x, const Shape& shape);
 

@@ -253,8 +253,8 @@ class KernelChecks {
       t.backend.rotate(heads, {.heads = 3, .direction = -1}, t.result(heads.shape));
       const View features = t.uniform({m, k});
       const View layer = t.uniform({n, k});
-      t.backend.linear(features, layer, bias, t.result({m, n}));
-      t.backend.linear(features, layer, {}, t.result({m, n}));
+      t.backend.linear(features, layer, bias, t.result({m, n}), nullptr);
+      t.backend.linear(features, layer, {}, t.result({m, n}), nullptr);
       const View draw = t.below({}, 1000);
       t.backend.dropout(x, 0.3, ~uint64_t{5}, draw, t.result(x.shape));
       t.backend.sum({x.data, x.dtype, {b * m, n, 1}}, t.result({b * m, 1}));

@@ -44,7 +44,8 @@ class CpuBackend : public ReferenceBackend {
   // matmul.cpp
   void matmul(const View& a, bool transpose_a, const View& b, bool transpose_b,
               const View& y) override;
-  void linear(const View& x, const View& weight, const View& bias, const View& y) override;
+  void linear(const View& x, const View& weight, const View& bias, const View& y,
+              Memo* of_weight) override;
 
   // convolution.cpp
   void convolve(const Convolution& conv, const View& y) override;

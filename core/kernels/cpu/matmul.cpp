@@ -1,6 +1,6 @@
 #include <wick/core/kernels/cpu/cpu_backend.hpp>
+#include <wick/core/kernels/cpu/few_rows.hpp>
 #include <wick/core/kernels/cpu/product.hpp>
-#include <wick/core/kernels/cpu/reductions.hpp>
 
 // Shares matrix products among the threads.
 
@@ -67,18 +67,6 @@ void multiply_stacks(const View& a, bool transpose_a, const View& b, bool transp
   });
 }
 
-// For a token or two, reading the weights is all the work, and copying them would double it.
-void linear_of_few_rows(const Matrix& x, const Matrix& weight, const float* bias, const Matrix& y) {
-  Split(weight.rows, weight.columns).run([&](int, Range outputs) {
-    for (int64_t j = outputs.begin; j < outputs.end; ++j) {
-      for (int64_t i = 0; i < x.rows; ++i) {
-        const double sum = sum_of(x.columns, std::multiplies(), x.at(i, 0), weight.at(j, 0));
-        *y.at(i, j) = static_cast<float>(bias != nullptr ? sum + bias[j] : sum);
-      }
-    }
-  });
-}
-
 bool has_fast_path(const View& a, const View& b) {
   return a.dtype == DType::float32 && a.numel() > 0 && b.numel() > 0;
 }
@@ -91,11 +79,12 @@ void CpuBackend::matmul(const View& a, bool transpose_a, const View& b, bool tra
   multiply_stacks(a, transpose_a, b, transpose_b, {}, y);
 }
 
-void CpuBackend::linear(const View& x, const View& weight, const View& bias, const View& y) {
-  if (!has_fast_path(x, weight)) return Backend::linear(x, weight, bias, y);
+void CpuBackend::linear(const View& x, const View& weight, const View& bias, const View& y,
+                        Memo* of_weight) {
+  if (!has_fast_path(x, weight)) return Backend::linear(x, weight, bias, y, of_weight);
   if (x.shape[0] <= 2 && x.shape[1] >= 128) {
-    return linear_of_few_rows(matrix_of(x, 0), matrix_of(weight, 0), bias.as<float>(),
-                              matrix_of(y, 0));
+    return linear_of_few_rows(matrix_of(x, 0), matrix_of(weight, 0), matrix_of(y, 0),
+                              bias.as<float>(), of_weight);
   }
   multiply_stacks(x, false, weight, true, bias, y);
 }

@@ -7,6 +7,7 @@
 #include <wick/core/kernels/cpu/cpu_backend.hpp>
 #include <wick/core/ops.hpp>
 #include <wick/core/random.hpp>
+#include <wick/layers/layers.hpp>
 #include <wick/tests/support/using_tf32.hpp>
 
 // The CPU's products of 16-bit integers. Where the processor gains nothing, they stay exact.
@@ -53,6 +54,28 @@ TEST_CASE("a rounded product is within 5e-4 of its row's length times its column
     }
     const bool differs = linear(a, b).to_vector<float>() != unrounded.to_vector<float>();
     CHECK(differs == kernels::is_worth_rounding(a.size(0), depth, b.size(0)));
+  }
+}
+
+TEST_CASE("a layer's rounded weights serve one row within that bound, until they change") {
+  Random random(2);
+  const NoGrad no_grad;
+  for (const int64_t depth : {256, 257, 700}) {
+    const Tensor rows = awkward_rows(random, 5, depth, 12);
+    Linear layer(depth, 70);
+    layer.bias.fill_(0);
+    for (int64_t i = 0; i < 4; ++i) {
+      layer.weight.copy_(awkward_rows(random, 70, depth, 12));
+      const Tensor x = slice(rows, 0, i, i + 1 + i % 2);
+      const Tensor exact = linear(x.to(DType::float64), layer.weight.to(DType::float64));
+      const Tensor allowed = 5e-4 * lengths_of_rows(x) * transpose(lengths_of_rows(layer.weight));
+      const std::vector<float> unrounded = layer(x).to_vector<float>();
+      const UsingTf32 tf32;
+      CHECK(max(abs(layer(x).to(DType::float64) - exact) - allowed).item() <= 0);
+      const bool differs = layer(x).to_vector<float>() != unrounded;
+      CHECK(differs == (i > 0 && kernels::is_worth_rounding(70, depth, 70)));
+      CHECK(std::isnan(min(layer(x * NAN)).item()));
+    }
   }
 }
 
