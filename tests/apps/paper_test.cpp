@@ -92,7 +92,9 @@ TEST_CASE("a report takes other names, another baseline and a prefix, and trains
   const std::string table = place.read("s/tables/p-answer.tex");
   for (const char* part : {"\\label{tab:p-answer}", "Against Ours", "Plain &"})
     CHECK(contains(table, part));
+#ifndef WICK_HEADER_ONLY_DEPENDENCIES  // which draws no PDF
   CHECK(contains(place.read("s/p-figures.tex"), "{figures/p-rates-mlp1x8.pdf}"));
+#endif
   CHECK(contains(place.read("s/report.md"), "Activations in Net"));
   CHECK_FALSE(contains(place.read("s/report.md"), "norms’"));
   CHECK_FALSE(fs::exists(place / "s/tables/answer.tex"));
@@ -124,6 +126,12 @@ TEST_CASE("a table of runs gets SciPy's p, however it was saved") {
            "activation\tseed\ttest_accuracy\nmine\t0.0\t80.37%\nmine\t1.0\t80.86%\nmine\t2.0\t78.8 "
            "%\nrelu\t0\t80.8\nrelu\t1\t80.7\nrelu\t2\t79.31\n"}) {
     place.write("runs.csv", table);
+#ifdef WICK_HEADER_ONLY_DEPENDENCIES
+    if (contains(table, "\"")) {
+      place.check_refused("report runs.csv --out r", "has quotes");
+      continue;
+    }
+#endif
     place.run("report runs.csv --out r");
     const std::string comparisons = place.read("r/comparisons.csv");
     CHECK(column_of(comparisons, "activation") == "mine");

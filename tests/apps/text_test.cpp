@@ -76,10 +76,12 @@ TEST_CASE("text: a file, its compressed copy, a folder and token files give one 
               .status == 0);
   const double loss = place.loss_on("book.txt");
   CHECK(loss < std::log(256));
-  for (const std::string data :
-       {"book.txt.gz", "book.tar.xz", "parts", "tokens --vocabulary 256"}) {
-    CHECK_MESSAGE(place.loss_on(data) == loss, data);
-  }
+  CHECK(place.loss_on("parts") == loss);
+  CHECK(place.loss_on("tokens --vocabulary 256") == loss);
+#ifndef WICK_HEADER_ONLY_DEPENDENCIES
+  CHECK(place.loss_on("book.txt.gz") == loss);
+  CHECK(place.loss_on("book.tar.xz") == loss);
+#endif
   place.run("train --steps 1 --data tokens --out few" + small_llama);
   CHECK(apps::read_run(place / "few")->settings.outputs == 'x' + 1);
 }
