@@ -67,7 +67,7 @@ const std::vector<Setting>& setting_table() {
   static const std::vector<Setting> table = {
       {"model", &S::model, run, always, "The network, such as resnet20"},
       {"activation", &S::activation, run, always, "A built-in's name, or a formula in x"},
-      {"lr", &S::lr, run, always, "The learning rate (for sgd, 0.1 by default)", 0},
+      {"lr", &S::lr, run, always, "The learning rate (sgd: 0.1, muon: 0.01)", 0},
       {"seed", &S::seed, run, always,
        "Decides first weights, order and augmentation (default: 0)", 0, 1e15},
       {"epochs", &S::epochs, family, always, "Passes over the training data", 1, 1e6},
