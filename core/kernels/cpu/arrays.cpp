@@ -150,8 +150,8 @@ void CpuBackend::map(const formula::Program& program, const Views& inputs, const
     const Range elements = {blocks.begin * block, std::min(blocks.end * block, size)};
     for_each_piece(elements, block, [&](Range piece) {
       const int64_t count = piece.size();
-      for (const int i : whole) prefetch_after(inputs[i].as<float>(), piece);
-      prefetch_after(outputs[0].as<float>(), piece);
+      for (const int i : whole) f.fetch_after(inputs[i].as<float>() + piece.begin);
+      f.fetch_after(outputs[0].as<float>() + piece.begin);
       for (const int i : whole) f.read_input(i, inputs[i].as<float>() + piece.begin, count);
       for (const Stretched& input : stretched) input.read(piece, f);
       f.run(count, outputs[0].as<float>() + piece.begin);

@@ -2,6 +2,7 @@
 
 #include <wick/core/kernels/cpu/interpreter.hpp>
 #include <wick/core/kernels/cpu/packet_math.hpp>
+#include <wick/core/kernels/cpu/prefetch.hpp>
 
 namespace wick::kernels {
 namespace packet_math {
@@ -87,13 +88,20 @@ void Interpreter::read_input(int64_t index, const float* values, int64_t count) 
 
 void Interpreter::run(int64_t count, float* to) {
   const bool in_place = can_work_in_place(count);
+  const int64_t steps = std::max<int64_t>(std::ssize(program_.instructions), 1);
+  const int64_t share = round_up(divide_up(count, steps), floats_in_line);
+  Range fetched;
   auto& r = registers_;
   int result = program_.first_result();
   for (const auto& [primitive, o] : program_.instructions) {
+    fetched = {fetched.end, std::min(fetched.end + share, count)};
+    for (const float* stream : streams_) prefetch_after(stream, fetched);
     float* target = in_place && result == program_.outputs[0] ? to : own(result);
     packet_math::execute(primitive, {r[o[0]], r[o[1]], r[o[2]], r[o[3]]}, target, count);
     r[result++] = target;
   }
+  for (const float* stream : streams_) prefetch_after(stream, {fetched.end, count});
+  streams_.clear();
   if (!in_place) std::copy_n(output(0), count, to);
 }
 

@@ -10,8 +10,8 @@ namespace wick::kernels {
 // typed formula needs no compiler to be about as fast as a kernel written for it.
 class Interpreter {
  public:
-  // Longer blocks are slower, because fetching from memory stops while one is worked on.
-  static constexpr int64_t usual_block = 32 * lanes;
+  // Longer blocks are slower, because their fetches from memory come in larger bursts.
+  static constexpr int64_t usual_block = 256;
 
   Interpreter(const formula::Program& program, int64_t block);
 
@@ -19,6 +19,10 @@ class Interpreter {
   // before each run where its values are.
   float* input(int64_t index) const { return own(index); }
   void read_input(int64_t index, const float* values, int64_t count);
+
+  // The next run fetches a later block of this array, some of it before each instruction. Memory
+  // and arithmetic then work at the same time.
+  void fetch_after(const float* block) { streams_.push_back(block); }
 
   // Writes the first output to `to`, which may be where an input is.
   void run(int64_t count, float* to);
@@ -32,6 +36,7 @@ class Interpreter {
   int64_t block_;
   Scratch memory_;
   std::vector<const float*> registers_;  // each in `memory_` or in the caller's arrays
+  std::vector<const float*> streams_;    // for the next run to fetch
 };
 
 }  // namespace wick::kernels

@@ -125,7 +125,7 @@ ActivationStage::ActivationStage(const Norm& norm, const formula::Program& progr
   }
 }
 
-void ActivationStage::load_z(const float* x, Range span) const {
+void ActivationStage::load_z(const float* x, Range span) {
   prefetch_after(x, span);
   float* z = f_.input(0);
   const auto normalized = [&](int64_t i) {
@@ -133,6 +133,7 @@ void ActivationStage::load_z(const float* x, Range span) const {
   };
   if (norm_.shortcut) {
     const float* shortcut = norm_.shortcut.as<float>() + span.begin;
+    f_.fetch_after(shortcut);
     for_each_element(span.size(), [&](int64_t i) { z[i] = normalized(i) + shortcut[i]; });
   } else {
     for_each_element(span.size(), [&](int64_t i) { z[i] = normalized(i); });
@@ -142,7 +143,7 @@ void ActivationStage::load_z(const float* x, Range span) const {
 void ActivationStage::normalize(const float* x, Range elements, float* y) {
   for_each_piece(elements, mean_.size(), [&](Range span) {
     load_z(x, span);
-    prefetch_after(y, span);
+    f_.fetch_after(y + span.begin);
     f_.run(span.size(), y + span.begin);
   });
 }
@@ -154,7 +155,7 @@ std::vector<Eigen::ArrayXd> ActivationStage::differentiate(const float* x, const
   for_each_piece(elements, mean_.size(), [&](Range span) {
     const int64_t n = span.size();
     load_z(x, span);
-    prefetch_after(dy, span);
+    f_.fetch_after(dy + span.begin);
     f_.read_input(1 + parameters, dy + span.begin, n);
     f_.run(n, dz + span.begin);
 

@@ -79,7 +79,7 @@ class ActivationStage {
                                             float* dz);
 
  private:
-  void load_z(const float* x, Range span) const;
+  void load_z(const float* x, Range span);
 
   const Norm& norm_;
   Eigen::ArrayXf mean_, scale_, bias_;

@@ -7,11 +7,13 @@
 
 namespace wick::kernels {
 
+constexpr int64_t floats_in_line = 16;  // of the cache
+
 // For a pass through an array in short pieces: asks for a later piece before this one is worked on.
 // The processor's own prefetching stops whenever the pass turns to arithmetic.
 inline void prefetch_after(const float* array, Range piece, int64_t distance = 1024) {
   if (array == nullptr) return;
-  for (int64_t i = piece.begin; i < piece.end; i += 16)
+  for (int64_t i = piece.begin; i < piece.end; i += floats_in_line)
     __builtin_prefetch(array + i + distance, 0, 2);
 }
 
@@ -39,9 +41,9 @@ class Prefetcher {
     Region& region = regions_[current_];
 #pragma GCC unroll 4
     for (int64_t i = 0; i < 4; ++i) {
-      __builtin_prefetch(region.row + at_ + i * line, 0, second_level_cache);
+      __builtin_prefetch(region.row + at_ + i * floats_in_line, 0, second_level_cache);
     }
-    at_ += 4 * line;
+    at_ += 4 * floats_in_line;
     if (at_ < region.length) return;
     at_ = 0;
     region.row += region.down;
@@ -49,7 +51,6 @@ class Prefetcher {
   }
 
  private:
-  static constexpr int64_t line = 16;  // floats
   static constexpr int second_level_cache = 2;
 
   struct Region {
