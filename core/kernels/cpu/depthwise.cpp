@@ -1,4 +1,5 @@
 #include <array>
+#include <utility>
 
 #include <wick/core/kernels/cpu/convolution.hpp>
 #include <wick/core/kernels/cpu/packet.hpp>
@@ -7,6 +8,8 @@
 // Depthwise convolution, where channel c has one filter to itself:
 //
 //   y[n, p, q, c] = Σ x[n, h, w, c] · W[r, s, c]        over the taps (r, s)
+//   dx[n, h, w, c] = Σ dy[n, p, q, c] · W[r, s, c]      over the taps that meet (h, w)
+//   dW[r, s, c] = Σ dy[n, p, q, c] · x[n, h, w, c]      over the pixels
 //
 // With the channels last in W too, a packet of channels takes a multiply-add for each tap. That is
 // so little that memory sets the pace, and the norm's stages run on each row while it is in cache.
@@ -16,6 +19,68 @@ namespace {
 
 constexpr int taps_at_once = 9;           // so a 3×3 filter's sum never leaves its register
 constexpr int64_t pixels_per_sum = 1024;  // one long float32 sum of dW would drift
+
+using Pixels = std::array<const float*, taps_at_once>;  // one for each tap
+
+// The latest rows of dy, with zeros around their pixels, and between them where there is a stride.
+// Under each tap, the gradient that reaches a row of x is then a plain array of that row's shape.
+class SpreadRows {
+ public:
+  SpreadRows(const Convolution& conv, const Shape& output, const Source& dy)
+      : conv_(conv),
+        output_(output),
+        dy_(dy),
+        rows_(conv.weight.shape[2]),
+        columns_(conv.weight.shape[3]),
+        length_((conv.input.shape[2] + 2 * conv.sliding.padding + columns_) * output[3]),
+        memory_(Scratch::zeros((rows_ + 1) * length_)) {}
+
+  // Rows of x must come in order, and are counted through the whole batch.
+  Pixels under(int64_t row, int64_t first_tap) {
+    const auto [stride, padding] = conv_.sliding;
+    const int64_t image = row / conv_.input.shape[1];
+    const int64_t h = row % conv_.input.shape[1] + padding;
+    Pixels result;
+    result.fill(memory_.data() + rows_ * length_);
+    for (int64_t tap = std::min(first_tap + taps_at_once, rows_ * columns_); tap-- > first_tap;) {
+      const int64_t top = h - tap / columns_;
+      if (top < 0 || top % stride != 0 || top / stride >= output_[1]) continue;
+      result[tap - first_tap] = spread(image * output_[1] + top / stride) +
+                                (padding + columns_ - 1 - tap % columns_) * output_[3];
+    }
+    return result;
+  }
+
+  void prefetch(Prefetcher& ahead) const {
+    const int64_t row = output_[2] * output_[3];
+    for (const float* array : dy_.reads)
+      ahead.add(array, {(latest_ + 1) * row, (latest_ + 2) * row});
+  }
+
+ private:
+  const float* spread(int64_t row) {
+    float* slot = memory_.data() + row % rows_ * length_;
+    if (std::exchange(held_[row % rows_], row) == row) return slot;
+    latest_ = row;
+    const int64_t channels = output_[3];
+    for (int64_t q = 0; q < output_[2]; ++q) {
+      const int64_t first = (row * output_[2] + q) * channels;
+      float* to = slot + (q * conv_.sliding.stride + columns_ - 1) * channels;
+      const float* from = dy_.read({first, first + channels}, to);
+      if (from != to) std::copy_n(from, channels, to);
+    }
+    return slot;
+  }
+
+  const Convolution& conv_;
+  const Shape& output_;
+  const Source& dy_;
+  int64_t rows_, columns_;  // of a filter
+  int64_t length_;
+  Scratch memory_;  // as many rows as a filter has, and then one of zeros
+  std::vector<int64_t> held_ = std::vector<int64_t>(rows_, -1);
+  int64_t latest_ = 0;
+};
 
 class DepthwiseMethod : public ConvolutionMethod {
  public:
@@ -39,8 +104,7 @@ class DepthwiseMethod : public ConvolutionMethod {
   void forward(Range rows, float* y, const Epilogue& epilogue) const override {
     const Scratch zeros = Scratch::zeros(channels_);
     for (int64_t row = rows.begin; row < rows.end; ++row) {
-      for_each_window(row, [&](int64_t q, int64_t first_tap, const Offsets& offsets) {
-        const auto x = pixels(conv_.input.as<float>(), offsets, zeros.data());
+      for_each_window(row, zeros.data(), [&](int64_t q, int64_t first_tap, const Pixels& x) {
         const float* w = filters_.data() + first_tap * channels_;
         float* to = y + row * row_ + q * channels_;
         prefetch_after(to, {0, channels_});
@@ -58,36 +122,30 @@ class DepthwiseMethod : public ConvolutionMethod {
 
   void backward(Range images, const Source& dy, float* dx, bool adds_to_dx,
                 float* dweight) const override {
-    const int64_t image = conv_.input.numel() / output_[0];
-    const Scratch buffer(row_);
-    const Scratch sums(round_up(taps_, taps_at_once) * channels_);
-    const Scratch zeros = Scratch::zeros(channels_);
-    const Scratch discarded = Scratch::zeros(channels_);
-    const Range all_rows = {images.begin * output_[1], images.end * output_[1]};
-    for_each_piece(all_rows, divide_up(pixels_per_sum, output_[2]), [&](Range rows) {
-      floats(sums.data(), round_up(taps_, taps_at_once) * channels_) = 0;
+    const int64_t height = conv_.input.shape[1];
+    const int64_t width = conv_.input.shape[2];
+    const int64_t length = width * channels_;
+    const int64_t weights = round_up(taps_, taps_at_once) * channels_;
+    const Scratch sums(weights);
+    const Scratch discarded = Scratch::zeros(dx == nullptr ? length : 0);
+    SpreadRows gradients(conv_, output_, dy);
+    Prefetcher ahead;
+    const Range all_rows = {images.begin * height, images.end * height};
+    for_each_piece(all_rows, divide_up(pixels_per_sum, width), [&](Range rows) {
+      floats(sums.data(), weights) = 0;
       for (int64_t row = rows.begin; row < rows.end; ++row) {
-        if (dx != nullptr && !adds_to_dx && row % output_[1] == 0) {
-          floats(dx + row / output_[1] * image, image) = 0;
+        const Range next = {(row + 1) * length, std::min(row + 2, all_rows.end) * length};
+        for (int64_t first = 0; first < taps_; first += taps_at_once) {
+          const Taps taps = {gradients.under(row, first), filters_.data() + first * channels_,
+                             sums.data() + first * channels_};
+          ahead.clear();
+          gradients.prefetch(ahead);
+          ahead.add(conv_.input.as<float>(), next);
+          ahead.add(dx, next);
+          differentiate(taps, conv_.input.as<float>() + row * length,
+                        dx == nullptr ? discarded.data() : dx + row * length,
+                        adds_to_dx || first > 0, ahead);
         }
-        const float* gradients = dy.read({row * row_, (row + 1) * row_}, buffer.data());
-        for_each_window(row, [&](int64_t q, int64_t first_tap, const Offsets& offsets) {
-          const float* gradient = gradients + q * channels_;
-          const int64_t at = row * row_ + q * channels_;
-          for (const float* array : dy.reads) prefetch_after(array, {at, at + channels_}, row_);
-          if (dx != nullptr) {
-            const float* w = filters_.data() + first_tap * channels_;
-            const auto to = pixels(dx, offsets, discarded.data());
-            for_each_tap(
-                [=](int t, int64_t c, int64_t in_w) { to[t][c] += gradient[c] * w[in_w]; });
-          }
-          if (dweight != nullptr) {
-            float* dw = sums.data() + first_tap * channels_;
-            const auto x = pixels(conv_.input.as<float>(), offsets, zeros.data());
-            for_each_tap(
-                [=](int t, int64_t c, int64_t in_w) { dw[in_w] += gradient[c] * x[t][c]; });
-          }
-        });
       }
       if (dweight == nullptr) return;
       for_each_weight(
@@ -96,37 +154,57 @@ class DepthwiseMethod : public ConvolutionMethod {
   }
 
  private:
-  static constexpr int64_t outside = -1;
-  using Offsets = std::array<int64_t, taps_at_once>;  // of some taps' pixels in the input
+  struct Taps {
+    Pixels dy;
+    const float* weights;
+    float* dweights;
+  };
 
-  static std::array<float*, taps_at_once> pixels(float* images, const Offsets& offsets,
-                                                 float* padding) {
-    std::array<float*, taps_at_once> result;
-    for (int t = 0; t < taps_at_once; ++t)
-      result[t] = offsets[t] == outside ? padding : images + offsets[t];
-    return result;
-  }
-
-  // visit(tap, channel, their offset in W), in packets
-  template <class Visit>
-  void for_each_tap(const Visit& visit) const {
-    for_each_element(channels_, [visit, channels = channels_](int64_t c) {
+  // For one row of x. Some channels' weights and sums stay in registers from end to end of it.
+  [[gnu::flatten]] void differentiate(const Taps taps, const float* x, float* dx, bool adds,
+                                      Prefetcher& ahead) const {
+    const int64_t channels = channels_;
+    const int64_t end = conv_.input.shape[2] * channels;
+    const auto along_row = [&]<class T>(int64_t c) {
+      std::array<T, taps_at_once> w;
+      std::array<T, taps_at_once> dw{};
 #pragma GCC unroll 9
-      for (int t = 0; t < taps_at_once; ++t) visit(t, c, t * channels + c);
-    });
+      for (int t = 0; t < taps_at_once; ++t) w[t] = load_as<T>(taps.weights + t * channels + c);
+      for (int64_t at = c; at < end; at += channels) {
+        ahead.step();
+        T sum = adds ? load_as<T>(dx + at) : T{};
+#pragma GCC unroll 9
+        for (int t = 0; t < taps_at_once; ++t) {
+          const T gradient = load_as<T>(taps.dy[t] + at);
+          sum += gradient * w[t];
+          dw[t] += gradient * load_as<T>(x + at);
+        }
+        store(dx + at, sum);
+      }
+#pragma GCC unroll 9
+      for (int t = 0; t < taps_at_once; ++t) {
+        float* to = taps.dweights + t * channels + c;
+        store(to, load_as<T>(to) + dw[t]);
+      }
+    };
+    int64_t c = 0;
+    for (; c + lanes <= channels; c += lanes) along_row.template operator()<Packet>(c);
+    for (; c < channels; ++c) along_row.template operator()<float>(c);
   }
 
-  // visit(q, the first of some taps, their offsets) for each pixel in a row of the output. Rows are
+  // visit(q, the first of some taps, their pixels) for each pixel in a row of the output. Rows are
   // counted through the whole batch.
   template <class Visit>
-  [[gnu::flatten]] void for_each_window(int64_t row, const Visit& visit) const {
+  [[gnu::flatten]] void for_each_window(int64_t row, const float* zeros, const Visit& visit) const {
+    constexpr int64_t outside = -1;
+    const float* x = conv_.input.as<float>();
     const auto [stride, padding] = conv_.sliding;
     const int64_t height = conv_.input.shape[1];
     const int64_t width = conv_.input.shape[2];
     const int64_t columns = conv_.weight.shape[3];
     for (int64_t first = 0; first < taps_; first += taps_at_once) {
-      Offsets lines;
-      Offsets lefts;
+      std::array<int64_t, taps_at_once> lines;
+      std::array<int64_t, taps_at_once> lefts;
       for (int t = 0; t < taps_at_once; ++t) {
         const int64_t h = row % output_[1] * stride - padding + (first + t) / columns;
         const bool is_inside = first + t < taps_ && h >= 0 && h < height;
@@ -134,15 +212,15 @@ class DepthwiseMethod : public ConvolutionMethod {
         lefts[t] = (first + t) % columns - padding;
       }
       for (int64_t q = 0; q < output_[2]; ++q) {
-        Offsets offsets;
+        Pixels pixels;
         for (int t = 0; t < taps_at_once; ++t) {
           const int64_t w = lefts[t] + q * stride;
           const bool is_inside = lines[t] != outside && w >= 0 && w < width;
-          offsets[t] = is_inside ? (lines[t] * width + w) * channels_ : outside;
+          pixels[t] = is_inside ? x + (lines[t] * width + w) * channels_ : zeros;
         }
         const int64_t at = (row * output_[2] + q) * share_;
-        prefetch_after(conv_.input.as<float>(), {at, at + share_}, 3 * width * channels_);
-        visit(q, first, offsets);
+        prefetch_after(x, {at, at + share_}, 3 * width * channels_);
+        visit(q, first, pixels);
       }
     }
   }

@@ -18,6 +18,12 @@ constexpr int64_t lanes = sizeof(Packet) / sizeof(float);
 
 inline Packet load(const float* from) { return Eigen::internal::ploadu<Packet>(from); }
 inline void store(float* to, Packet value) { Eigen::internal::pstoreu(to, value); }
+// For code that is written once for packets and for the single floats that are left over.
+template <class T>
+T load_as(const float* from) {
+  return Eigen::internal::ploadu<T>(from);
+}
+inline void store(float* to, float value) { *to = value; }
 inline Packet broadcast(float value) { return Eigen::internal::pset1<Packet>(value); }
 
 constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
