@@ -48,25 +48,13 @@ void run_with_care(const Convolution& conv, const View& output, Pass pass,
   }
 }
 
-// Each thread sums a weight gradient of its own, and these are added up in order.
 void run_backward(const Convolution& conv, const Plan& plan, const Source& dy,
                   const ConvolutionGradients& gradients) {
   const int64_t weights = gradients.weight ? conv.weight.numel() : 0;
-  const Scratch others((plan.split.parts() - 1) * weights);
-  const auto share = [&](int64_t part) {
-    return part == 0 ? gradients.weight.as<float>() : others.data() + (part - 1) * weights;
-  };
-  plan.split.run([&](int part, Range jobs) {
-    floats(share(part), weights) = 0;
+  plan.split.sum(gradients.weight.as<float>(), weights, [&](Range jobs, float* dweight) {
+    floats(dweight, weights) = 0;
     plan.method->backward(jobs, dy, gradients.input.as<float>(), gradients.adds_to_input,
-                          gradients.weight ? share(part) : nullptr);
-  });
-  if (!gradients.weight) return;
-
-  Split(weights, plan.split.parts()).run([&](int, Range some) {
-    for (int part = 1; part < plan.split.parts(); ++part) {
-      floats(share(0) + some.begin, some.size()) += floats(share(part) + some.begin, some.size());
-    }
+                          gradients.weight ? dweight : nullptr);
   });
 }
 

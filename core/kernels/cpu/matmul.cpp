@@ -34,6 +34,7 @@ void multiply_either_way(Multiplier& multiplier, const Matrix& a, const Matrix& 
   });
 }
 
+// A transposed a has no bias.
 void multiply_stacks(const View& a, bool transpose_a, const View& b, bool transpose_b,
                      const View& bias, const View& y) {
   const int64_t height = y.shape.end()[-2];
@@ -46,6 +47,16 @@ void multiply_stacks(const View& a, bool transpose_a, const View& b, bool transp
                         matrix_of(y, index).part(is, js),
                         Matrix{bias.as<float>(), height, width, 0}.part(is, js));
   };
+
+  // A weight's gradient is a long sum. Threads that share its terms pack each factor only once.
+  if (y.shape.size() == 2 && transpose_a && depth >= get_num_threads() * std::max(height, width)) {
+    const auto sum_some = [&](Range jobs, float* sum) {
+      const Range ks = {jobs.begin * lanes, std::min(jobs.end * lanes, depth)};
+      Multiplier(rounds).multiply(matrix_of(a, 0, true).some_columns(ks),
+                                  matrix_of(b, 0, transpose_b).some_rows(ks), {sum, height, width});
+    };
+    return Split(divide_up(depth, lanes), height * width).sum(y.as<float>(), y.numel(), sum_some);
+  }
 
   // Each thread reads all of one factor, so that should be the smaller. Rows may span a stack.
   constexpr int64_t columns_per_job = 4 * lanes;

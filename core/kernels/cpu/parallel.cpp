@@ -3,6 +3,7 @@
 #endif
 
 #include <wick/core/device.hpp>
+#include <wick/core/kernels/cpu/packet.hpp>
 #include <wick/core/kernels/cpu/parallel.hpp>
 #include <wick/core/support/threads.hpp>
 
@@ -32,6 +33,19 @@ void Split::run(const std::function<void(int, Range)>& work) const {
   run_in_parallel(parts_, [&](int part) {
     [[maybe_unused]] const WithoutDenormals mode{};
     work(part, {count_ * part / parts_, count_ * (part + 1) / parts_});
+  });
+}
+
+void Split::sum(float* total, int64_t size, const std::function<void(Range, float*)>& work) const {
+  const Scratch others((parts_ - 1) * size);
+  const auto share = [&](int part) {
+    return part == 0 ? total : others.data() + (part - 1) * size;
+  };
+  run([&](int part, Range jobs) { work(jobs, share(part)); });
+  Split(size, parts_).run([&](int, Range some) {
+    for (int part = 1; part < parts_; ++part) {
+      floats(total + some.begin, some.size()) += floats(share(part) + some.begin, some.size());
+    }
   });
 }
 

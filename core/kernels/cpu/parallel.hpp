@@ -34,6 +34,10 @@ class Split {
   // Calls work(part, jobs) for each part at once, with denormal numbers counting as zero.
   void run(const std::function<void(int, Range)>& work) const;
 
+  // Calls work(jobs, sum) for each part, which fills an array of its own. These are then added up
+  // in order, into `total`.
+  void sum(float* total, int64_t size, const std::function<void(Range, float*)>& work) const;
+
  private:
   int64_t count_;
   int parts_;

@@ -104,6 +104,7 @@ TEST_CASE("grouped and depthwise convolutions match the reference on random shap
   }
   Fast().check.fused({{2, 5, 6, 32}, {32, 16, 3, 3}}, Formula("silu"), false);  // Winograd's shape
   Fast().check.convolution({{2, 3, 3, 4}, {4, 1, 3, 3}, {1 << 20, 1}});
+  Fast(1).check.convolution({{3, 30, 29, 35}, {35, 1, 3, 3}});  // several sums of dW
 }
 
 TEST_CASE("the convolutions of wide and ImageNet networks match the reference") {
@@ -152,6 +153,7 @@ TEST_CASE("general kernels match the reference when threads share them") {
   fast.check.matrices(131, 64, 128);
   fast.check.matrices(1100, 3, 5);
   fast.check.matrices(7, 2, 1300);
+  fast.check.matrices(37, 901, 70);  // the threads share the terms
   fast.check.stacks(5, 47, 33, 115);
   fast.check.stacks(1, 13, 300, 290);
   fast.check.stacks(1, 2, 301, 150);  // a token or two
