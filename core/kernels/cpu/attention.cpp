@@ -14,7 +14,8 @@
 namespace wick::kernels {
 namespace {
 
-constexpr int64_t band_queries = 64;
+// Wide bands make better products, but narrow ones skip more of what a causal mask hides.
+int64_t band_queries(const Attention& sizes) { return sizes.is_causal ? 32 : 64; }
 
 Matrix head_of(const Attention& sizes, const Strided& x, int64_t job, int64_t tokens,
                int64_t channels) {
@@ -74,7 +75,7 @@ Split by_heads(const Attention& sizes) {
 Matrix transposed_weights(const Attention& sizes, const Head& x, Range queries,
                           Multiplier& multiplier, const Scratch& memory) {
   const int64_t keys = sizes.is_causal ? std::min(queries.end, sizes.keys) : sizes.keys;
-  const Matrix p = {memory.data(), keys, queries.size(), band_queries};
+  const Matrix p = {memory.data(), keys, queries.size(), band_queries(sizes)};
   multiplier.multiply(x.key.some_rows({0, keys}), x.query.some_rows(queries).transposed(), p);
   softmax_of_columns(sizes, queries, p);
   return p;
@@ -136,7 +137,7 @@ void CpuBackend::attend(const Attention& sizes, const AttentionInputs& x, const 
     return head_of(sizes, y, job, sizes.queries, sizes.value_width);
   };
   by_heads(sizes).run([&](int, Range jobs) {
-    const Scratch weights = Scratch::zeros(sizes.keys * band_queries);
+    const Scratch weights = Scratch::zeros(sizes.keys * band_queries(sizes));
     Multiplier multiplier;
     for (int64_t job = jobs.begin; job < jobs.end; ++job) {
       multiplier.ahead.clear();
@@ -145,7 +146,7 @@ void CpuBackend::attend(const Attention& sizes, const AttentionInputs& x, const 
         result(job + 1).prefetch(multiplier.ahead);
       }
       const Head head(sizes, x, job);
-      for_each_piece({0, sizes.queries}, band_queries, [&](Range queries) {
+      for_each_piece({0, sizes.queries}, band_queries(sizes), [&](Range queries) {
         const Matrix p = transposed_weights(sizes, head, queries, multiplier, weights);
         multiplier.multiply(p.transposed(), head.value.some_rows({0, p.rows}),
                             result(job).some_rows(queries));
@@ -160,8 +161,8 @@ void CpuBackend::attend_backward(const Attention& sizes, const AttentionInputs& 
     return head_of(sizes, dy, job, sizes.queries, sizes.value_width);
   };
   by_heads(sizes).run([&](int, Range jobs) {
-    const Scratch weights = Scratch::zeros(sizes.keys * band_queries);
-    const Scratch dweights = Scratch::zeros(sizes.keys * band_queries);
+    const Scratch weights = Scratch::zeros(sizes.keys * band_queries(sizes));
+    const Scratch dweights = Scratch::zeros(sizes.keys * band_queries(sizes));
     Multiplier multiplier;
     for (int64_t job = jobs.begin; job < jobs.end; ++job) {
       multiplier.ahead.clear();
@@ -176,7 +177,7 @@ void CpuBackend::attend_backward(const Attention& sizes, const AttentionInputs& 
         std::fill_n(dhead.key.at(key, 0), sizes.key_width, 0.0F);
         std::fill_n(dhead.value.at(key, 0), sizes.value_width, 0.0F);
       }
-      for_each_piece({0, sizes.queries}, band_queries, [&](Range queries) {
+      for_each_piece({0, sizes.queries}, band_queries(sizes), [&](Range queries) {
         const Matrix p = transposed_weights(sizes, head, queries, multiplier, weights);
         const Matrix ds = {dweights.data(), p.rows, p.columns, p.down};
         const Range keys = {0, p.rows};
