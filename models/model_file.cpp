@@ -13,8 +13,10 @@ namespace wick {
 namespace {
 
 bool is_not_finite(const NamedTensor& named) {
-  return std::ranges::any_of(named.tensor.to_vector<double>(),
-                             [](double value) { return !std::isfinite(value); });
+  const Tensor& x = named.tensor;
+  const auto is_finite = [](auto value) { return std::isfinite(value); };
+  if (x.dtype() == DType::float32) return !std::ranges::all_of(x.data<float>(), is_finite);
+  return !std::ranges::all_of(x.to_vector<double>(), is_finite);
 }
 
 // The metadata, or else the flag. The tensors do not tell a ReLU from a SiLU, nor a ResNet from a
