@@ -1,5 +1,6 @@
 #include <array>
 #include <utility>
+#include <vector>
 
 #include <wick/core/kernels/cpu/convolution.hpp>
 #include <wick/core/kernels/cpu/packet.hpp>
@@ -22,64 +23,43 @@ constexpr int64_t pixels_per_sum = 1024;  // one long float32 sum of dW would dr
 
 using Pixels = std::array<const float*, taps_at_once>;  // one for each tap
 
-// The latest rows of dy, with zeros around their pixels, and between them where there is a stride.
-// Under each tap, the gradient that reaches a row of x is then a plain array of that row's shape.
-class SpreadRows {
+// The latest rows of dy, as many as a filter has, with zeros to their left and right. Rows are
+// counted through the whole batch.
+class PaddedRows {
  public:
-  SpreadRows(const Convolution& conv, const Shape& output, const Source& dy)
-      : conv_(conv),
-        output_(output),
-        dy_(dy),
-        rows_(conv.weight.shape[2]),
-        columns_(conv.weight.shape[3]),
-        length_((conv.input.shape[2] + 2 * conv.sliding.padding + columns_) * output[3]),
-        memory_(Scratch::zeros((rows_ + 1) * length_)) {}
+  PaddedRows(const Source& dy, const Shape& output, const Shape& weight)
+      : dy_(dy),
+        length_(output[2] * output[3]),
+        margin_(weight[3] * output[3]),
+        held_(weight[2], -1),
+        memory_(Scratch::zeros((weight[2] + 1) * (margin_ + length_) + margin_)) {}
 
-  // Rows of x must come in order, and are counted through the whole batch.
-  Pixels under(int64_t row, int64_t first_tap) {
-    const auto [stride, padding] = conv_.sliding;
-    const int64_t image = row / conv_.input.shape[1];
-    const int64_t h = row % conv_.input.shape[1] + padding;
-    Pixels result;
-    result.fill(memory_.data() + rows_ * length_);
-    for (int64_t tap = std::min(first_tap + taps_at_once, rows_ * columns_); tap-- > first_tap;) {
-      const int64_t top = h - tap / columns_;
-      if (top < 0 || top % stride != 0 || top / stride >= output_[1]) continue;
-      result[tap - first_tap] = spread(image * output_[1] + top / stride) +
-                                (padding + columns_ - 1 - tap % columns_) * output_[3];
+  const float* zeros() const { return slot(std::ssize(held_)); }
+
+  const float* operator[](int64_t row) {
+    const int64_t index = row % std::ssize(held_);
+    if (std::exchange(held_[index], row) != row) {
+      const float* values = dy_.read({row * length_, (row + 1) * length_}, slot(index));
+      if (values != slot(index)) std::copy_n(values, length_, slot(index));
+      next_ = std::max(next_, row + 1);
     }
-    return result;
+    return slot(index);
   }
 
   void prefetch(Prefetcher& ahead) const {
-    const int64_t row = output_[2] * output_[3];
-    for (const float* array : dy_.reads)
-      ahead.add(array, {(latest_ + 1) * row, (latest_ + 2) * row});
+    for (const float* array : dy_.reads) ahead.add(array, {next_ * length_, (next_ + 1) * length_});
   }
 
  private:
-  const float* spread(int64_t row) {
-    float* slot = memory_.data() + row % rows_ * length_;
-    if (std::exchange(held_[row % rows_], row) == row) return slot;
-    latest_ = row;
-    const int64_t channels = output_[3];
-    for (int64_t q = 0; q < output_[2]; ++q) {
-      const int64_t first = (row * output_[2] + q) * channels;
-      float* to = slot + (q * conv_.sliding.stride + columns_ - 1) * channels;
-      const float* from = dy_.read({first, first + channels}, to);
-      if (from != to) std::copy_n(from, channels, to);
-    }
-    return slot;
+  float* slot(int64_t index) const {
+    return memory_.data() + margin_ + index * (margin_ + length_);
   }
 
-  const Convolution& conv_;
-  const Shape& output_;
   const Source& dy_;
-  int64_t rows_, columns_;  // of a filter
-  int64_t length_;
-  Scratch memory_;  // as many rows as a filter has, and then one of zeros
-  std::vector<int64_t> held_ = std::vector<int64_t>(rows_, -1);
-  int64_t latest_ = 0;
+  int64_t length_, margin_;
+  std::vector<int64_t> held_;
+  Scratch memory_;
+  int64_t next_ = 0;
 };
 
 class DepthwiseMethod : public ConvolutionMethod {
@@ -91,15 +71,14 @@ class DepthwiseMethod : public ConvolutionMethod {
         row_(output[2] * channels_),
         share_(conv.input.numel() / (numel(output) / channels_)),
         taps_(conv.weight.numel() / channels_),
-        // Windows overlap, so one thread must write all of an image's gradient.
-        rows_per_job_(pass == Pass::forward ? 1 : output[1]),
-        filters_(Scratch::zeros(round_up(taps_, taps_at_once) * channels_)) {
+        jobs_(output[0] * (pass == Pass::forward ? output : conv.input.shape)[1]),
+        filters_(Scratch::zeros((taps_ + taps_at_once) * channels_)) {
     for_each_weight([&](int64_t in_weight, int64_t in_w) {
       filters_.data()[in_w] = conv.weight.as<float>()[in_weight];
     });
   }
 
-  int64_t jobs() const override { return output_[0] * output_[1] / rows_per_job_; }
+  int64_t jobs() const override { return jobs_; }
 
   void forward(Range rows, float* y, const Epilogue& epilogue) const override {
     const Scratch zeros = Scratch::zeros(channels_);
@@ -120,31 +99,30 @@ class DepthwiseMethod : public ConvolutionMethod {
     }
   }
 
-  void backward(Range images, const Source& dy, float* dx, bool adds_to_dx,
+  void backward(Range jobs, const Source& dy, float* dx, bool adds_to_dx,
                 float* dweight) const override {
-    const int64_t height = conv_.input.shape[1];
     const int64_t width = conv_.input.shape[2];
     const int64_t length = width * channels_;
-    const int64_t weights = round_up(taps_, taps_at_once) * channels_;
-    const Scratch sums(weights);
+    const Scratch sums((taps_ + 1) * channels_);
     const Scratch discarded = Scratch::zeros(dx == nullptr ? length : 0);
-    SpreadRows gradients(conv_, output_, dy);
+    PaddedRows gradients(dy, output_, conv_.weight.shape);
+    std::vector<Tap> taps;
     Prefetcher ahead;
-    const Range all_rows = {images.begin * height, images.end * height};
-    for_each_piece(all_rows, divide_up(pixels_per_sum, width), [&](Range rows) {
-      floats(sums.data(), weights) = 0;
+    for_each_piece(jobs, divide_up(pixels_per_sum, width), [&](Range rows) {
+      floats(sums.data(), (taps_ + 1) * channels_) = 0;
       for (int64_t row = rows.begin; row < rows.end; ++row) {
-        const Range next = {(row + 1) * length, std::min(row + 2, all_rows.end) * length};
-        for (int64_t first = 0; first < taps_; first += taps_at_once) {
-          const Taps taps = {gradients.under(row, first), filters_.data() + first * channels_,
-                             sums.data() + first * channels_};
-          ahead.clear();
-          gradients.prefetch(ahead);
-          ahead.add(conv_.input.as<float>(), next);
-          ahead.add(dx, next);
-          differentiate(taps, conv_.input.as<float>() + row * length,
-                        dx == nullptr ? discarded.data() : dx + row * length,
-                        adds_to_dx || first > 0, ahead);
+        const Row arrays = {conv_.input.as<float>() + row * length,
+                            dx == nullptr ? discarded.data() : dx + row * length, sums.data()};
+        for (int64_t w = 0; w < std::min(conv_.sliding.stride, width); ++w) {
+          find_taps(row, w, gradients, taps);
+          if (w == 0) plan_ahead(ahead, row + 1, gradients, dx);
+          const auto some = taps.size() <= 4 ? &DepthwiseMethod::differentiate<4>
+                                             : &DepthwiseMethod::differentiate<taps_at_once>;
+          const int64_t count = std::max<int64_t>(std::ssize(taps), 1);
+          taps.resize(count + taps_at_once, {gradients.zeros(), taps_ * channels_});
+          for (int64_t first = 0; first < count; first += taps_at_once) {
+            (this->*some)(&taps[first], arrays, w, adds_to_dx || first > 0, ahead);
+          }
         }
       }
       if (dweight == nullptr) return;
@@ -154,42 +132,81 @@ class DepthwiseMethod : public ConvolutionMethod {
   }
 
  private:
-  struct Taps {
-    Pixels dy;
-    const float* weights;
-    float* dweights;
+  struct Tap {
+    const float* dy;
+    int64_t in_w;
+  };
+  struct Row {
+    const float* x;
+    float* dx;
+    float* dw;
   };
 
-  // For one row of x. Some channels' weights and sums stay in registers from end to end of it.
-  [[gnu::flatten]] void differentiate(const Taps taps, const float* x, float* dx, bool adds,
+  // The taps that meet pixel w of a row of x. They also meet every pixel that is a multiple of the
+  // stride further on, with the next pixels of dy.
+  void find_taps(int64_t row, int64_t w, PaddedRows& dy, std::vector<Tap>& taps) const {
+    const auto [stride, padding] = conv_.sliding;
+    const int64_t height = conv_.input.shape[1];
+    const int64_t columns = conv_.weight.shape[3];
+    const int64_t h = row % height + padding;
+    taps.clear();
+    for (int64_t r = h % stride; r < conv_.weight.shape[2] && r <= h; r += stride) {
+      const int64_t p = (h - r) / stride;
+      if (p >= output_[1]) continue;
+      const float* pixels = dy[row / height * output_[1] + p];
+      for (int64_t s = (w + padding) % stride; s < columns; s += stride) {
+        const int64_t q = (w + padding - s) / stride;
+        taps.push_back({pixels + q * channels_, (r * columns + s) * channels_});
+      }
+    }
+  }
+
+  // For those pixels. A packet of each tap's weights and sums stays in registers along the row.
+  template <int Count>
+  [[gnu::flatten]] void differentiate(const Tap* found, const Row row, int64_t w, bool adds,
                                       Prefetcher& ahead) const {
+    const auto [stride, padding] = conv_.sliding;
     const int64_t channels = channels_;
+    const int64_t step = stride * channels;
     const int64_t end = conv_.input.shape[2] * channels;
+    // No window holds the pixels from here on, so a NaN among them must not reach dW.
+    const int64_t unread = (output_[2] - 1) * step + (conv_.weight.shape[3] - padding) * channels;
+    std::array<Tap, Count> taps;
+    std::copy_n(found, Count, taps.begin());
     const auto along_row = [&]<class T>(int64_t c) {
-      std::array<T, taps_at_once> w;
-      std::array<T, taps_at_once> dw{};
+      std::array<T, Count> weights;
+      std::array<T, Count> sums{};
 #pragma GCC unroll 9
-      for (int t = 0; t < taps_at_once; ++t) w[t] = load_as<T>(taps.weights + t * channels + c);
-      for (int64_t at = c; at < end; at += channels) {
+      for (int t = 0; t < Count; ++t) weights[t] = load_as<T>(filters_.data() + taps[t].in_w + c);
+      for (int64_t at = w * channels + c, in_dy = c; at < end; at += step, in_dy += channels) {
         ahead.step();
-        T sum = adds ? load_as<T>(dx + at) : T{};
+        const T x = at < unread ? load_as<T>(row.x + at) : T{};
+        T dx = adds ? load_as<T>(row.dx + at) : T{};
 #pragma GCC unroll 9
-        for (int t = 0; t < taps_at_once; ++t) {
-          const T gradient = load_as<T>(taps.dy[t] + at);
-          sum += gradient * w[t];
-          dw[t] += gradient * load_as<T>(x + at);
+        for (int t = 0; t < Count; ++t) {
+          const T dy = load_as<T>(taps[t].dy + in_dy);
+          dx += dy * weights[t];
+          sums[t] += dy * x;
         }
-        store(dx + at, sum);
+        store(row.dx + at, dx);
       }
 #pragma GCC unroll 9
-      for (int t = 0; t < taps_at_once; ++t) {
-        float* to = taps.dweights + t * channels + c;
-        store(to, load_as<T>(to) + dw[t]);
+      for (int t = 0; t < Count; ++t) {
+        float* dw = row.dw + taps[t].in_w + c;
+        store(dw, load_as<T>(dw) + sums[t]);
       }
     };
     int64_t c = 0;
     for (; c + lanes <= channels; c += lanes) along_row.template operator()<Packet>(c);
     for (; c < channels; ++c) along_row.template operator()<float>(c);
+  }
+
+  void plan_ahead(Prefetcher& ahead, int64_t row, const PaddedRows& dy, const float* dx) const {
+    const int64_t length = conv_.input.shape[2] * channels_;
+    ahead.clear();
+    dy.prefetch(ahead);
+    ahead.add(conv_.input.as<float>(), {row * length, (row + 1) * length});
+    ahead.add(dx, {row * length, (row + 1) * length});
   }
 
   // visit(q, the first of some taps, their pixels) for each pixel in a row of the output. Rows are
@@ -237,8 +254,9 @@ class DepthwiseMethod : public ConvolutionMethod {
   Shape output_;
   int64_t channels_, row_;  // the floats in a pixel, and in a row of the output
   int64_t share_;           // of the input, for each pixel of the output
-  int64_t taps_, rows_per_job_;
-  Scratch filters_;  // W, with taps of zero up to a multiple of taps_at_once
+  int64_t taps_;
+  int64_t jobs_;     // the rows of y, or of dx
+  Scratch filters_;  // W, and then some taps of zero
 };
 
 }  // namespace

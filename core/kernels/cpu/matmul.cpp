@@ -34,7 +34,6 @@ void multiply_either_way(Multiplier& multiplier, const Matrix& a, const Matrix& 
   });
 }
 
-// A transposed a has no bias.
 void multiply_stacks(const View& a, bool transpose_a, const View& b, bool transpose_b,
                      const View& bias, const View& y) {
   const int64_t height = y.shape.end()[-2];
@@ -49,7 +48,8 @@ void multiply_stacks(const View& a, bool transpose_a, const View& b, bool transp
   };
 
   // A weight's gradient is a long sum. Threads that share its terms pack each factor only once.
-  if (y.shape.size() == 2 && transpose_a && depth >= get_num_threads() * std::max(height, width)) {
+  if (y.shape.size() == 2 && transpose_a && !bias &&
+      depth >= get_num_threads() * std::max(height, width)) {
     const auto sum_some = [&](Range jobs, float* sum) {
       const Range ks = {jobs.begin * lanes, std::min(jobs.end * lanes, depth)};
       Multiplier(rounds).multiply(matrix_of(a, 0, true).some_columns(ks),

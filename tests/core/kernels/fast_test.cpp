@@ -104,6 +104,7 @@ TEST_CASE("grouped and depthwise convolutions match the reference on random shap
   }
   Fast().check.fused({{2, 5, 6, 32}, {32, 16, 3, 3}}, Formula("silu"), false);  // Winograd's shape
   Fast().check.convolution({{2, 3, 3, 4}, {4, 1, 3, 3}, {1 << 20, 1}});
+  Fast().check.convolution({{2, 3, 3, 512}, {512, 1, 3, 3}, {1 << 20, 1 << 20}});
   Fast(1).check.convolution({{3, 30, 29, 35}, {35, 1, 3, 3}});  // several sums of dW
 }
 

@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 #include <cstdint>
 
@@ -61,4 +62,17 @@ TEST_CASE("an outlier that the loss masks out leaves the weight's gradient alone
     return weight.grad();
   };
   CHECK_CLOSE(gradient(marked(clean, 1, 5, -1e30F)), gradient(clean), 1e-3);
+}
+
+TEST_CASE("a NaN that no window holds leaves a depthwise filter's gradient alone") {
+  manual_seed(0);
+  const Tensor clean = Tensor::rand({1, side, side, channels});
+  const auto gradient = [&](const Tensor& x, int64_t stride) {
+    const Tensor weight = Tensor::ones({channels, 1, 3, 3}).set_requires_grad();
+    sum(conv2d(x, weight, {}, stride, 0, channels)).backward();
+    return weight.grad();
+  };
+  for (const auto& [row, column, stride] : {std::array{9, 4, 2}, {4, 9, 2}, {4, 3, 4}, {3, 4, 4}}) {
+    CHECK_CLOSE(gradient(marked(clean, row, column, NAN), stride), gradient(clean, stride), 1e-6);
+  }
 }
