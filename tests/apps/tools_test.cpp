@@ -1,4 +1,5 @@
 #include <wick/apps/experiment/run/inputs.hpp>
+#include <wick/apps/experiment/run/timing.hpp>
 #include <wick/tests/apps/program.hpp>
 
 // wick bench and wick formula, and the commands on a model that is no ResNet.
@@ -65,6 +66,18 @@ TEST_CASE("the memory estimate is above a real step's peak, and by less than a h
   }
 }
 #endif
+
+// This comes after the test above, since a child process starts with its parent's peak memory.
+TEST_CASE("inference is timed on values of the size that a trained network has") {
+  apps::RunSettings settings;
+  settings.model = "resnet56";
+  settings.activation = "cosx";
+  settings.input_shape = {32, 32, 3};
+  settings.outputs = 10;
+  settings.batch_size = settings.train_examples = 2;
+  apps::TimedSteps steps(settings, Device::cpu(), false, Pass::inference);
+  CHECK(max(abs(steps.trainer().network()(Tensor::randn({2, 32, 32, 3})))).item() < 1000);
+}
 
 TEST_CASE("every command takes a multilayer perceptron") {
   const Workplace place;

@@ -1,8 +1,11 @@
+#include <algorithm>
+
 #include <wick/apps/experiment/machine.hpp>
 #include <wick/apps/experiment/run/inputs.hpp>
 #include <wick/apps/experiment/run/timing.hpp>
 #include <wick/core/autograd.hpp>
 #include <wick/core/kernels/backend.hpp>
+#include <wick/models/training/passes.hpp>
 
 namespace wick::apps {
 namespace {
@@ -22,6 +25,15 @@ SharedExamples noise(const RunSettings& settings) {
   return settings.task().noise(settings.model_options(), settings.examples_per_step());
 }
 
+// With the statistics that norms start with, values grow from layer to layer. Some kernels are much
+// slower on huge values, which a trained network does not have.
+void settle_norms(Module& network, RunSettings settings) {
+  settings.batch_size = std::max<int64_t>(settings.examples_per_step(), 2);  // one has no spread
+  const SharedExamples examples =
+      settings.task().noise(settings.model_options(), settings.batch_size);
+  recompute_norm_statistics(network, examples, settings, {}, false);
+}
+
 double count_bytes(const NamedTensors& tensors) {
   int64_t bytes = 0;
   for (const auto& [name, tensor] : tensors) bytes += tensor.numel() * element_size(tensor.dtype());
@@ -36,6 +48,7 @@ TimedSteps::TimedSteps(const RunSettings& settings, Device device, bool replay, 
       trainer_(*network_, noise(settings), settings.task().objective, without_learning(settings),
                replay) {
   if (pass == Pass::inference) {
+    settle_norms(*network_, settings);
     network_->eval();
     const auto batches = noise(settings)->batches(settings, device);
     batches->select(0, 0, settings.examples_per_step());
