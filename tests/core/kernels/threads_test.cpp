@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <ctime>
@@ -19,12 +18,23 @@ namespace {
 TEST_CASE("every part runs once, whether the threads are awake, asleep or new") {
   for (int round = 0; round < 2000; ++round) {
     if (round % 200 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    std::vector<int> runs(1 + round % 7);
-    run_in_parallel(static_cast<int>(runs.size()), [&](int part) {
-      run_in_parallel(3, [&](int) { ++runs[part]; });  // an inner call stays on its thread
-    });
-    REQUIRE(std::ranges::count(runs, 3) == std::ssize(runs));
+    std::vector<std::atomic<int>> runs(1 + round % 7);
+    run_in_parallel(static_cast<int>(runs.size()),
+                    [&](int part) { run_in_parallel(3, [&](int) { ++runs[part]; }); });
+    for (const std::atomic<int>& count : runs) REQUIRE(count == 3);
   }
+}
+
+TEST_CASE("a call inside one of several parts stays on that part's thread") {
+  std::atomic<int> strays = 0;
+  run_in_parallel(2, [&](int) {
+    const std::thread::id outer = std::this_thread::get_id();
+    run_in_parallel(3, [&](int) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));  // time for a worker to begin
+      if (std::this_thread::get_id() != outer) ++strays;
+    });
+  });
+  CHECK(strays == 0);
 }
 
 TEST_CASE("parts run side by side, and a failure comes out after all have ended") {
